@@ -1,0 +1,13 @@
+//! Measures what isolation costs.
+
+#[doc(hidden)]
+pub mod cli;
+pub mod fence;
+mod host;
+pub mod record;
+pub mod render;
+mod watch;
+pub mod weigh;
+
+pub use record::Record;
+pub use watch::Watch;

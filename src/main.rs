@@ -1,0 +1,5 @@
+//! The `isoprof` command.
+
+fn main() -> std::process::ExitCode {
+    isoprof::cli::run()
+}

@@ -1,0 +1,47 @@
+//! Why a figure is absent, or what qualifies it.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// The reason for a `null`, or a caveat on a figure that is present.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Gap {
+    /// The record field concerned, or `*` for every figure beside this list.
+    pub field: String,
+    /// Whether something went wrong.
+    pub kind: GapKind,
+    /// The cause, in words.
+    pub reason: String,
+}
+
+/// What a gap means for the run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum GapKind {
+    /// It was asked for and could not be measured or read. The run exits 1.
+    Failed,
+    /// The figure does not apply, or was not asked for.
+    Absent,
+    /// The figure is present, with this caveat.
+    Note,
+}
+
+impl Gap {
+    pub(crate) fn failed(field: &str, reason: impl Into<String>) -> Self {
+        Self::new(field, GapKind::Failed, reason.into())
+    }
+
+    pub(crate) fn absent(field: &str, reason: impl Into<String>) -> Self {
+        Self::new(field, GapKind::Absent, reason.into())
+    }
+
+    pub(crate) fn note(field: &str, reason: impl Into<String>) -> Self {
+        Self::new(field, GapKind::Note, reason.into())
+    }
+
+    fn new(field: &str, kind: GapKind, reason: String) -> Self {
+        Self { field: field.to_owned(), kind, reason }
+    }
+}

@@ -1,0 +1,187 @@
+//! What parcels weigh.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Bytes, Gap, LiveInstall, Millis, Repository};
+
+/// Something that gets shipped. One that could not be read has a `failed` gap on `*`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Parcel {
+    /// The name as it was given.
+    pub name: String,
+    /// What it is.
+    pub kind: ParcelKind,
+    /// The digest of an image's manifest, or of a repository's catalogue.
+    pub digest: Option<String>,
+    /// `OS/ARCH[/VARIANT]`.
+    pub platform: Option<String>,
+    /// An image's layer blobs as stored, or the sum of `pkgsize`.
+    pub download_bytes: Option<Bytes>,
+    /// Regular files in the final tree with hard links once, or the sum of `flatsize`.
+    pub installed_bytes: Option<Bytes>,
+    /// The time that this machine took to decompress and read its archives, one after another,
+    /// leaving out waits for the network. Nothing is written, so a real unpack takes longer.
+    pub unpack_ms: Option<Millis>,
+    /// An image's layers, lowest first.
+    pub layers: Vec<Layer>,
+    /// Its packages.
+    pub packages: Option<Packages>,
+    /// Its executables.
+    pub executables: Option<Executables>,
+    /// A lower bound on what its entrypoint needs.
+    pub needed: Option<Needed>,
+    /// Regular files that no package owns.
+    pub unowned: Option<Unowned>,
+    /// Setuid and setgid files.
+    pub privileged: Option<Vec<PrivilegedFile>>,
+    /// The repository behind a `pkg:` parcel.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repository: Option<Repository>,
+    /// What a real `pkg install` did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub live: Option<LiveInstall>,
+    /// Why a figure is `null`, and caveats.
+    pub gaps: Vec<Gap>,
+}
+
+/// The sorts of parcel.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum ParcelKind {
+    /// A container image, which holds its own base system.
+    #[default]
+    Image,
+    /// FreeBSD packages with their dependencies, without the base system.
+    Pkg,
+    /// A root directory.
+    Dir,
+}
+
+/// One layer of an image.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Layer {
+    /// The blob's digest.
+    pub digest: String,
+    /// The blob as stored.
+    pub download_bytes: Bytes,
+    /// The regular files that it holds.
+    pub file_bytes: Option<Bytes>,
+    /// The part of those that later layers replace or delete.
+    pub hidden_bytes: Option<Bytes>,
+    /// The build instruction that made it.
+    pub instruction: Option<String>,
+}
+
+/// A parcel's packages.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Packages {
+    /// How many there are.
+    pub count: u64,
+    /// Each one, by name.
+    pub items: Vec<Package>,
+}
+
+/// One package.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Package {
+    /// Its name.
+    pub name: String,
+    /// Its version, as its manager writes it.
+    pub version: String,
+    /// `dpkg`, `apk`, `rpm`, `pacman` or `pkg`.
+    pub manager: String,
+    /// Its architecture, which tells apart two packages of one name.
+    pub arch: Option<String>,
+    /// Its files in the final tree, or its `flatsize`.
+    pub installed_bytes: Option<Bytes>,
+    /// Its own archive. Only a repository tells this.
+    pub download_bytes: Option<Bytes>,
+    /// What one fix in it ships again: its layer and all above, or for `pkg:` its own archive.
+    pub reship_bytes: Option<Bytes>,
+    /// The entrypoint needs one of its files.
+    pub needed: Option<bool>,
+}
+
+/// Programs directly in the six `bin` and `sbin` directories.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Executables {
+    /// Paths that are regular files with an execute bit. Each hard link is a path.
+    pub count: u64,
+    /// Symlinks in those directories.
+    pub symlinks: u64,
+}
+
+/// What the entrypoint needs. It cannot see `dlopen`, data files or what a script calls.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Needed {
+    /// Regular files reached.
+    pub files: u64,
+    /// Their size.
+    pub bytes: Bytes,
+    /// Packages that own them.
+    pub packages: Option<u64>,
+    /// The programs and `--keep` paths from which the search began.
+    pub roots: Vec<String>,
+    /// The files reached.
+    pub paths: Vec<String>,
+    /// Programs and libraries that are named but are not in the parcel.
+    pub missing: Vec<String>,
+}
+
+/// Regular files that no package owns.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Unowned {
+    /// How many there are.
+    pub files: u64,
+    /// Their size.
+    pub bytes: Bytes,
+    /// The largest of them.
+    pub largest: Vec<SizedFile>,
+}
+
+/// A file and its size.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct SizedFile {
+    /// Its absolute path in the parcel.
+    pub path: String,
+    /// Its size.
+    pub bytes: Bytes,
+}
+
+/// A regular file that runs as its owner or group.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct PrivilegedFile {
+    /// Its absolute path in the parcel.
+    pub path: String,
+    /// It runs as its owner.
+    pub setuid: bool,
+    /// It runs as its group.
+    pub setgid: bool,
+}
+
+/// What several images take together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Sharing {
+    /// Layer blobs that more than one image uses, each counted once.
+    pub shared_bytes: Bytes,
+    /// All their distinct layer blobs: the true download.
+    pub total_download_bytes: Bytes,
+}
