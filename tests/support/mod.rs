@@ -1,0 +1,60 @@
+//! What every test binary needs: the program, the project's files, and skips that CI can forbid.
+
+// Each test binary uses its own part of this module.
+#![allow(dead_code)]
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+/// The program under test. Cross-built tests are told where it went.
+pub fn binary() -> PathBuf {
+    std::env::var_os("ISOPROF_TEST_BINARY").map_or_else(|| env!("CARGO_BIN_EXE_isoprof").into(), PathBuf::from)
+}
+
+/// A file of the project, such as `fixtures/sample`.
+pub fn project_file(path: &str) -> PathBuf {
+    std::env::var_os("ISOPROF_TEST_PROJECT").map_or_else(|| env!("CARGO_MANIFEST_DIR").into(), PathBuf::from).join(path)
+}
+
+/// The program, with `home` in place of the user's cache, logins, proxies and Docker socket.
+pub fn isoprof(home: &Path) -> Command {
+    let mut command = Command::new(binary());
+    command.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default()).env("HOME", home);
+    command.env("XDG_RUNTIME_DIR", home).env("DOCKER_HOST", format!("unix://{}/no-docker.sock", home.display()));
+    command
+}
+
+/// The JSON that a run wrote to standard output.
+pub fn json(output: &Output) -> serde_json::Value {
+    serde_json::from_slice(&output.stdout).unwrap_or_else(|error| panic!("not JSON ({error}): {output:?}"))
+}
+
+pub fn stderr(output: &Output) -> String {
+    String::from_utf8_lossy(&output.stderr).into_owned()
+}
+
+/// Returns `present`. A test that is told `false` skips, unless `ISOPROF_REQUIRE` is `all` or lists `what`.
+pub fn need(what: &str, present: bool) -> bool {
+    if !present {
+        let required = std::env::var("ISOPROF_REQUIRE").unwrap_or_default();
+        assert!(!required.split(',').any(|name| name == "all" || name == what), "{what} is required but missing");
+        eprintln!("skipped: this machine lacks {what}");
+    }
+    present
+}
+
+/// [`need`], for programs on `PATH`.
+pub fn need_programs(programs: &[&str]) -> bool {
+    programs.iter().all(|program| need(program, which::which(program).is_ok()))
+}
+
+pub fn is_root() -> bool {
+    nix::unistd::geteuid().is_root()
+}
+
+/// Other people's files with known results, read in place.
+pub fn corpus() -> Option<PathBuf> {
+    let corpus = std::env::var_os("ISOPROF_CORPUS").map(PathBuf::from);
+    need("corpus", corpus.is_some());
+    corpus
+}
