@@ -1,1 +1,8 @@
 //! What a parcel weighs.
+#![allow(dead_code)]
+
+mod cache;
+mod decompress;
+mod executables;
+mod http;
+mod limits;

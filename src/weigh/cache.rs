@@ -1,0 +1,60 @@
+//! A private store of things that are slow to get. It can only save time: any fault in it is a miss.
+
+use std::fs::{self, DirBuilder};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::PathBuf;
+
+use ring::digest::{self, Context, SHA256, SHA256_OUTPUT_LEN};
+
+pub(crate) struct Cache {
+    directory: PathBuf,
+}
+
+impl Cache {
+    /// One shelf of the user's cache, or `None` if there is no place for it that is this user's alone.
+    pub(crate) fn open(shelf: &str) -> Option<Self> {
+        let directory = dirs::cache_dir()?.join("isoprof").join(shelf);
+        // Under sudo the home may be another user's, who could plant entries and could not remove ours.
+        let nearest = directory.ancestors().find_map(|path| fs::metadata(path).ok())?;
+        let user = nix::unistd::geteuid().as_raw();
+        let shared_scratch = nearest.mode() & 0o1000 != 0;
+        if nearest.uid() != user && !shared_scratch {
+            return None;
+        }
+        DirBuilder::new().recursive(true).mode(0o700).create(&directory).ok()?;
+        let private = |path| fs::symlink_metadata(path).is_ok_and(|it| it.uid() == user && it.mode() & 0o022 == 0);
+        directory.ancestors().take(2).all(private).then_some(Self { directory })
+    }
+
+    /// What was stored under `key`, unless it is damaged. A key is any text.
+    pub(crate) fn load(&self, key: &str) -> Option<Vec<u8>> {
+        let mut payload = fs::read(self.path(key)).ok()?;
+        let stored = payload.split_off(payload.len().checked_sub(SHA256_OUTPUT_LEN)?);
+        (checksum(key, &payload).as_ref() == stored).then_some(payload)
+    }
+
+    /// Replaces the entry in one step, so that concurrent runs see all of it or none.
+    pub(crate) fn store(&self, key: &str, payload: &[u8]) {
+        let write = || -> io::Result<()> {
+            let mut file = tempfile::NamedTempFile::new_in(&self.directory)?;
+            file.write_all(payload)?;
+            file.write_all(checksum(key, payload).as_ref())?;
+            file.persist(self.path(key))?;
+            Ok(())
+        };
+        // A full or read-only disk costs the next run some time, and this one nothing.
+        let _ = write();
+    }
+
+    fn path(&self, key: &str) -> PathBuf {
+        self.directory.join(hex::encode(digest::digest(&SHA256, key.as_bytes())))
+    }
+}
+
+fn checksum(key: &str, payload: &[u8]) -> digest::Digest {
+    let mut context = Context::new(&SHA256);
+    context.update(key.as_bytes());
+    context.update(payload);
+    context.finish()
+}
