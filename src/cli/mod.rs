@@ -1,5 +1,6 @@
 //! The command line: the only code that prints or picks an exit code.
 
+mod destination;
 mod diff;
 mod output;
 mod report;
