@@ -6,3 +6,4 @@ mod decompress;
 mod executables;
 mod http;
 mod limits;
+mod packages;

@@ -1,0 +1,51 @@
+//! A bound on what the databases may make us hold: a few stored bytes can spell very many long paths.
+
+use anyhow::{Result, ensure};
+
+const MAX_LISTED_MIB: usize = 256;
+
+/// Roughly what a path and a package cost in memory beyond their text.
+const PATH_OVERHEAD: usize = 40;
+const PACKAGE_OVERHEAD: usize = 256;
+
+/// Counts the memory taken by packages and their paths.
+#[derive(Default)]
+pub(super) struct Allowance {
+    spent: usize,
+}
+
+impl Allowance {
+    /// The absolute path of `name` in `directory`, whatever slashes either has at its ends.
+    pub fn path(&mut self, directory: &[u8], name: &[u8]) -> Result<Vec<u8>> {
+        self.spend(directory.len() + name.len() + PATH_OVERHEAD)?;
+        let mut path = Vec::with_capacity(directory.len() + name.len() + 2);
+        for part in [directory, name] {
+            let part = part.strip_prefix(b"./").or(part.strip_prefix(b"/")).unwrap_or(part);
+            let part = part.strip_suffix(b"/").unwrap_or(part);
+            if !part.is_empty() {
+                path.push(b'/');
+                path.extend_from_slice(part);
+            }
+        }
+        if path.is_empty() {
+            path.push(b'/');
+        }
+        Ok(path)
+    }
+
+    /// A package with no paths yet.
+    pub fn package(&mut self, name: &[u8], version: &[u8], arch: &[u8]) -> Result<super::Installed> {
+        self.spend(name.len() + version.len() + arch.len() + PACKAGE_OVERHEAD)?;
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes.trim_ascii()).into_owned();
+        let (name, version, arch) = (text(name), text(version), text(arch));
+        ensure!(!name.is_empty(), "a package has no name");
+        ensure!(!version.is_empty(), "package {name:.100} has no version");
+        Ok(super::Installed { name, version, arch: Some(arch).filter(|arch| !arch.is_empty()), ..Default::default() })
+    }
+
+    fn spend(&mut self, bytes: usize) -> Result<()> {
+        self.spent += bytes;
+        ensure!(self.spent <= MAX_LISTED_MIB << 20, "its packages and paths pass the limit of {MAX_LISTED_MIB} MiB");
+        Ok(())
+    }
+}

@@ -1,0 +1,176 @@
+//! Debian's dpkg: `status` with its journal, and the `status.d` of distroless images.
+
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::{Context, Result, bail};
+
+use super::{Allowance, Database, Files, Installed, contents, names, text};
+
+pub(super) const DATABASE: Database = Database { manager: "dpkg", wants, read };
+
+const HOME: &str = "/var/lib/dpkg";
+
+/// Files that may stand beside the stanzas in `status.d`. A package's own name may hold a dot too.
+const NOT_STANZAS: [&str; 11] = [
+    "md5sums",
+    "list",
+    "conffiles",
+    "preinst",
+    "postinst",
+    "prerm",
+    "postrm",
+    "shlibs",
+    "symbols",
+    "triggers",
+    "templates",
+];
+
+fn wants(directory: &[u8], name: &[u8]) -> bool {
+    if directory.ends_with(b"dpkg/info") {
+        return name.ends_with(b".list") || name.ends_with(b".md5sums");
+    }
+    directory.ends_with(b"dpkg/status.d")
+        || directory.ends_with(b"dpkg/updates")
+        || directory.ends_with(b"dpkg") && matches!(name, b"status" | b"diversions")
+}
+
+fn read(files: &dyn Files, allowance: &mut Allowance) -> Result<Vec<Installed>> {
+    // A later stanza replaces an earlier one, so the journal comes last.
+    let is_stanza = |name: &String| !name.rsplit_once('.').is_some_and(|(_, end)| NOT_STANZAS.contains(&end));
+    let is_journal = |name: &String| name.bytes().all(|byte| byte.is_ascii_digit());
+    let split = names(files, &format!("{HOME}/status.d"))?.into_iter().filter(is_stanza);
+    let journal = names(files, &format!("{HOME}/updates"))?.into_iter().filter(is_journal);
+    let sources = split
+        .map(|name| format!("{HOME}/status.d/{name}"))
+        .chain([format!("{HOME}/status")])
+        .chain(journal.map(|name| format!("{HOME}/updates/{name}")));
+
+    let mut present = BTreeMap::new();
+    for source in sources {
+        let Some(stanzas) = contents(files, &source)? else { continue };
+        let mut take = |stanza: Stanza| {
+            let key = (stanza.package.to_vec(), stanza.architecture.to_vec());
+            if stanza.is_removed() {
+                present.remove(&key);
+                return Ok(());
+            }
+            let package = allowance.package(stanza.package, stanza.version, stanza.architecture)?;
+            let conffiles: Result<Vec<_>> = stanza.conffiles.iter().map(|path| allowance.path(b"", path)).collect();
+            present.insert(key, (package, conffiles?, source.clone()));
+            Ok(())
+        };
+        parse_stanzas(&stanzas, &mut take).with_context(|| source.clone())?;
+    }
+
+    let diversions = contents(files, &format!("{HOME}/diversions"))?.unwrap_or_default();
+    let diversions = parse_diversions(&diversions);
+    let mut packages = Vec::new();
+    for (mut package, conffiles, source) in present.into_values() {
+        package.paths = owned_paths(files, &package, &source, conffiles, allowance)?;
+        for path in package.paths.iter_mut().flatten() {
+            match diversions.get(&path[..]) {
+                Some(diversion) if diversion.by != package.name.as_bytes() => {
+                    *path = allowance.path(b"", diversion.to)?
+                }
+                _ => {}
+            }
+        }
+        packages.push(package);
+    }
+    Ok(packages)
+}
+
+#[derive(Default)]
+struct Stanza<'a> {
+    package: &'a [u8],
+    version: &'a [u8],
+    architecture: &'a [u8],
+    status: &'a [u8],
+    conffiles: Vec<&'a [u8]>,
+}
+
+impl Stanza<'_> {
+    fn is_removed(&self) -> bool {
+        self.status.ends_with(b"config-files") || self.status.ends_with(b"not-installed")
+    }
+}
+
+fn parse_stanzas(stanzas: &[u8], take: &mut dyn FnMut(Stanza) -> Result<()>) -> Result<()> {
+    let mut open: Option<Stanza> = None;
+    let mut field: &[u8] = b"";
+    for (number, line) in text::numbered_lines(stanzas) {
+        if line.trim_ascii().is_empty() {
+            // dpkg once wrote lines of white space inside descriptions.
+            if line.is_empty()
+                && let Some(stanza) = open.take()
+            {
+                take(stanza).with_context(|| format!("the stanza before line {number}"))?;
+            }
+        } else if let (b' ' | b'\t', Some(stanza)) = (line[0], &mut open) {
+            if field.eq_ignore_ascii_case(b"Conffiles") {
+                stanza.conffiles.extend(text::split_once(line.trim_ascii(), b' ').map(|(path, _sum)| path));
+            }
+        } else if let Some((name, value)) = text::split_once(line, b':') {
+            field = name.trim_ascii();
+            let stanza = open.get_or_insert_default();
+            let slot = match field {
+                _ if field.eq_ignore_ascii_case(b"Package") => &mut stanza.package,
+                _ if field.eq_ignore_ascii_case(b"Version") => &mut stanza.version,
+                _ if field.eq_ignore_ascii_case(b"Architecture") => &mut stanza.architecture,
+                _ if field.eq_ignore_ascii_case(b"Status") => &mut stanza.status,
+                _ => continue,
+            };
+            if !slot.is_empty() {
+                bail!("line {number} repeats a field of its stanza");
+            }
+            *slot = value.trim_ascii();
+        } else if line[0] != b'#' {
+            bail!("line {number} is not a field");
+        }
+    }
+    Ok(())
+}
+
+/// A package's `.list`, or else its `.md5sums`, which leaves out configuration files.
+fn owned_paths(
+    files: &dyn Files,
+    package: &Installed,
+    source: &str,
+    conffiles: Vec<Vec<u8>>,
+    allowance: &mut Allowance,
+) -> Result<Option<Vec<Vec<u8>>>> {
+    let name = &package.name;
+    if name.contains('/') {
+        return Ok(None);
+    }
+    let qualified =
+        package.arch.iter().filter(|arch| !arch.contains('/')).map(|arch| format!("{HOME}/info/{name}:{arch}"));
+    let beside = source.contains("/status.d/").then(|| [source.to_owned(), format!("{HOME}/status.d/{name}")]);
+    let stems: Vec<_> = qualified.chain([format!("{HOME}/info/{name}")]).chain(beside.into_iter().flatten()).collect();
+
+    for stem in &stems {
+        if let Some(list) = contents(files, &format!("{stem}.list"))? {
+            let paths = text::lines(&list).filter(|line| !line.is_empty() && line != b"/.");
+            return paths.map(|path| allowance.path(b"", path)).collect::<Result<_>>().map(Some);
+        }
+    }
+    for stem in &stems {
+        if let Some(sums) = contents(files, &format!("{stem}.md5sums"))? {
+            let paths = text::lines(&sums).filter_map(|line| text::split_once(line, b' '));
+            let paths = paths.map(|(_sum, path)| allowance.path(b"", path.trim_ascii_start()));
+            return paths.chain(conffiles.into_iter().map(Ok)).collect::<Result<_>>().map(Some);
+        }
+    }
+    Ok(None)
+}
+
+/// Every package but `by` has its file at `to` in place of the path that it lists.
+struct Diversion<'a> {
+    to: &'a [u8],
+    by: &'a [u8],
+}
+
+fn parse_diversions(diversions: &[u8]) -> HashMap<&[u8], Diversion<'_>> {
+    let mut lines = text::lines(diversions);
+    std::iter::from_fn(|| Some((lines.next()?, Diversion { to: lines.next()?, by: lines.next()? }))).collect()
+}

@@ -1,0 +1,40 @@
+//! Arch's pacman: a directory for each package, holding `desc` and `files`.
+
+use anyhow::{Context, Result, ensure};
+
+use super::{Allowance, Database, Files, Installed, contents, names, text};
+
+pub(super) const DATABASE: Database = Database { manager: "pacman", wants, read };
+
+const HOME: &str = "/var/lib/pacman/local";
+
+fn wants(directory: &[u8], name: &[u8]) -> bool {
+    matches!(name, b"desc" | b"files")
+        && memchr::memrchr(b'/', directory).is_some_and(|slash| directory[..slash].ends_with(b"pacman/local"))
+}
+
+fn read(files: &dyn Files, allowance: &mut Allowance) -> Result<Vec<Installed>> {
+    let mut packages = Vec::new();
+    for entry in names(files, HOME)? {
+        let directory = format!("{HOME}/{entry}");
+        let Some(desc) = contents(files, &format!("{directory}/desc"))? else {
+            ensure!(names(files, &directory)?.is_empty(), "{directory} has no desc file");
+            continue;
+        };
+        let [name, version, arch] =
+            ["%NAME%", "%VERSION%", "%ARCH%"].map(|heading| section(&desc, heading).next().unwrap_or_default());
+        let mut package = allowance.package(name, version, arch).with_context(|| format!("{directory}/desc"))?;
+        if let Some(list) = contents(files, &format!("{directory}/files"))? {
+            package.paths =
+                Some(section(&list, "%FILES%").map(|path| allowance.path(b"", path)).collect::<Result<_>>()?);
+        }
+        packages.push(package);
+    }
+    Ok(packages)
+}
+
+/// The lines between a heading and the next blank line.
+fn section<'a>(file: &'a [u8], heading: &'a str) -> impl Iterator<Item = &'a [u8]> {
+    let from_heading = text::lines(file).skip_while(move |line| line.trim_ascii() != heading.as_bytes());
+    from_heading.skip(1).take_while(|line| !line.is_empty())
+}

@@ -1,0 +1,90 @@
+//! rpm: one header for each package, stored in SQLite, ndb or Berkeley DB.
+
+mod berkeley;
+mod header;
+mod ndb;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::sqlite::{self, Sqlite};
+use super::{Allowance, Database, Files, Installed, contents, names};
+
+pub(super) const DATABASE: Database = Database { manager: "rpm", wants, read };
+
+/// Usually one directory, through symlinks.
+const PLACES: [&str; 3] = ["/var/lib/rpm", "/usr/lib/sysimage/rpm", "/usr/share/rpm"];
+
+type TakeHeader<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
+
+/// Newest first, since a conversion can leave the older file behind.
+const STORES: [&str; 3] = ["rpmdb.sqlite", "Packages.db", "Packages"];
+
+fn wants(directory: &[u8], name: &[u8]) -> bool {
+    let store = name.strip_suffix(b"-wal").unwrap_or(name);
+    directory.ends_with(b"rpm") && STORES.iter().any(|known| known.as_bytes() == store)
+}
+
+fn read(files: &dyn Files, allowance: &mut Allowance) -> Result<Vec<Installed>> {
+    let mut packages = Vec::new();
+    for store in STORES {
+        for place in PLACES {
+            each_header(files, &format!("{place}/{store}"), &mut |header| {
+                packages.push(header::parse(header, allowance)?);
+                Ok(())
+            })?;
+            if !packages.is_empty() {
+                return Ok(packages);
+            }
+        }
+    }
+    for place in PLACES {
+        ensure!(
+            !names(files, place)?.iter().any(|name| name == "data.mdb"),
+            "{place} is in LMDB, which isoprof does not read"
+        );
+    }
+    Ok(packages)
+}
+
+fn each_header(files: &dyn Files, path: &str, take: TakeHeader) -> Result<()> {
+    let outcome = if path.ends_with(".sqlite") {
+        let Some(database) = Sqlite::open(files, path)? else { return Ok(()) };
+        database.each_row("SELECT blob FROM Packages", |row| take(sqlite::bytes(row, 0)?))
+    } else {
+        let Some(file) = contents(files, path)? else { return Ok(()) };
+        let mut taken = 0;
+        let take_once = &mut |header: &[u8]| {
+            taken += header.len();
+            ensure!(taken <= file.len(), "its records overlap");
+            take(header)
+        };
+        if path.ends_with(".db") { ndb::each_header(&file, take_once) } else { berkeley::each_header(&file, take_once) }
+    };
+    outcome.with_context(|| path.to_owned())
+}
+
+/// `length` bytes from `start`.
+fn span(bytes: &[u8], start: usize, length: usize) -> Result<&[u8]> {
+    match bytes.get(start..).and_then(|rest| rest.get(..length)) {
+        Some(span) => Ok(span),
+        None => bail!("it is cut short or damaged: a record lies past the end"),
+    }
+}
+
+#[derive(Clone, Copy)]
+enum ByteOrder {
+    Little,
+    Big,
+}
+
+impl ByteOrder {
+    /// The unsigned number of `width` bytes, at most four, at `start`.
+    fn number(self, bytes: &[u8], start: usize, width: usize) -> Result<usize> {
+        let digits = span(bytes, start, width)?.iter();
+        let append = |number: usize, &byte: &u8| number << 8 | usize::from(byte);
+        Ok(match self {
+            Self::Little => digits.rev().fold(0, append),
+            Self::Big => digits.fold(0, append),
+        })
+    }
+}
