@@ -6,6 +6,7 @@ pub mod fence;
 mod host;
 pub mod record;
 pub mod render;
+mod scratch;
 mod watch;
 pub mod weigh;
 

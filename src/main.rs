@@ -1,5 +1,6 @@
 //! The `isoprof` command.
 
 fn main() -> std::process::ExitCode {
+    isoprof::fence::serve_if_worker();
     isoprof::cli::run()
 }

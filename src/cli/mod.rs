@@ -1,7 +1,11 @@
 //! The command line: the only code that prints or picks an exit code.
 
+mod clean;
 mod destination;
 mod diff;
+mod fence;
+mod host;
+mod manual;
 mod output;
 mod report;
 mod terminal;
@@ -13,9 +17,12 @@ use clap::{Parser, Subcommand};
 
 use terminal::Terminal;
 
+const EXIT_CODES: &str = "Exits 0 when everything asked for was measured, 1 when something could not be, \
+                          2 on wrong usage and 3 over a budget.";
+
 /// Measures what isolation costs
 #[derive(Parser)]
-#[command(name = "isoprof", version)]
+#[command(name = "isoprof", version, after_help = EXIT_CODES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -23,12 +30,22 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Time the same work on the host and inside jails, sandboxes and containers
+    Fence(Box<fence::Args>),
     /// Count the bytes, packages and executables of images, roots and pkg installs
     Weigh(weigh::Args),
     /// Show saved records, from one machine or several, side by side
     Report(report::Args),
     /// Show what changed between two records
     Diff(diff::Args),
+    /// Show this machine, its mitigations, and which fences it can raise
+    Host(host::Args),
+    /// Remove what a killed run left behind
+    Clean,
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    Man,
 }
 
 /// How a command ended.
@@ -50,9 +67,14 @@ pub fn run() -> ExitCode {
     let cli = Cli::parse();
     let terminal = Terminal::new();
     let outcome = match cli.command {
+        Command::Fence(args) => fence::run(*args, &terminal),
         Command::Weigh(args) => weigh::run(args, &terminal),
         Command::Report(args) => report::run(args, &terminal),
         Command::Diff(args) => diff::run(args, &terminal),
+        Command::Host(args) => host::run(args, &terminal),
+        Command::Clean => clean::run(&terminal),
+        Command::Completions { shell } => manual::completions(shell),
+        Command::Man => manual::man(),
     };
     let exit = outcome.unwrap_or_else(|error| {
         terminal.complain(&format!("{error:#}"));

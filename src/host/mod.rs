@@ -1,7 +1,58 @@
 //! The machine: its processor, clock and mitigations.
 
-use crate::record::Host;
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(target_os = "freebsd", path = "freebsd.rs")]
+#[cfg_attr(target_os = "macos", path = "macos.rs")]
+mod os;
+mod processor;
+mod warnings;
 
+use std::time::{Duration, Instant};
+
+use nix::unistd::{SysconfVar, sysconf};
+
+use crate::record::{Gap, Host, Nanos};
+
+/// What the machine says of itself. It does not wait, so workers and `weigh` can afford it.
 pub(crate) fn describe() -> Host {
-    Host { os: std::env::consts::OS.to_owned(), arch: std::env::consts::ARCH.to_owned(), ..Host::default() }
+    let mut host = Host {
+        os: std::env::consts::OS.to_owned(),
+        arch: std::env::consts::ARCH.to_owned(),
+        kernel: nix::sys::utsname::uname().ok().map(|name| name.release().to_string_lossy().into_owned()),
+        cpus: sysconf(SysconfVar::_NPROCESSORS_ONLN).ok().flatten().and_then(|count| count.try_into().ok()),
+        clock_resolution_ns: smallest_clock_step().map(|step| Nanos(step.as_nanos() as f64)),
+        ..Host::default()
+    };
+    processor::describe(&mut host);
+    os::describe(&mut host);
+    let unknown = [
+        ("kernel", host.kernel.is_none()),
+        ("cpu", host.cpu.is_none()),
+        ("cpus", host.cpus.is_none()),
+        ("smt", host.smt.is_none()),
+        ("clock", host.clock.is_none()),
+        ("clock_resolution_ns", host.clock_resolution_ns.is_none()),
+        ("hypervisor", host.hypervisor.is_none()),
+        ("mitigations", host.mitigations.is_empty()),
+    ];
+    let unknown = unknown.into_iter().filter_map(|(field, unknown)| unknown.then_some(field));
+    host.gaps.extend(unknown.map(|field| Gap::absent(field, "the system does not say")));
+    host
+}
+
+/// [`describe`], with warnings of what would spoil a timing on `cpu`.
+pub(crate) fn describe_for_timing(cpu: Option<usize>) -> Host {
+    let mut host = describe();
+    host.warnings = warnings::of(&host, processor::hides_its_capabilities(), warnings::load_average());
+    host.warnings.extend(os::warnings(cpu));
+    host
+}
+
+fn smallest_clock_step() -> Option<Duration> {
+    /// Outlasts the tick of the coarsest clock.
+    const MOST_READINGS: usize = 10_000_000;
+    const STEPS: usize = 8;
+    let mut last = Instant::now();
+    let steps = std::iter::repeat_with(Instant::now).map(|now| now - std::mem::replace(&mut last, now));
+    steps.take(MOST_READINGS).filter(|step| !step.is_zero()).take(STEPS).min()
 }

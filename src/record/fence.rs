@@ -286,6 +286,12 @@ pub struct LayerCost {
     pub price: String,
 }
 
+impl FenceShape {
+    pub(crate) fn set(&mut self, setting: &str, value: impl Into<String>) {
+        self.settings.insert(setting.to_owned(), value.into());
+    }
+}
+
 impl FenceRun {
     pub(super) fn failures(&self) -> Vec<String> {
         let mut messages: Vec<_> = super::failed_gaps("fence", &self.gaps).collect();

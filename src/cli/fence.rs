@@ -1,0 +1,127 @@
+//! `isoprof fence`.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use super::output::{BudgetArgs, OutputArgs};
+use super::{Exit, Terminal, Usage};
+use crate::fence::{self, JailOptions};
+use crate::record::Protocol;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    #[command(flatten)]
+    fence: FenceArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    budgets: BudgetArgs,
+}
+
+/// The options that `fence` and `weigh-in` share.
+#[derive(clap::Args)]
+pub(super) struct FenceArgs {
+    /// Fences to measure, stacks such as namespaces+seccomp, or all
+    ///
+    /// FreeBSD: jail, capsicum. Linux: namespaces, seccomp, landlock, overlayfs, cgroup and, when named or with
+    /// all, bubblewrap, runc, crun, gvisor, podman, docker. control, the host against itself, always runs.
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    fence: Vec<String>,
+    /// Operations to time, or all [default: io,syscall,open]
+    ///
+    /// call, compute, raw-syscall, syscall, io, open, page-fault, pipe, unix-socket, tcp, spawn and, on macOS,
+    /// mach-port.
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    probe: Vec<String>,
+    /// A bound on the whole run, such as 10s or 2m [default: 30s, or what a larger choice needs]
+    #[arg(long, value_parser = duration)]
+    time: Option<Duration>,
+    /// How to time. Only paired gives intervals
+    #[arg(long, default_value = "paired", ignore_case = true, value_parser = protocol())]
+    protocol: Protocol,
+    /// An interval wholly within this distance of zero is "same"
+    #[arg(long, value_name = "PERCENT", default_value = "1%", value_parser = percent)]
+    margin: f64,
+    /// Take each slow fence apart, and say which layer carries its cost
+    #[arg(long)]
+    explain: bool,
+    /// Make a fence of a command prefix, such as 'box=firejail --quiet'
+    #[arg(long, value_name = "NAME=COMMAND", value_parser = wrapper)]
+    wrap: Vec<(String, Vec<String>)>,
+    /// Where isoprof is on the far side of a wrapper
+    #[arg(long, value_name = "PATH")]
+    worker: Option<PathBuf>,
+    /// A Docker or Podman profile for the seccomp fence
+    #[arg(long, value_name = "FILE", help_heading = "Linux fences")]
+    seccomp_profile: Option<PathBuf>,
+    /// A quota for the cgroup fence, in percent of one CPU
+    #[arg(long, value_name = "PERCENT", value_parser = percent, help_heading = "Linux fences")]
+    cpu_quota: Option<f64>,
+    /// Root the jail in a new child of DATASET or a clone of SNAPSHOT, rolled back before every series
+    #[arg(long, value_name = "DATASET[@SNAPSHOT]", help_heading = "FreeBSD jails")]
+    zfs: Option<String>,
+    /// minimal, service, vnet or thin [default: minimal]
+    #[arg(long, value_name = "NAME", help_heading = "FreeBSD jails")]
+    jail_profile: Option<String>,
+    /// Measure a throwaway twin of a jail in this jail.conf
+    #[arg(long, value_name = "FILE[:NAME]", help_heading = "FreeBSD jails")]
+    jail_conf: Option<String>,
+    /// Measure inside a running jail, and leave it as it was
+    #[arg(long, value_name = "NAME", help_heading = "FreeBSD jails")]
+    jail: Option<String>,
+    /// A command of your own to time. It runs many times, with no input
+    #[arg(last = true)]
+    command: Vec<OsString>,
+}
+
+impl FenceArgs {
+    pub(super) fn into_options(self) -> Result<fence::Options, Usage> {
+        let options = fence::Options {
+            fences: self.fence,
+            probes: self.probe,
+            time: self.time,
+            protocol: self.protocol,
+            margin_pct: self.margin,
+            seccomp_profile: self.seccomp_profile,
+            cpu_quota_pct: self.cpu_quota,
+            explain: self.explain,
+            wraps: self.wrap,
+            worker: self.worker,
+            command: self.command,
+            jail: JailOptions { zfs: self.zfs, profile: self.jail_profile, conf: self.jail_conf, running: self.jail },
+        };
+        fence::check(&options).map_err(|error| Usage(error.to_string()))?;
+        Ok(options)
+    }
+}
+
+pub(super) fn run(args: Args, terminal: &Terminal) -> anyhow::Result<Exit> {
+    let options = args.fence.into_options()?;
+    terminal.catch_signals()?;
+    let output = args.output.open()?;
+    output.deliver(&fence::measure(&options, terminal)?, &args.budgets, terminal)
+}
+
+/// A bare number is seconds.
+fn duration(text: &str) -> Result<Duration, String> {
+    let bare = text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    bare.or_else(|| humantime::parse_duration(text).ok()).ok_or_else(|| "write a time such as 30s or 2m".to_owned())
+}
+
+fn percent(text: &str) -> Result<f64, String> {
+    text.trim().trim_end_matches('%').trim().parse().map_err(|_| "write a percentage such as 2.5%".to_owned())
+}
+
+fn protocol() -> impl TypedValueParser<Value = Protocol> {
+    let by_record_name = |name: String| serde_json::from_value(name.to_ascii_lowercase().into());
+    PossibleValuesParser::new(["paired", "capbench", "lmbench"]).try_map(by_record_name)
+}
+
+fn wrapper(text: &str) -> Result<(String, Vec<String>), String> {
+    let named = text.split_once('=').filter(|(name, _)| !name.trim().contains(char::is_whitespace));
+    let (name, command) = named.ok_or("give the wrapper a name first, as in 'box=firejail --quiet'")?;
+    Ok((name.trim().to_owned(), shell_words::split(command).map_err(|error| error.to_string())?))
+}

@@ -1,0 +1,98 @@
+//! The samples of one probe in one fence, and the result that they add up to.
+
+use super::message::{Block, Usage};
+use super::refusal::Refusal;
+use super::stats::{self, Estimate};
+use crate::record::{Bytes, CommandUsage, Comparison, Gap, Nanos, Pair, Series, Status, Verdict};
+
+pub(super) struct Lane {
+    pub probe: &'static str,
+    /// Each side's block, once calibrated.
+    pub blocks: Option<Calibration>,
+    pub pairs: Vec<Pair>,
+    /// Each side's use of CPU and memory in each round of the user's command.
+    pub usage: Vec<[Usage; 2]>,
+    pub series: Option<Series>,
+    pub refusal: Option<Refusal>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Calibration {
+    pub blocks: [Block; 2],
+    /// About how long both blocks take together.
+    pub round: std::time::Duration,
+}
+
+impl Lane {
+    pub fn new(probe: &'static str) -> Self {
+        Self { probe, blocks: None, pairs: Vec::new(), usage: Vec::new(), series: None, refusal: None }
+    }
+
+    /// The log of the fence's time over the host's.
+    pub fn estimate(&self) -> Option<Estimate> {
+        stats::trimmed_mean(self.pairs.iter().map(|pair| pair.log_ratio)).filter(|_| self.refusal.is_none())
+    }
+
+    /// `shortfall` is the result when the lane has neither enough samples nor a refusal of its own.
+    pub fn result(&self, fence: &str, margin_pct: f64, shortfall: &Refusal) -> Comparison {
+        let figures = self.paired_figures(margin_pct).or_else(|| self.published_figures());
+        let result = figures.unwrap_or_else(|| {
+            let Refusal { status, reason, remedy } = self.refusal.as_ref().unwrap_or(shortfall).clone();
+            Comparison { status, reason: Some(reason), remedy, ..Comparison::default() }
+        });
+        Comparison { fence: fence.to_owned(), probe: self.probe.to_owned(), pairs: self.pairs.clone(), ..result }
+    }
+
+    fn paired_figures(&self, margin_pct: f64) -> Option<Comparison> {
+        let estimate = self.estimate()?;
+        let host = stats::trimmed_mean(self.pairs.iter().map(|pair| pair.host_ns.0.ln()))?.centre;
+        let total = self.pairs.iter().map(|pair| pair.total_log_ratio).sum::<f64>() / self.pairs.len() as f64;
+        let mut result = Comparison {
+            status: Status::Measured,
+            host_ns: Some(Nanos(host.exp())),
+            // Taken through the paired ratio, since drift in the machine moves each side's own average.
+            fenced_ns: Some(Nanos((host + estimate.centre).exp())),
+            overhead_pct: Some(stats::percent(estimate.centre)),
+            ci95_pct: Some(estimate.interval_pct()),
+            verdict: Some(stats::verdict(estimate.interval_pct(), margin_pct)),
+            total_overhead_pct: Some(stats::percent(total)),
+            usage: self.command_usage(),
+            ..Comparison::default()
+        };
+        if result.usage.is_some_and(|usage| usage.host_peak_bytes.and(usage.fenced_peak_bytes).is_none()) {
+            result.gaps.push(Gap::absent("usage", "the command ended before the kernel sampled its memory"));
+        }
+        Some(result)
+    }
+
+    fn published_figures(&self) -> Option<Comparison> {
+        let series = self.series.as_ref().filter(|_| self.refusal.is_none())?;
+        let each = |batch_ms: f64| Some(Nanos(batch_ms * 1e6 / series.operations as f64));
+        let total = |batches: &[crate::record::Millis]| batches.iter().map(|batch| batch.0).sum::<f64>();
+        Some(Comparison {
+            status: Status::Measured,
+            host_ns: each(series.host_median_ms.0),
+            fenced_ns: each(series.fenced_median_ms.0),
+            overhead_pct: Some(stats::percent((series.fenced_median_ms.0 / series.host_median_ms.0).ln())),
+            verdict: Some(Verdict::Inconclusive),
+            total_overhead_pct: Some(stats::percent((total(&series.fenced_ms) / total(&series.host_ms)).ln())),
+            series: Some(series.clone()),
+            gaps: vec![Gap::absent("ci95_pct", "a published protocol has no interval; compare the control's gap")],
+            ..Comparison::default()
+        })
+    }
+
+    fn command_usage(&self) -> Option<CommandUsage> {
+        let cpu = |side: usize| stats::median(self.usage.iter().map(|usage| usage[side].cpu.as_nanos() as f64));
+        let peak = |side: usize| {
+            let sampled = self.usage.iter().map(|usage| usage[side].peak_bytes as f64).filter(|&bytes| bytes > 0.0);
+            stats::median(sampled).map(|bytes| Bytes(bytes as u64))
+        };
+        Some(CommandUsage {
+            host_cpu_ns: Nanos(cpu(0)?),
+            fenced_cpu_ns: Nanos(cpu(1)?),
+            host_peak_bytes: peak(0),
+            fenced_peak_bytes: peak(1),
+        })
+    }
+}

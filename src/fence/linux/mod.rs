@@ -1,0 +1,112 @@
+//! Linux's fences, and what the rest of `fence` needs of the system.
+
+mod cgroup;
+mod hierarchy;
+mod landlock;
+mod layers;
+mod mitigations;
+mod namespaces;
+mod observe;
+mod overlayfs;
+mod processes;
+mod runtime;
+mod seccomp;
+
+use std::io;
+
+use anyhow::{Context as _, Result};
+use nix::mount::{MntFlags, umount2};
+use nix::sched::{CpuSet, sched_getcpu, sched_setaffinity};
+use nix::sys::signal::Signal;
+use nix::unistd::Pid;
+use serde::{Deserialize, Serialize};
+
+pub(super) use layers::LAYERS;
+pub(super) use observe::observe;
+pub(super) use processes::weigh_idle_processes;
+
+use super::kind::Kind;
+use super::probe::ProbeKind;
+use super::workspace::Workspace;
+use crate::scratch::RunDir;
+
+/// In the order in which a stack raises them: each may forbid what the ones before it need.
+pub(super) const KINDS: &[Kind] = &[
+    runtime::bubblewrap::KIND,
+    runtime::oci::RUNC,
+    runtime::oci::CRUN,
+    runtime::oci::GVISOR,
+    runtime::podman::KIND,
+    runtime::docker::KIND,
+    cgroup::KIND,
+    namespaces::KIND,
+    overlayfs::KIND,
+    landlock::KIND,
+    seccomp::KIND,
+];
+pub(super) const DEFAULT_FENCES: &[&str] = &["namespaces", "seccomp", "landlock", "overlayfs", "cgroup"];
+pub(super) const PROBES: &[ProbeKind] = &[];
+/// Errors by which only this system's fences refuse.
+pub(super) const DENIALS: &[i32] = &[];
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+pub(super) const GETPPID: i64 = libc::SYS_getppid;
+/// The bytes in one unit of `ru_maxrss`.
+pub(super) const MAX_RSS_UNIT: u64 = 1024;
+
+/// A worker's part in raising one fence.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) enum Step {
+    Contained(runtime::Outside),
+    Cgroup(cgroup::Group),
+    Namespaces,
+    Overlayfs,
+    Landlock,
+    Mitigations,
+    Seccomp(seccomp::Filter),
+}
+
+impl Step {
+    /// Returns what shows, from inside, that the fence is up.
+    pub fn take(self, workspace: &mut Workspace) -> Result<Vec<String>> {
+        match self {
+            Self::Contained(outside) => outside.prove_out_of_reach(),
+            Self::Cgroup(group) => group.join(),
+            Self::Namespaces => namespaces::enter(),
+            Self::Overlayfs => overlayfs::enter(workspace),
+            Self::Landlock => landlock::enter(workspace),
+            Self::Mitigations => mitigations::enter(),
+            Self::Seccomp(filter) => filter.install(),
+        }
+    }
+}
+
+pub(super) fn pin(cpu: usize) -> io::Result<()> {
+    let mut only = CpuSet::new();
+    only.set(cpu)?;
+    Ok(sched_setaffinity(Pid::from_raw(0), &only)?)
+}
+
+pub(super) fn current_cpu() -> Option<usize> {
+    sched_getcpu().ok()
+}
+
+pub(super) fn die_with_parent(die: bool) -> io::Result<()> {
+    Ok(nix::sys::prctl::set_pdeathsig(die.then_some(Signal::SIGKILL))?)
+}
+
+/// Removes the run's containers, mounts and cgroups, and names them.
+pub(super) fn sweep(run_dir: &RunDir) -> Result<Vec<String>> {
+    let mut removed = runtime::sweep(run_dir)?;
+    for mount in hierarchy::mounts().iter().rev().filter(|mount| mount.mount_point.starts_with(run_dir.path())) {
+        let name = format!("mount {}", mount.mount_point.display());
+        umount2(&mount.mount_point, MntFlags::MNT_DETACH).with_context(|| format!("cannot remove {name}"))?;
+        removed.push(name);
+    }
+    removed.extend(cgroup::sweep(run_dir)?);
+    Ok(removed)
+}
+
+/// Nothing that a run makes outlives the reboot that may take its directory.
+pub(super) fn sweep_strays() -> Vec<Result<Vec<String>>> {
+    Vec::new()
+}

@@ -1,0 +1,59 @@
+//! The processes that serve a fence, and the memory that they hold.
+
+use std::collections::BTreeSet;
+
+use procfs::process::Process;
+
+use crate::record::{Bytes, FenceShape, Gap};
+
+/// One line of the process table.
+pub(super) struct Running {
+    pub pid: i32,
+    pub parent: i32,
+    pub name: String,
+    pub command_line: String,
+    pub resident: Bytes,
+}
+
+/// The live processes that this user can see.
+pub(super) fn running() -> Vec<Running> {
+    let describe = |process: Process| {
+        let stat = process.stat().ok().filter(|stat| stat.state != 'Z')?;
+        let (command_line, resident) = (process.cmdline().ok()?.join(" "), Bytes(stat.rss * procfs::page_size()));
+        Some(Running { pid: stat.pid, parent: stat.ppid, name: stat.comm, command_line, resident })
+    };
+    procfs::process::all_processes().into_iter().flatten().flatten().filter_map(describe).collect()
+}
+
+/// Pages shared among processes are split among them, so that a sum counts each once.
+fn proportional_memory(pid: i32) -> Option<u64> {
+    let rollup = Process::new(pid).ok()?.smaps_rollup().ok()?;
+    rollup.memory_map_rollup.iter().find_map(|map| map.extension.map.get("Pss").copied())
+}
+
+/// Sets the memory of the launcher, the marked processes and all that they started, less that of the host's worker.
+pub(in crate::fence) fn weigh_idle_processes(host: u32, launcher: u32, marks: &[String], shape: &mut FenceShape) {
+    let all = running();
+    let is_root = |p: &&Running| p.pid == launcher as i32 || marks.iter().any(|mark| p.command_line.contains(mark));
+    let mut family: BTreeSet<_> = all.iter().filter(is_root).map(|process| process.pid).collect();
+    while let Some(child) = all.iter().find(|p| family.contains(&p.parent) && !family.contains(&p.pid)) {
+        family.insert(child.pid);
+    }
+    let total: Option<u64> = family.iter().map(|&pid| proportional_memory(pid)).sum();
+    let beyond = total.zip(proportional_memory(host as i32)).map(|(total, worker)| total.checked_sub(worker));
+    let reason = match beyond {
+        _ if family.len() < 2 => {
+            "it keeps no process beside the worker on this machine, and kernel memory is not counted"
+        }
+        None => "the memory of some of its processes can only be read by root",
+        Some(None) => "its processes hold too little to tell from a plain worker",
+        Some(Some(bytes)) => {
+            let names: BTreeSet<_> = all.iter().filter(|p| family.contains(&p.pid)).map(|p| p.name.as_str()).collect();
+            let names = Vec::from_iter(names).join(", ");
+            shape.set("idle memory", format!("proportional set size of {names}, less a plain worker's"));
+            shape.idle_memory_bytes = Some(Bytes(bytes));
+            return;
+        }
+    };
+    shape.gaps.push(Gap::absent("idle_memory_bytes", reason));
+}

@@ -1,0 +1,138 @@
+//! `command`: the user's own, with no input and its output thrown away.
+
+use std::io::{self, PipeReader, Read};
+use std::os::fd::AsFd;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+
+use super::{Prepared, Probe, Usage, Workspace, os};
+
+const QUOTED_BYTES: usize = 400;
+
+struct Runner {
+    command: Command,
+    shared: Arc<Shared>,
+    usage: Option<Usage>,
+}
+
+/// What the runner shares with the thread that watches over it.
+struct Shared {
+    /// The process group of the running command, or zero.
+    group: AtomicI32,
+    errors: PipeReader,
+    last_errors: Mutex<Vec<u8>>,
+}
+
+pub(super) fn prepare(workspace: &mut Workspace) -> Prepared {
+    let user = workspace.command.as_ref().ok_or_else(|| io::Error::other("no command was given"))?;
+    let mut command = Command::new(&user.argv[0]);
+    if let Some(environment) = &user.environment {
+        command.env_clear().envs(environment.iter().cloned());
+    }
+    let (errors, errors_in) = io::pipe()?;
+    fcntl(&errors, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+    command.args(&user.argv[1..]).current_dir(&user.cwd).process_group(0);
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(errors_in);
+    // A hook makes std fork. Started with vfork, the command would be charged with this worker's peak memory.
+    // SAFETY: the hook does nothing.
+    unsafe { command.pre_exec(|| Ok(())) };
+    let shared = Arc::new(Shared { group: AtomicI32::new(0), errors, last_errors: Mutex::default() });
+    let watched = Arc::clone(&shared);
+    std::thread::Builder::new().spawn(move || watched.watch())?;
+    Ok(Box::new(Runner { command, shared, usage: None }))
+}
+
+impl Shared {
+    /// Keeps the command's standard error flowing, and ends the command if isoprof goes away.
+    fn watch(&self) {
+        let stdin = io::stdin();
+        loop {
+            let mut pipes =
+                [PollFd::new(stdin.as_fd(), PollFlags::POLLHUP), PollFd::new(self.errors.as_fd(), PollFlags::POLLIN)];
+            if poll(&mut pipes, PollTimeout::NONE).is_err() {
+                continue;
+            }
+            if pipes[0].any() == Some(true) {
+                // Again and again, since a command may be starting at this moment. The worker's exit ends this.
+                self.end_command();
+                std::thread::sleep(Duration::from_millis(5));
+            } else if self.read_errors().is_none() {
+                return;
+            }
+        }
+    }
+
+    fn end_command(&self) {
+        let group = self.group.swap(0, Ordering::Relaxed);
+        if group != 0 {
+            // The group is usually empty by now.
+            let _ = killpg(Pid::from_raw(group), Signal::SIGKILL);
+        }
+    }
+
+    /// The end of what the command has written, or `None` once the probe has been dropped.
+    fn read_errors(&self) -> Option<String> {
+        let mut last = self.last_errors.lock().ok()?;
+        let mut buffer = [0; 65536];
+        match (&self.errors).read(&mut buffer) {
+            Ok(0) => return None,
+            Ok(read) => last.extend(&buffer[..read]),
+            Err(_) => {}
+        }
+        let excess = last.len().saturating_sub(QUOTED_BYTES);
+        last.drain(..excess);
+        Some(String::from_utf8_lossy(&last).split_whitespace().collect::<Vec<_>>().join(" "))
+    }
+}
+
+impl Probe for Runner {
+    fn run(&mut self, operations: u64) -> io::Result<()> {
+        for _ in 0..operations {
+            let pid = self.command.spawn().map_err(|error| self.name_the_program(error))?.id() as i32;
+            self.shared.group.store(pid, Ordering::Relaxed);
+            let (status, usage) = wait(pid)?;
+            // What it left running would compete with the next run.
+            self.shared.end_command();
+            if !status.success() {
+                let words = self.shared.read_errors().filter(|words| !words.is_empty());
+                let words = words.map(|words| format!(": {words}")).unwrap_or_default();
+                return Err(io::Error::other(format!("the command failed ({status}){words}")));
+            }
+            self.usage = Some(usage);
+        }
+        Ok(())
+    }
+
+    fn usage(&self) -> Option<Usage> {
+        self.usage
+    }
+}
+
+impl Runner {
+    fn name_the_program(&self, error: io::Error) -> io::Error {
+        if error.kind() != io::ErrorKind::NotFound {
+            return error;
+        }
+        io::Error::other(format!("cannot find {} or its working directory", self.command.get_program().display()))
+    }
+}
+
+fn wait(pid: i32) -> io::Result<(ExitStatus, Usage)> {
+    let (mut status, mut usage) = (0, std::mem::MaybeUninit::<libc::rusage>::uninit());
+    // SAFETY: both pointers are to writable values of the right types, and a successful call fills them.
+    let usage = unsafe {
+        nix::errno::Errno::result(libc::wait4(pid, &mut status, 0, usage.as_mut_ptr()))?;
+        usage.assume_init()
+    };
+    let duration = |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
+    let cpu = duration(usage.ru_utime) + duration(usage.ru_stime);
+    Ok((ExitStatus::from_raw(status), Usage { cpu, peak_bytes: usage.ru_maxrss as u64 * os::MAX_RSS_UNIT }))
+}

@@ -1,0 +1,155 @@
+//! The process that enters a fence and times probes. It ends when its input does.
+
+use std::io::{self, BufRead, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use tempfile::TempDir;
+
+use super::message::{Block, GREETING, Observation, Ready, Reply, Request, Setup, Timing, VERSION};
+use super::os;
+use super::probe::{self, Probe};
+use super::refusal::Refusal;
+use super::workspace::Workspace;
+use crate::host;
+use crate::record::Status;
+
+/// The one argument that makes this program a worker.
+pub(super) const ARGUMENT: &str = "__worker";
+
+static CAN_SERVE: AtomicBool = AtomicBool::new(false);
+
+/// If this process was started as a worker, serves as one and exits. Otherwise returns at once.
+///
+/// Call it first in `main`, before any thread starts.
+pub fn serve_if_worker() {
+    if std::env::args_os().skip(1).eq([ARGUMENT]) {
+        // The only error is a lost parent, so there is nobody to tell.
+        std::process::exit(serve().is_err().into());
+    }
+    CAN_SERVE.store(true, Ordering::Relaxed);
+}
+
+/// Running a program that cannot serve would run its whole `main` again, without end.
+pub(super) fn program_can_serve() -> bool {
+    CAN_SERVE.load(Ordering::Relaxed)
+}
+
+fn serve() -> io::Result<()> {
+    // A wrapper hands down its instant death, but a worker tidies up when its input closes.
+    os::die_with_parent(false)?;
+    let mut output = io::stdout().lock();
+    // The newline ends any unfinished line of a wrapper's banner.
+    writeln!(output, "\n{GREETING}{VERSION}")?;
+    let mut worker = Worker { probe: None, workspace: Workspace::new(None), own_dir: None };
+    for line in io::stdin().lock().lines() {
+        let request = serde_json::from_str(&line?).context("the worker cannot read its request");
+        let reply = request.and_then(|request| worker.answer(request));
+        let mut line = serde_json::to_vec(&reply.unwrap_or_else(|error| Reply::Refused(error.into())))?;
+        line.push(b'\n');
+        output.write_all(&line)?;
+    }
+    Ok(())
+}
+
+struct Worker {
+    probe: Option<Box<dyn Probe>>,
+    workspace: Workspace,
+    own_dir: Option<TempDir>,
+}
+
+impl Worker {
+    fn answer(&mut self, request: Request) -> Result<Reply> {
+        Ok(match request {
+            Request::Enter(setup) => Reply::Ready(self.enter(setup)?),
+            Request::Observe => Reply::Observed(observe(&self.workspace)),
+            Request::Prepare(name) => {
+                // The last probe's peer process goes before the next one's is forked.
+                self.probe = None;
+                let kind = probe::kinds().find(|kind| kind.name == name).ok_or_else(|| {
+                    Refusal::unavailable(format!("the worker's system has no {name} probe"), "leave this probe out")
+                })?;
+                self.probe = Some((kind.prepare)(&mut self.workspace).map_err(classify)?);
+                Reply::Prepared
+            }
+            Request::Time(block) => {
+                let Some(probe) = &mut self.probe else { bail!("no probe is prepared") };
+                Reply::Timed(time(probe.as_mut(), block).map_err(classify)?)
+            }
+        })
+    }
+
+    fn enter(&mut self, setup: Setup) -> Result<Ready> {
+        let mut ready = Ready { pinned: setup.cpu.is_some_and(|cpu| os::pin(cpu).is_ok()), ..Ready::default() };
+        self.workspace = Workspace::new(setup.command);
+        let entered = std::env::set_current_dir(&setup.dir);
+        if setup.may_relocate && (entered.is_err() || nix::unistd::access(".", nix::unistd::AccessFlags::W_OK).is_err())
+        {
+            ready.relocated = true;
+            // With nowhere to write, the probes that need a file report that themselves.
+            if let Ok(dir) = TempDir::with_prefix("isoprof-worker-") {
+                std::env::set_current_dir(self.own_dir.insert(dir))?;
+            }
+        } else {
+            entered.with_context(|| format!("the worker cannot enter {}", setup.dir.display()))?;
+        }
+        for step in setup.steps {
+            ready.proof.extend(step.take(&mut self.workspace)?);
+        }
+        Ok(ready)
+    }
+}
+
+fn observe(workspace: &Workspace) -> Observation {
+    let host = host::describe();
+    let mut seen = os::observe(workspace);
+    let user = nix::unistd::geteuid().to_string();
+    let facts = [("os", Some(host.os)), ("kernel", host.kernel), ("cpu", host.cpu), ("user", Some(user))];
+    seen.facts.extend(facts.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))));
+    seen.facts.extend(host.hypervisor.map(|name| ("hypervisor".to_owned(), name)));
+    seen.facts.extend(host.emulated.then(|| ("processor".to_owned(), "emulated".to_owned())));
+    seen.facts.extend(host.mitigations.into_iter().map(|(name, state)| (format!("mitigation {name}"), state)));
+    seen
+}
+
+fn time(probe: &mut dyn Probe, block: Block) -> io::Result<Timing> {
+    let mut repeat_for = |at_least: Duration| -> io::Result<(u64, Duration)> {
+        let (began, mut operations) = (Instant::now(), 0);
+        loop {
+            probe.run(block.operations)?;
+            let elapsed = began.elapsed();
+            operations += block.operations;
+            if elapsed >= at_least {
+                return Ok((operations, elapsed));
+            }
+        }
+    };
+    if !block.lead_in.is_zero() {
+        repeat_for(block.lead_in)?;
+    }
+    let (operations, elapsed) = repeat_for(block.at_least)?;
+    Ok(Timing { operations, elapsed, usage: probe.usage() })
+}
+
+/// Tells a fence's refusal, which is a result, from a fault.
+fn classify(error: io::Error) -> Refusal {
+    const DENIALS: [i32; 8] = [
+        libc::EPERM,
+        libc::EACCES,
+        libc::ENOSYS,
+        libc::EROFS,
+        // A fence with no network.
+        libc::EAFNOSUPPORT,
+        libc::EPROTONOSUPPORT,
+        libc::EADDRNOTAVAIL,
+        libc::ENETUNREACH,
+    ];
+    match error.raw_os_error() {
+        Some(code) if DENIALS.contains(&code) || os::DENIALS.contains(&code) => Refusal::denied(error.to_string()),
+        None if error.kind() == io::ErrorKind::Unsupported => {
+            Refusal { status: Status::Unavailable, ..Refusal::failed(error.to_string()) }
+        }
+        _ => Refusal::failed(error.to_string()),
+    }
+}
