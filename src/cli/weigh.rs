@@ -1,10 +1,91 @@
 //! `isoprof weigh`.
 
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::output::{BudgetArgs, OutputArgs};
 use super::{Exit, Terminal};
+use crate::weigh::{self, Options, Platform};
+
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 
 #[derive(clap::Args)]
-pub(super) struct Args {}
+pub(super) struct Args {
+    #[command(flatten)]
+    weigh: WeighArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    budgets: BudgetArgs,
+}
 
-pub(super) fn run(_args: Args, _terminal: &Terminal) -> anyhow::Result<Exit> {
-    anyhow::bail!("this command is not built yet")
+/// The parcels and options that `weigh` and `weigh-in` share.
+#[derive(clap::Args)]
+pub(super) struct WeighArgs {
+    /// An image (nginx:latest, oci:DIR[:TAG], a saved archive, or - for standard input), dir:PATH or pkg:NAME[,NAME]
+    #[arg(value_name = "PARCEL", required = true)]
+    parcels: Vec<String>,
+    /// The build to pick from an image [default: its only one, or else this machine's]
+    #[arg(long, value_name = "OS/ARCH[/VARIANT]")]
+    platform: Option<Platform>,
+    /// Read manifests and catalogues alone, for download sizes
+    #[arg(long, conflicts_with_all = ["pkg_files", "live"])]
+    wire_only: bool,
+    /// Neither read nor write the cache of layer summaries and catalogues
+    #[arg(long)]
+    no_cache: bool,
+    /// Count this program, file or directory as needed, with its libraries
+    #[arg(long, value_name = "PATH")]
+    keep: Vec<String>,
+    /// The pkg repository [default: FreeBSD's own]
+    #[arg(long, value_name = "URL|DIR")]
+    pkg_repo: Option<String>,
+    /// The pkg ABI [default: this FreeBSD host's, or else FreeBSD:15:amd64]
+    #[arg(long, value_name = "ABI")]
+    pkg_abi: Option<String>,
+    /// Stream the packages too, to count their executables
+    #[arg(long)]
+    pkg_files: bool,
+    /// Really install pkg: parcels, in a throwaway jail (FreeBSD, as root)
+    #[arg(long)]
+    live: bool,
+    /// The longest silence to bear from a server [default: 20s]
+    #[arg(long, value_name = "TIME", value_parser = timeout)]
+    timeout: Option<Duration>,
+    /// Also trust the certificate authorities in this PEM file
+    #[arg(long, value_name = "FILE")]
+    ca_file: Vec<PathBuf>,
+}
+
+impl WeighArgs {
+    pub(super) fn into_options(self) -> Options {
+        let defaults = Options::new(self.parcels);
+        Options {
+            platform: self.platform,
+            wire_only: self.wire_only,
+            cache: !self.no_cache,
+            keep: self.keep,
+            pkg_repo: self.pkg_repo,
+            pkg_abi: self.pkg_abi,
+            pkg_files: self.pkg_files,
+            live: self.live,
+            timeout: self.timeout.unwrap_or(defaults.timeout),
+            ca_files: self.ca_file,
+            ..defaults
+        }
+    }
+}
+
+fn timeout(text: &str) -> Result<Duration, &'static str> {
+    let time = text.trim().parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text));
+    time.ok()
+        .filter(|time| !time.is_zero() && *time <= LONGEST_TIMEOUT)
+        .ok_or("give a time of up to a day, such as 90s")
+}
+
+pub(super) fn run(args: Args, terminal: &Terminal) -> anyhow::Result<Exit> {
+    let output = args.output.open()?;
+    terminal.catch_signals()?;
+    let record = weigh::measure(&args.weigh.into_options(), terminal);
+    output.deliver(&record, &args.budgets, terminal)
 }

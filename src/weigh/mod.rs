@@ -1,9 +1,111 @@
-//! What a parcel weighs.
-#![allow(dead_code)]
+//! What a parcel weighs: an image, a root directory, or what `pkg install` would fetch.
+//!
+//! ```no_run
+//! let record = isoprof::weigh::measure(&isoprof::weigh::Options::new(["oci:fixtures/sample-image"]), &());
+//! println!("{:?}", record.parcels[0].installed_bytes);
+//! ```
 
 mod cache;
+mod census;
+mod confined;
 mod decompress;
+mod digest;
+mod directory;
 mod executables;
 mod http;
+mod image;
+mod interruptible;
+mod layer;
 mod limits;
+mod needed;
+mod options;
 mod packages;
+mod path;
+mod platform;
+mod sharing;
+mod source;
+mod spelling;
+mod summaries;
+mod tree;
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use anyhow::{Result, bail, ensure};
+
+use crate::record::{Gap, Parcel, ParcelKind};
+use crate::{Record, Watch};
+use http::Http;
+pub use options::Options;
+pub use platform::{InvalidPlatform, Platform};
+use spelling::Spelling;
+use summaries::Summaries;
+
+/// Weighs each parcel in turn. One that cannot be read is still in the record, with the reason in its
+/// `gaps`, and [`Record::failures`] lists those reasons.
+///
+/// This blocks, so async code calls it on a thread of its own.
+pub fn measure(options: &Options, watch: &dyn Watch) -> Record {
+    let mut record = Record::begin(crate::host::describe());
+    let watch = ParcelWatch { whole: watch, done: AtomicUsize::new(0), count: options.parcels.len() };
+    let http = Http::new(options.timeout, options.ca_files.clone(), &watch);
+    let run = Run { options, watch: &watch, http, summaries: Summaries::new(options.cache) };
+    for name in &options.parcels {
+        let mut parcel = Parcel { name: spelling::without_secrets(name), ..Parcel::default() };
+        watch.progress(&parcel.name, 0.0);
+        if let Err(error) = weigh(name, &run, &mut parcel) {
+            record.partial |= watch.stop_requested();
+            parcel
+                .gaps
+                .push(Gap::failed("*", if record.partial { "interrupted".into() } else { format!("{error:#}") }));
+        }
+        record.parcels.push(parcel);
+        watch.done.fetch_add(1, Ordering::Relaxed);
+    }
+    record.sharing = sharing::among(&record.parcels);
+    record
+}
+
+/// What the parcels of one run share.
+struct Run<'a> {
+    options: &'a Options,
+    /// Its progress runs from 0 to 1 for each parcel.
+    watch: &'a dyn Watch,
+    http: Http<'a>,
+    summaries: Summaries,
+}
+
+fn weigh(name: &str, run: &Run, parcel: &mut Parcel) -> Result<()> {
+    let spelling = Spelling::parse(name)?;
+    parcel.kind = match spelling {
+        Spelling::Image(_) => ParcelKind::Image,
+        Spelling::Directory(_) => ParcelKind::Dir,
+        Spelling::Pkg(_) => ParcelKind::Pkg,
+    };
+    ensure!(!run.watch.stop_requested(), "interrupted");
+    match spelling {
+        Spelling::Image(location) => image::weigh(&location, run, parcel),
+        Spelling::Directory(root) => directory::weigh(&root, run, parcel),
+        Spelling::Pkg(names) => bail!("cannot read a pkg repository for {}", names.join(",")),
+    }
+}
+
+/// Turns one parcel's progress into the run's.
+struct ParcelWatch<'a> {
+    whole: &'a dyn Watch,
+    done: AtomicUsize,
+    count: usize,
+}
+
+impl Watch for ParcelWatch<'_> {
+    fn stop_requested(&self) -> bool {
+        self.whole.stop_requested()
+    }
+
+    fn progress(&self, step: &str, fraction: f64) {
+        self.whole.progress(step, (self.done.load(Ordering::Relaxed) as f64 + fraction) / self.count as f64);
+    }
+
+    fn notice(&self, message: &str) {
+        self.whole.notice(message);
+    }
+}

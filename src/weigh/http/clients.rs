@@ -36,6 +36,10 @@ impl Clients {
 
     fn build(&self, url: &Url) -> Result<Client> {
         // This fails only when a provider is installed already, which serves as well.
+        #[allow(
+            deprecated,
+            reason = "ring has no post-quantum key exchange, but builds wherever there is a C compiler"
+        )]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let mut builder = Client::builder()
             .user_agent(concat!("isoprof/", env!("CARGO_PKG_VERSION")))

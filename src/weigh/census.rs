@@ -1,0 +1,143 @@
+//! The figures that follow from a finished tree.
+
+use std::io;
+
+use anyhow::Result;
+use foldhash::{HashMap, HashSet};
+
+use super::executables::{self, Candidate};
+use super::needed::{self, Launch};
+use super::packages::{self, Installed};
+use super::tree::{FileId, Leaf, NodeId, Tree};
+use super::{path, sharing};
+use crate::record::{Bytes, Executables, Gap, Package, Packages, Parcel, PrivilegedFile, SizedFile, Unowned};
+
+const LARGEST_UNOWNED: usize = 10;
+const SETUID: u32 = 0o4000;
+const SETGID: u32 = 0o2000;
+
+/// The package that owns each file, by its place in the inventory. Of several that claim one, the first.
+type Owners = HashMap<FileId, usize>;
+
+/// Fills in `parcel`, whose layers are listed already.
+pub(super) fn take(tree: &Tree, launch: &Launch, keep: &[String], parcel: &mut Parcel) -> Result<()> {
+    let files = tree.distinct_files();
+    let reached = needed::find(tree, launch, keep, parcel);
+    match count_executables(tree) {
+        Ok(executables) => parcel.executables = Some(executables),
+        Err(error) => parcel.gaps.push(Gap::failed("executables", format!("cannot count executables: {error}"))),
+    }
+    match packages::inventory(tree) {
+        Ok(installed) => attribute(tree, &files, installed, &reached, parcel),
+        Err(error) => {
+            parcel.gaps.push(Gap::failed("packages", format!("{error:#}")));
+            parcel.gaps.push(Gap::absent("unowned", "without the package database, no file's owner is known"));
+        }
+    }
+    if let Err(error) = tree.check_effort() {
+        (parcel.executables, parcel.packages, parcel.needed, parcel.unowned) = (None, None, None, None);
+        return Err(error.into());
+    }
+
+    parcel.installed_bytes = Some(total(tree, &files));
+    parcel.privileged = Some(privileged(tree));
+    let mut visible = vec![Bytes(0); parcel.layers.len()];
+    for &(_, file) in &files {
+        if let Some(bytes) = visible.get_mut(tree.layer_of(file)) {
+            *bytes += tree.file(file).size;
+        }
+    }
+    for (layer, visible) in parcel.layers.iter_mut().zip(visible) {
+        layer.hidden_bytes = layer.file_bytes.map(|held| Bytes(held.0.saturating_sub(visible.0)));
+    }
+    Ok(())
+}
+
+/// Says why there are none of the figures that [`take`] gives.
+pub(super) fn omit(parcel: &mut Parcel, reason: &str) {
+    let fields = ["installed_bytes", "packages", "executables", "needed", "unowned", "privileged", "unpack_ms"];
+    parcel.gaps.extend(fields.map(|field| Gap::absent(field, reason)));
+}
+
+fn total(tree: &Tree, files: &[(NodeId, FileId)]) -> Bytes {
+    files.iter().map(|&(_, file)| tree.file(file).size).sum()
+}
+
+fn count_executables(tree: &Tree) -> io::Result<Executables> {
+    let mut directories = HashSet::default();
+    for directory in executables::DIRECTORIES {
+        directories.extend(tree.find(directory.as_bytes())?);
+    }
+    let candidates = directories.into_iter().flat_map(|id| tree.children(id)).filter_map(|id| match tree.leaf(id)? {
+        Leaf::File(file) => Some(Ok(Candidate::File { mode: tree.file(file).mode })),
+        Leaf::Symlink(_) => Some(Ok(Candidate::Symlink)),
+        Leaf::Special => None,
+        Leaf::Unreadable => Some(Err(io::Error::other(format!("{} cannot be read", path::text(&tree.path(id)))))),
+    });
+    Ok(executables::count(candidates.collect::<io::Result<Vec<_>>>()?))
+}
+
+fn privileged(tree: &Tree) -> Vec<PrivilegedFile> {
+    let describe = |(id, file)| {
+        let mode = tree.file(file).mode;
+        let (setuid, setgid) = (mode & SETUID != 0, mode & SETGID != 0);
+        (setuid || setgid).then(|| PrivilegedFile { path: path::text(&tree.path(id)).into_owned(), setuid, setgid })
+    };
+    let mut found: Vec<_> = tree.names().into_iter().filter_map(describe).collect();
+    found.sort_by(|a, b| a.path.cmp(&b.path));
+    found
+}
+
+/// Shares the files out among the packages.
+fn attribute(
+    tree: &Tree,
+    files: &[(NodeId, FileId)],
+    installed: Vec<Installed>,
+    reached: &HashSet<FileId>,
+    parcel: &mut Parcel,
+) {
+    let reship_from: Vec<_> =
+        (0..parcel.layers.len()).map(|lowest| sharing::download(&parcel.layers[lowest..])).collect();
+    let mut owners = Owners::default();
+    let mut items = Vec::new();
+    for (index, Installed { name, version, arch, manager, paths }) in installed.into_iter().enumerate() {
+        let mut package = Package { name, version, arch, manager: manager.to_owned(), ..Package::default() };
+        if let Some(paths) = paths {
+            let listed = paths.iter().filter_map(|path| tree.file_id(tree.find_name(path).ok()??));
+            let listed: Vec<_> = listed.collect();
+            let own: HashSet<_> =
+                listed.iter().filter(|&&file| *owners.entry(file).or_insert(index) == index).collect();
+            let lowest_layer = listed.iter().map(|&file| tree.layer_of(file)).min();
+            package.installed_bytes = Some(own.iter().map(|&&file| tree.file(file).size).sum());
+            package.reship_bytes = lowest_layer.and_then(|layer| reship_from.get(layer).copied());
+            package.needed = parcel.needed.as_ref().map(|_| own.iter().any(|file| reached.contains(file)));
+        }
+        items.push(package);
+    }
+
+    let unlisted = items.iter().filter(|package| package.installed_bytes.is_none()).count();
+    if unlisted == 0 {
+        parcel.unowned = Some(unowned(tree, files, &owners));
+    } else {
+        let reason =
+            format!("{unlisted} of {} packages have no list of their files, so not every owner is known", items.len());
+        parcel.gaps.push(Gap::absent("unowned", reason));
+    }
+    if let Some(needed) = &mut parcel.needed {
+        let count = items.iter().filter(|package| package.needed == Some(true)).count() as u64;
+        needed.packages = (unlisted == 0 || reached.iter().all(|file| owners.contains_key(file))).then_some(count);
+        if needed.packages.is_none() {
+            parcel.gaps.push(Gap::absent("needed.packages", "a needed file may belong to a package with no file list"));
+        }
+    }
+    parcel.packages = Some(Packages { count: items.len() as u64, items });
+}
+
+fn unowned(tree: &Tree, files: &[(NodeId, FileId)], owners: &Owners) -> Unowned {
+    let mut strays: Vec<_> = files.iter().copied().filter(|(_, file)| !owners.contains_key(file)).collect();
+    strays.sort_by_key(|&(_, file)| std::cmp::Reverse(tree.file(file).size));
+    let describe =
+        |&(id, file): &_| SizedFile { path: path::text(&tree.path(id)).into_owned(), bytes: tree.file(file).size };
+    let largest = strays.iter().take(LARGEST_UNOWNED).map(describe).collect();
+    Unowned { files: strays.len() as u64, bytes: total(tree, &strays), largest }
+}

@@ -1,0 +1,62 @@
+//! Opens things beneath a directory and nowhere else, even while a stranger rearranges it.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use nix::fcntl::{OFlag, open, openat, readlinkat};
+use nix::sys::stat::Mode;
+
+use super::{limits, path};
+
+/// Not blocking, so that a FIFO in a file's place cannot hold up the run.
+const READING: OFlag = OFlag::O_RDONLY.union(OFlag::O_CLOEXEC).union(OFlag::O_NONBLOCK).union(OFlag::O_NOCTTY);
+
+pub(super) struct Confined {
+    root: OwnedFd,
+}
+
+impl Confined {
+    pub(super) fn open(root: &Path) -> io::Result<Self> {
+        Ok(Self { root: open(root, READING | OFlag::O_DIRECTORY, Mode::empty())? })
+    }
+
+    /// The directory at `path`, which may pass through no symlink and no `..`.
+    pub(super) fn open_directory(&self, path: &[u8]) -> io::Result<OwnedFd> {
+        let mut directory = subdirectory(&self.root, b".")?;
+        for name in path::clean(path).split(|&byte| byte == b'/').filter(|name| !name.is_empty()) {
+            directory = subdirectory(&directory, name)?;
+        }
+        Ok(directory)
+    }
+
+    /// The regular file at `path`, which may neither be nor pass through a symlink.
+    pub(super) fn open_file(&self, path: &[u8]) -> io::Result<File> {
+        let (directory, name) = path::split(path);
+        let file =
+            File::from(openat(self.open_directory(directory)?, name, READING | OFlag::O_NOFOLLOW, Mode::empty())?);
+        if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("not a regular file")) }
+    }
+
+    /// [`Self::open_file`], but the file may be a symlink to another beneath the root.
+    pub(super) fn open_through_links(&self, path: &[u8]) -> io::Result<File> {
+        let mut path = path::clean(path);
+        for _ in 0..=limits::LINK_DEPTH.max {
+            let (directory, name) = path::split(&path);
+            let Ok(target) = readlinkat(self.open_directory(directory)?, name) else { return self.open_file(&path) };
+            let target = target.as_bytes();
+            let ascents = target.split(|&byte| byte == b'/').filter(|name| name == b"..").count();
+            if target.starts_with(b"/") || ascents > memchr::memchr_iter(b'/', &path).count() {
+                return Err(io::Error::other("it is a symlink that leads outside the directory"));
+            }
+            path = path::clean(&path::join(directory, target));
+        }
+        Err(io::Error::other(limits::LINK_DEPTH))
+    }
+}
+
+pub(super) fn subdirectory(parent: impl AsFd, name: &[u8]) -> io::Result<OwnedFd> {
+    Ok(openat(parent, name, READING | OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW, Mode::empty())?)
+}

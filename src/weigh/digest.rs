@@ -1,0 +1,127 @@
+//! Content digests, and reading while hashing.
+
+use std::fmt;
+use std::io::{self, Read};
+use std::str::FromStr;
+
+use anyhow::{Context, Result, bail, ensure};
+use oci_spec::image::DigestAlgorithm;
+use ring::digest;
+
+pub(super) type Algorithm = &'static digest::Algorithm;
+pub(super) const SHA256: Algorithm = &digest::SHA256;
+
+/// A digest that is well formed and can be checked, and so is also safe in a path or a URL.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Digest(String);
+
+impl Digest {
+    pub(super) fn of(algorithm: Algorithm, bytes: &[u8]) -> Self {
+        Self::from(digest::digest(algorithm, bytes))
+    }
+
+    pub(super) fn algorithm(&self) -> Algorithm {
+        if self.0.starts_with("sha512") { &digest::SHA512 } else { SHA256 }
+    }
+
+    pub(super) fn hex(&self) -> &str {
+        self.0.split_once(':').unwrap_or_default().1
+    }
+
+    /// Where an OCI layout keeps the blob.
+    pub(super) fn blob_path(&self) -> String {
+        format!("blobs/{}", self.0.replace(':', "/"))
+    }
+
+    pub(super) fn from_blob_path(path: &str) -> Option<Self> {
+        path.trim_start_matches("./").strip_prefix("blobs/")?.replace('/', ":").parse().ok()
+    }
+
+    pub(super) fn check(&self, found: &Self) -> Result<()> {
+        ensure!(self == found, "it is damaged: its contents do not match its digest, and hash to {found}");
+        Ok(())
+    }
+
+    pub(super) fn check_bytes(&self, bytes: &[u8]) -> Result<()> {
+        self.check(&Self::of(self.algorithm(), bytes))
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum WrongSize {
+    #[error("it is damaged: it is longer than its stated size of {promised} bytes")]
+    Longer { promised: u64 },
+    #[error("it is damaged: it has {found} bytes, but its stated size is {promised}")]
+    Shorter { found: u64, promised: u64 },
+}
+
+pub(super) fn check_size(found: u64, promised: u64) -> Result<()> {
+    ensure!(found <= promised, WrongSize::Longer { promised });
+    ensure!(found == promised, WrongSize::Shorter { found, promised });
+    Ok(())
+}
+
+impl From<digest::Digest> for Digest {
+    fn from(hash: digest::Digest) -> Self {
+        let name = if hash.algorithm() == SHA256 { "sha256" } else { "sha512" };
+        Self(format!("{name}:{}", hex::encode(hash)))
+    }
+}
+
+impl FromStr for Digest {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let parsed = oci_spec::image::Digest::from_str(text).ok();
+        let parsed =
+            parsed.with_context(|| format!("`{text:.150}` is not a digest, such as sha256: and 64 hex digits"))?;
+        match parsed.algorithm() {
+            DigestAlgorithm::Sha256 | DigestAlgorithm::Sha512 => Ok(Self(text.to_owned())),
+            other => bail!("the digest algorithm {:.50} is not supported", other.as_ref()),
+        }
+    }
+}
+
+impl fmt::Display for Digest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// Counts what passes through it, and hashes it if given an algorithm.
+pub(super) struct Hashed<R> {
+    inner: R,
+    context: Option<digest::Context>,
+    bytes: u64,
+    failed: bool,
+}
+
+impl<R> Hashed<R> {
+    pub(super) fn new(inner: R, algorithm: Option<Algorithm>) -> Self {
+        Self { inner, context: algorithm.map(digest::Context::new), bytes: 0, failed: false }
+    }
+
+    pub(super) fn count(&self) -> u64 {
+        self.bytes
+    }
+
+    /// Whether the stream beneath failed, as opposed to whatever read from this one.
+    pub(super) fn failed(&self) -> bool {
+        self.failed
+    }
+
+    pub(super) fn finish(self) -> Option<Digest> {
+        self.context.map(|context| context.finish().into())
+    }
+}
+
+impl<R: Read> Read for Hashed<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.inner.read(buffer).inspect_err(|_| self.failed = true)?;
+        self.bytes += count as u64;
+        if let Some(context) = &mut self.context {
+            context.update(&buffer[..count]);
+        }
+        Ok(count)
+    }
+}

@@ -1,0 +1,97 @@
+//! Hashes, decompresses and summarises a layer's blob in one go.
+
+use std::io::{self, BufReader, Read};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use nix::time::{ClockId, clock_gettime};
+
+use super::tar::Skip;
+use super::{Allowances, Summary, read_entries};
+use crate::weigh::decompress::{self, Codec};
+use crate::weigh::digest::{Algorithm, Digest, Hashed, check_size};
+use crate::weigh::limits::{self, Limit};
+
+/// Large, because the inflater copies its 32 KiB window once for every call.
+const TAR_BUFFER: usize = 256 << 10;
+
+/// Which bytes a layer's digest is of. Only those are hashed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::weigh) enum Covers {
+    /// The blob, as in a manifest.
+    Stored,
+    /// The tar stream in it, as in a `diff_id`.
+    Unpacked,
+}
+
+/// What a blob turned out to be.
+pub(in crate::weigh) struct Scan {
+    stored_bytes: u64,
+    /// `None` if the bytes to hash would not decompress.
+    digest: Option<Digest>,
+    summary: io::Result<Arc<Summary>>,
+}
+
+impl Scan {
+    /// The summary, if the blob is the one that was promised.
+    pub fn accept(&self, digest: &Digest, stored_bytes: u64) -> Result<Arc<Summary>> {
+        check_size(self.stored_bytes, stored_bytes)?;
+        self.digest.as_ref().map(|found| digest.check(found)).transpose()?;
+        self.summary.as_ref().map(Arc::clone).map_err(|error| anyhow!("it cannot be unpacked: {error}"))
+    }
+}
+
+/// Fails only when `blob` does, a limit is passed or `stop` says so. Faults in the bytes wait for [`Scan::accept`],
+/// since a wrong digest explains them better.
+pub(in crate::weigh) fn scan(
+    blob: impl Read,
+    algorithm: Algorithm,
+    covers: Covers,
+    allowances: &Allowances,
+    stop: &dyn Fn() -> bool,
+) -> io::Result<Scan> {
+    let began = thread_time();
+    let (codec, blob) = decompress::sniff(blob)?;
+    let hash_inside = covers == Covers::Unpacked && codec != Codec::Plain;
+    let mut stored = Hashed::new(Stoppable { stream: blob, stop }, Some(algorithm).filter(|_| !hash_inside));
+    // A few stored bytes can unpack for a long time, so both streams heed `stop`.
+    let mut unpacked =
+        Hashed::new(Stoppable { stream: codec.decoder(&mut stored)?, stop }, Some(algorithm).filter(|_| hash_inside));
+
+    let mut entries = read_entries(BufReader::with_capacity(TAR_BUFFER, &mut unpacked), allowances);
+    if hash_inside && entries.is_ok() {
+        let rest = BufReader::new(&mut unpacked).skip(limits::UNPACKED.max);
+        entries = rest.and_then(|bytes| allowances.unpacked.draw(bytes)).and(entries);
+    }
+    let inner_digest = unpacked.finish().filter(|_| entries.is_ok());
+    let entries = match entries {
+        Err(error) if stored.failed() || stop() || error.get_ref().is_some_and(|cause| cause.is::<Limit>()) => {
+            return Err(error);
+        }
+        entries => entries,
+    };
+    // The digest also covers whatever follows the end of the tar.
+    BufReader::new(&mut stored).skip(u64::MAX)?;
+
+    let unpack_ms = thread_time().saturating_sub(began).into();
+    let (stored_bytes, compressed) = (stored.count(), codec != Codec::Plain);
+    let summary = entries.map(|entries| Arc::new(Summary { entries, stored_bytes, compressed, unpack_ms }));
+    Ok(Scan { stored_bytes, digest: stored.finish().or(inner_digest), summary })
+}
+
+struct Stoppable<'a, R> {
+    stream: R,
+    stop: &'a dyn Fn() -> bool,
+}
+
+impl<R: Read> Read for Stoppable<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if (self.stop)() { Err(io::Error::other("interrupted")) } else { self.stream.read(buffer) }
+    }
+}
+
+/// Processor time, which leaves out waits for the network and for other threads.
+pub(in crate::weigh) fn thread_time() -> Duration {
+    clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).expect("every supported system has this clock").into()
+}

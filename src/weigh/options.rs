@@ -1,0 +1,53 @@
+//! What to weigh, and how.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::{Platform, http};
+
+/// The parcels of a run and its settings. Begin with [`Options::new`], and then set fields.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Options {
+    /// Each spelled as on the command line: `nginx:latest`, `oci:DIR`, `image.tar`, `dir:PATH`, `pkg:NAME`.
+    pub parcels: Vec<String>,
+    /// The platform to pick from an image. By default the only one that it has, or else this machine's.
+    pub platform: Option<Platform>,
+    /// Read no layer and no package, which gives download sizes alone.
+    pub wire_only: bool,
+    /// Use the user's cache of layer summaries and catalogues. On by default.
+    pub cache: bool,
+    /// Programs, files and directories that count as needed, beside the entrypoint.
+    pub keep: Vec<String>,
+    /// The URL or directory of the pkg repository, in place of FreeBSD's own.
+    pub pkg_repo: Option<String>,
+    /// The ABI of the pkg repository, such as `FreeBSD:15:amd64`.
+    pub pkg_abi: Option<String>,
+    /// Stream the packages themselves, to count their executables.
+    pub pkg_files: bool,
+    /// Install the packages in a throwaway jail, which needs FreeBSD and root.
+    pub live: bool,
+    /// The longest silence to bear from a server or a credential helper.
+    pub timeout: Duration,
+    /// PEM files of certificate authorities to trust beside the system's.
+    pub ca_files: Vec<PathBuf>,
+}
+
+impl Options {
+    /// These parcels, with the command line's defaults.
+    pub fn new(parcels: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self {
+            parcels: parcels.into_iter().map(Into::into).collect(),
+            platform: None,
+            wire_only: false,
+            cache: true,
+            keep: Vec::new(),
+            pkg_repo: None,
+            pkg_abi: None,
+            pkg_files: false,
+            live: false,
+            timeout: http::DEFAULT_TIMEOUT,
+            ca_files: Vec::new(),
+        }
+    }
+}

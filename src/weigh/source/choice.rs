@@ -1,0 +1,199 @@
+//! From a manifest or an index to the one image that is meant.
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use foldhash::HashSet;
+use oci_spec::image::Descriptor;
+
+use super::config::Config;
+use super::manifest::{self, Document, Manifest};
+use super::{Image, Store};
+use crate::record::Gap;
+use crate::weigh::digest::Digest;
+use crate::weigh::limits::{self, Allowance};
+use crate::weigh::{Platform, Run};
+
+/// How many names a message lists.
+const LISTED: usize = 24;
+
+/// An image that an index offers.
+pub(super) struct Offer {
+    pub entry: Descriptor,
+    pub platform: Platform,
+    /// All its blobs are there. An archive may list every platform and hold one.
+    pub held: bool,
+}
+
+pub(super) struct Chooser<'a> {
+    store: &'a dyn Store,
+    run: &'a Run<'a>,
+    entries_seen: Allowance,
+}
+
+impl<'a> Chooser<'a> {
+    pub(super) fn new(store: &'a dyn Store, run: &'a Run) -> Self {
+        Self { store, run, entries_seen: Allowance::new(limits::INDEX_ENTRIES) }
+    }
+
+    /// The image that `document`, whose digest is `digest`, is or offers.
+    pub(super) fn image(&self, document: Document, digest: Digest) -> Result<Image> {
+        match document {
+            Document::Index(entries) => self.pick(self.offers(&entries, 1)?),
+            single => self.load(single, digest, None),
+        }
+    }
+
+    /// The runnable images that these entries lead to, each once.
+    pub(super) fn offers(&self, entries: &[Descriptor], depth: u64) -> Result<Vec<Offer>> {
+        self.entries_seen.draw(entries.len() as u64)?;
+        let mut offers = Vec::new();
+        for entry in entries.iter().filter(|entry| manifest::may_run(entry)) {
+            ensure!(!self.run.watch.stop_requested(), "interrupted");
+            let (digest, stated) = (manifest::digest(entry)?, manifest::platform(entry));
+            let held = self.store.holds(&digest);
+            let offer = |platform, held| Offer { entry: entry.clone(), platform, held };
+            match stated {
+                // A registry counts each manifest as a pull, so only the chosen one is fetched.
+                Some(platform) if held != Some(true) && !manifest::is_index(entry) => {
+                    offers.push(offer(platform, held.is_none()))
+                }
+                _ if held == Some(false) && entries.len() > 1 => {}
+                _ => match self.document(entry)? {
+                    Document::Index(inner) => {
+                        limits::INDEX_DEPTH.check(depth + 1)?;
+                        offers.extend(self.offers(&inner, depth + 1)?);
+                    }
+                    Document::Image(image) => {
+                        let platform =
+                            stated.map_or_else(|| self.config(&image).map(|it| it.platform()), |it| Ok(Some(it)))?;
+                        let platform = platform.unwrap_or_else(|| Platform::new("unknown", "unknown", None));
+                        offers.push(offer(platform, self.holds_all(&image)));
+                    }
+                    Document::Artifact(_) => {}
+                },
+            }
+        }
+        let mut seen = HashSet::default();
+        offers.retain(|offer| seen.insert((offer.entry.digest().clone(), offer.platform.clone())));
+        Ok(offers)
+    }
+
+    pub(super) fn pick(&self, offers: Vec<Offer>) -> Result<Image> {
+        let (offer, gap) = choose(&offers, self.run.options.platform.as_ref(), &Platform::host())?;
+        let platform = Some(offer.platform.clone()).filter(|platform| !platform.is_unknown());
+        let mut image = self.load(self.document(&offer.entry)?, manifest::digest(&offer.entry)?, platform)?;
+        image.gaps.extend(gap);
+        Ok(image)
+    }
+
+    fn load(&self, document: Document, digest: Digest, stated: Option<Platform>) -> Result<Image> {
+        let manifest = match document {
+            Document::Image(manifest) => manifest,
+            Document::Artifact(kind) if kind.contains("in-toto") => bail!("it is not an image but an attestation"),
+            Document::Artifact(kind) => bail!("it is not an image but an artifact of the type {kind:.100}"),
+            Document::Index(_) => bail!("its index labels another index as an image"),
+        };
+        let wire_only = self.run.options.wire_only;
+        ensure!(wire_only || !manifest.is_encrypted(), "its layers are encrypted; --wire-only still gives their size");
+        let config = if wire_only && stated.is_some() { Config::default() } else { self.config(&manifest)? };
+        let platform = stated.or_else(|| config.platform());
+        require_platform(platform.as_ref(), self.run)?;
+        let mut layers = manifest.blobs()?;
+        config.label(&mut layers);
+        Ok(Image { digest: Some(digest), platform, layers, launch: config.launch(), gaps: Vec::new() })
+    }
+
+    fn document(&self, entry: &Descriptor) -> Result<Document> {
+        let digest = manifest::digest(entry)?;
+        let bytes = self.store.manifest(&digest)?.with_context(|| format!("the manifest {digest:.19} is missing"))?;
+        let document = Document::parse(&bytes);
+        // Schema 1 and web pages fail the digest too, and their own names say more.
+        if document.is_ok() || bytes.len() as u64 == entry.size() {
+            manifest::verify(entry, &bytes).with_context(|| format!("the manifest {digest:.19}"))?;
+        }
+        document
+    }
+
+    fn config(&self, manifest: &Manifest) -> Result<Config> {
+        let digest = manifest::digest(&manifest.config)?;
+        let read = || {
+            limits::DOCUMENT.check(manifest.config.size())?;
+            let bytes = self.store.config(&digest)?.context("it is missing")?;
+            manifest::verify(&manifest.config, &bytes).map(|()| bytes)
+        };
+        Config::parse(&read().with_context(|| format!("the configuration {digest:.19}"))?)
+    }
+
+    fn holds_all(&self, manifest: &Manifest) -> bool {
+        let mut blobs = manifest.layers.iter().filter(|layer| !manifest::is_foreign(layer)).chain([&manifest.config]);
+        blobs.all(|blob| manifest::digest(blob).is_ok_and(|digest| self.store.holds(&digest) != Some(false)))
+    }
+}
+
+/// Fails if `--platform` asks for something that this lone image is not.
+pub(super) fn require_platform(platform: Option<&Platform>, run: &Run) -> Result<()> {
+    match run.options.platform.as_ref().zip(platform) {
+        Some((wanted, actual)) if !wanted.runs(actual) => bail!("it has no build for {wanted}, only for {actual}"),
+        _ => Ok(()),
+    }
+}
+
+fn choose<'o>(offers: &'o [Offer], wanted: Option<&Platform>, host: &Platform) -> Result<(&'o Offer, Option<Gap>)> {
+    ensure!(!offers.is_empty(), "it holds no runnable image");
+    // With none whole, the one that is chosen will say what it lacks.
+    let any_held = offers.iter().any(|offer| offer.held);
+    let pool: Vec<_> = offers.iter().filter(|offer| offer.held || !any_held).collect();
+    let best = |platform: &Platform| platform.best(pool.iter().copied(), |offer| &offer.platform);
+    let available = || list(pool.iter().map(|offer| offer.platform.to_string()));
+    if let Some(wanted) = wanted {
+        let listed = offers.iter().any(|offer| wanted.runs(&offer.platform));
+        return best(wanted).map(|offer| (offer, None)).ok_or_else(|| match listed {
+            true => anyhow!("it lists {wanted} but holds the blobs only of {}", available()),
+            false => anyhow!("it has no build for {wanted}, only for {}", available()),
+        });
+    }
+    if let Some(offer) = best(host) {
+        return Ok((offer, None));
+    }
+    if let Some(offer) = best(&host.with_linux()) {
+        let reason = format!("it has no build for {host}, so this is its build for {}", offer.platform);
+        return Ok((offer, Some(Gap::note("platform", reason))));
+    }
+    ensure!(pool.len() == 1, "it has no build for {host}; --platform picks one of {}", available());
+    Ok((pool[0], None))
+}
+
+/// The first few of `names`, for a message.
+pub(super) fn list(names: impl IntoIterator<Item = String>) -> String {
+    let mut names: Vec<_> = names.into_iter().map(|name| format!("{name:.200}")).collect();
+    names.dedup();
+    if names.len() > LISTED {
+        let more = names.split_off(LISTED).len();
+        names.push(format!("and {more} more"));
+    }
+    names.join(", ")
+}
+
+#[cfg(test)]
+mod tests {
+    use oci_spec::image::MediaType;
+
+    use super::*;
+
+    #[test]
+    fn another_system_takes_its_own_build_or_else_linux_and_says_so() {
+        let digest: oci_spec::image::Digest = format!("sha256:{:064}", 0).parse().unwrap();
+        let entry = Descriptor::new(MediaType::ImageManifest, 0, digest);
+        let offers = ["linux/arm64", "linux/amd64", "freebsd/amd64"].map(|platform| Offer {
+            entry: entry.clone(),
+            platform: platform.parse().unwrap(),
+            held: true,
+        });
+        let on = |host: &str| {
+            let (offer, gap) = choose(&offers, None, &host.parse().unwrap()).unwrap();
+            (offer.platform.to_string(), gap.is_some())
+        };
+        assert_eq!(on("freebsd/amd64"), ("freebsd/amd64".into(), false));
+        assert_eq!(on("macos/aarch64"), ("linux/arm64".into(), true));
+        assert!(choose(&offers, None, &"linux/riscv64".parse().unwrap()).is_err());
+    }
+}

@@ -1,0 +1,140 @@
+//! Manifests and indexes, OCI's and Docker's. They are told apart by their fields, as `mediaType` is optional.
+
+use anyhow::{Context, Result, bail, ensure};
+use oci_spec::image::{Descriptor, MediaType};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::LayerBlob;
+use crate::weigh::Platform;
+use crate::weigh::digest::{Digest, check_size};
+use crate::weigh::layer::Covers;
+
+pub(super) const DOCKER_LIST: &str = "application/vnd.docker.distribution.manifest.list.v2+json";
+pub(super) const DOCKER_MANIFEST: &str = "application/vnd.docker.distribution.manifest.v2+json";
+const DOCKER_CONFIG: &str = "application/vnd.docker.container.image.v1+json";
+/// What Docker labelled a configuration before it had a type of its own.
+const EARLY_DOCKER_CONFIG: &str = "application/octet-stream";
+
+pub(super) enum Document {
+    Index(Vec<Descriptor>),
+    Image(Box<Manifest>),
+    /// A manifest of something that cannot run, and what that is.
+    Artifact(String),
+}
+
+pub(super) struct Manifest {
+    pub config: Descriptor,
+    pub layers: Vec<Descriptor>,
+}
+
+impl Document {
+    pub(super) fn parse(bytes: &[u8]) -> Result<Self> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Fields {
+            schema_version: Option<u64>,
+            artifact_type: Option<String>,
+            manifests: Option<Vec<Descriptor>>,
+            config: Option<Descriptor>,
+            layers: Option<Vec<Descriptor>>,
+        }
+        let fields: Fields = json(bytes, "manifest")?;
+        ensure!(
+            fields.schema_version != Some(1),
+            "its manifest is of Docker's schema 1, which is obsolete and states no sizes; push it again with a current tool"
+        );
+        Ok(match (fields.manifests, fields.config) {
+            (Some(_), Some(_)) => bail!("its manifest is ambiguous: it is both an index and an image"),
+            (Some(entries), None) => Self::Index(entries),
+            (None, Some(config)) => {
+                let manifest = Manifest { config, layers: fields.layers.unwrap_or_default() };
+                match manifest.alien_type() {
+                    Some(kind) => Self::Artifact(fields.artifact_type.unwrap_or(kind)),
+                    None => Self::Image(Box::new(manifest)),
+                }
+            }
+            // Docker writes `"manifests": null` when it saves an image that has no name.
+            (None, None) if fields.schema_version == Some(2) && fields.layers.is_none() => Self::Index(Vec::new()),
+            (None, None) => bail!("its manifest lists neither images nor a configuration"),
+        })
+    }
+}
+
+impl Manifest {
+    /// The media type that shows it to be an attestation, a signature, a chart or the like.
+    fn alien_type(&self) -> Option<String> {
+        let config = self.config.media_type();
+        let runnable =
+            *config == MediaType::ImageConfig || [DOCKER_CONFIG, EARLY_DOCKER_CONFIG].contains(&config.as_ref());
+        let mut layers = self.layers.iter().map(Descriptor::media_type);
+        let alien = if runnable { layers.find(|kind| kind.as_ref().ends_with("json")) } else { Some(config) };
+        alien.map(ToString::to_string)
+    }
+
+    pub(super) fn blobs(&self) -> Result<Vec<LayerBlob>> {
+        let blob = |layer: &Descriptor| {
+            let (digest, foreign) = (digest(layer)?, is_foreign(layer));
+            Ok(LayerBlob {
+                digest,
+                covers: Covers::Stored,
+                size: layer.size(),
+                member: None,
+                foreign,
+                instruction: None,
+            })
+        };
+        self.layers.iter().map(blob).collect()
+    }
+
+    pub(super) fn is_encrypted(&self) -> bool {
+        self.layers.iter().any(|layer| layer.media_type().as_ref().ends_with("+encrypted"))
+    }
+}
+
+pub(super) fn is_foreign(layer: &Descriptor) -> bool {
+    let kind = layer.media_type().as_ref();
+    kind.contains(".foreign.")
+        || kind.contains(".nondistributable.")
+        || layer.urls().as_ref().is_some_and(|urls| !urls.is_empty())
+}
+
+pub(super) fn is_index(entry: &Descriptor) -> bool {
+    *entry.media_type() == MediaType::ImageIndex || entry.media_type().as_ref() == DOCKER_LIST
+}
+
+/// Whether an index's entry may lead to something that runs, judged without fetching it.
+pub(super) fn may_run(entry: &Descriptor) -> bool {
+    let kind = entry.media_type().as_ref();
+    let attests =
+        annotation(entry, "vnd.docker.reference.type").is_some() || platform(entry).is_some_and(|it| it.is_unknown());
+    let alien =
+        entry.artifact_type().as_ref().is_some_and(|it| *it != MediaType::ImageConfig && it.as_ref() != DOCKER_CONFIG);
+    (is_index(entry) || kind.contains("manifest")) && !attests && !alien
+}
+
+pub(super) fn annotation<'a>(entry: &'a Descriptor, key: &str) -> Option<&'a str> {
+    entry.annotations().as_ref()?.get(key).map(String::as_str)
+}
+
+pub(super) fn platform(entry: &Descriptor) -> Option<Platform> {
+    let stated = entry.platform().as_ref()?;
+    let (os, arch) = (stated.os().to_string(), stated.architecture().to_string());
+    (!os.is_empty() && !arch.is_empty()).then(|| Platform::new(&os, &arch, stated.variant().as_deref()))
+}
+
+pub(super) fn digest(descriptor: &Descriptor) -> Result<Digest> {
+    descriptor.digest().as_ref().parse()
+}
+
+pub(super) fn verify(descriptor: &Descriptor, bytes: &[u8]) -> Result<()> {
+    check_size(bytes.len() as u64, descriptor.size())?;
+    digest(descriptor)?.check_bytes(bytes)
+}
+
+pub(super) fn json<T: DeserializeOwned>(bytes: &[u8], what: &str) -> Result<T> {
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    ensure!(!bytes.trim_ascii_start().starts_with(b"<"), "a web page came in place of its {what}");
+    let parsed = serde_json::from_slice(bytes).map_err(|error| anyhow::anyhow!("{:.300}", error.to_string()));
+    parsed.with_context(|| format!("its {what} is not valid"))
+}

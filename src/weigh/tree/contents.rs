@@ -1,0 +1,44 @@
+//! What a tree's files hold: kept from the stream for an image, read on demand for a directory.
+
+use std::borrow::Cow;
+use std::io;
+
+use super::{NodeId, Tree};
+use crate::weigh::layer::Kept;
+use crate::weigh::needed::Program;
+use crate::weigh::packages::Files;
+use crate::weigh::{limits, path};
+
+impl<'a> Tree<'a> {
+    /// What it takes to run or load the file, if it is a program or a library.
+    pub(in crate::weigh) fn program(&self, id: NodeId) -> io::Result<Option<Cow<'a, Program>>> {
+        let Some(file) = self.file_id(id) else { return Ok(None) };
+        Ok(match (self.disk, self.file(file).kept.as_deref()) {
+            (Some(disk), _) => Program::read(disk.open_file(&self.path(id))?)?.map(Cow::Owned),
+            (None, Some(Kept::Program(program))) => Some(Cow::Borrowed(program)),
+            (None, _) => None,
+        })
+    }
+}
+
+impl Files for Tree<'_> {
+    fn read(&self, path: &str) -> io::Result<Option<Cow<'_, [u8]>>> {
+        let Some(id) = self.find(path.as_bytes())? else { return Ok(None) };
+        let Some(file) = self.file_id(id).map(|file| self.file(file)) else { return Ok(None) };
+        limits::DATABASE.check(file.size.0)?;
+        Ok(Some(match (self.disk, file.kept.as_deref()) {
+            (Some(disk), _) => limits::DATABASE.read_all(disk.open_file(&self.path(id))?)?.into(),
+            (None, Some(Kept::Whole(contents))) => contents.into(),
+            (None, _) if file.size.0 == 0 => Cow::default(),
+            (None, _) => {
+                let why = "it is sparse, or a link to a file that went by under another name";
+                return Err(io::Error::other(format!("{path} was not kept from its layer: {why}")));
+            }
+        }))
+    }
+
+    fn list(&self, directory: &str) -> io::Result<Vec<String>> {
+        let children = self.find(directory.as_bytes())?.into_iter().flat_map(|id| self.children(id));
+        Ok(children.map(|id| path::text(self.node(id).name).into_owned()).collect())
+    }
+}

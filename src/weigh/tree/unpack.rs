@@ -1,0 +1,160 @@
+//! Lays entries onto a tree in order, as `umoci unpack` would onto a disk.
+
+use std::cell::Cell;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{Body, Directory, FileId, Leaf, Node, NodeId, ROOT, Tree};
+use crate::weigh::confined::Confined;
+use crate::weigh::layer::{Entry, Kind};
+use crate::weigh::{limits, path};
+
+impl<'a> Tree<'a> {
+    /// The tree of these layers, lowest first.
+    pub(in crate::weigh) fn of_layers(layers: impl IntoIterator<Item = &'a [Entry]>) -> Result<Self> {
+        let mut tree = Self::empty(None);
+        for (entries, layer) in layers.into_iter().zip(0..) {
+            for entry in entries {
+                let outcome = if path::is_whiteout(&entry.path) {
+                    tree.white_out(&entry.path, layer)
+                } else {
+                    tree.add(entry, layer)
+                };
+                outcome
+                    .with_context(|| format!("layer {} cannot unpack /{:.200}", layer + 1, path::text(&entry.path)))?;
+            }
+        }
+        Ok(tree)
+    }
+
+    /// The tree of a directory's listing, in which a whiteout's name means nothing.
+    pub(in crate::weigh) fn of_directory(entries: &'a [Entry], disk: &'a Confined) -> Result<Self> {
+        let mut tree = Self::empty(Some(disk));
+        entries.iter().try_for_each(|entry| tree.add(entry, 0))?;
+        Ok(tree)
+    }
+
+    fn empty(disk: Option<&'a Confined>) -> Self {
+        let root = Node { name: b"", parent: ROOT, path_length: 0, layer: 0, body: Body::Directory(Box::default()) };
+        Self { nodes: vec![root], files: Vec::new(), disk, steps: Cell::new(0) }
+    }
+
+    fn add(&mut self, entry: &'a Entry, layer: u16) -> Result<()> {
+        let (directory, name) = path::split(&entry.path);
+        if name.is_empty() {
+            ensure!(matches!(entry.kind, Kind::Directory), "the root can only be a directory");
+            return Ok(());
+        }
+        let parent = self.make_directories(directory, layer)?;
+        let existing = self.child(parent, name).filter(|&id| self.directory(id).is_some());
+        if let (Kind::Directory, Some(existing)) = (&entry.kind, existing) {
+            self.mark(existing, layer);
+            return Ok(());
+        }
+        self.unlink(parent, name);
+        let body = match &entry.kind {
+            Kind::Directory => Body::Directory(Box::default()),
+            Kind::File(file) => {
+                self.files.push((file, layer));
+                Body::Leaf(Leaf::File(FileId(self.files.len() as u32 - 1)))
+            }
+            Kind::HardLink(target) => match self.existing_name(target)?.and_then(|id| self.leaf(id)) {
+                Some(leaf) => Body::Leaf(leaf),
+                None => bail!("it is a hard link to /{:.200}, which is not a file there", path::text(target)),
+            },
+            Kind::Symlink(target) => Body::Leaf(Leaf::Symlink(target)),
+            Kind::Special => Body::Leaf(Leaf::Special),
+            Kind::Unreadable => Body::Leaf(Leaf::Unreadable),
+        };
+        self.create(parent, name, body, layer).map(drop)
+    }
+
+    fn make_directories(&mut self, path: &'a [u8], layer: u16) -> Result<NodeId> {
+        let destination = self.travel(path, true)?;
+        let mut at = destination.node;
+        if self.directory(at).is_none() {
+            // As in an overlay, a directory that a layer only implies still replaces a file.
+            at = self.create(self.node(at).parent, self.node(at).name, Body::Directory(Box::default()), layer)?;
+        }
+        for name in destination.missing {
+            at = self.create(at, name, Body::Directory(Box::default()), layer)?;
+        }
+        Ok(at)
+    }
+
+    fn existing_directory(&self, path: &[u8]) -> Result<Option<NodeId>> {
+        let destination = self.travel(path, true)?;
+        Ok(destination.missing.is_empty().then_some(destination.node))
+    }
+
+    fn existing_name(&self, path: &[u8]) -> Result<Option<NodeId>> {
+        let (directory, name) = path::split(path);
+        Ok(self.existing_directory(directory)?.and_then(|directory| self.child(directory, name)))
+    }
+
+    fn create(&mut self, parent: NodeId, name: &'a [u8], body: Body<'a>, layer: u16) -> Result<NodeId> {
+        let path_length = u64::from(self.node(parent).path_length) + 1 + name.len() as u64;
+        limits::PATH.check(path_length)?;
+        limits::FILES.check(self.nodes.len() as u64)?;
+        let id = NodeId(self.nodes.len() as u32);
+        self.nodes.push(Node { name, parent, path_length: path_length as u16, layer, body });
+        if let Some(directory) = self.directory_mut(parent) {
+            directory.children.insert(name, id);
+        }
+        self.mark(parent, layer);
+        Ok(id)
+    }
+
+    /// Records that `layer` wrote here, which shields the place from that layer's own whiteouts.
+    fn mark(&mut self, mut id: NodeId, layer: u16) {
+        while self.node(id).layer != layer {
+            self.nodes[id.0 as usize].layer = layer;
+            id = self.node(id).parent;
+        }
+    }
+
+    fn white_out(&mut self, marker: &[u8], layer: u16) -> Result<()> {
+        let (directory, name) = path::split(marker);
+        let Some(directory) = self.existing_directory(directory)? else { return Ok(()) };
+        let target = match &name[path::WHITEOUT.len()..] {
+            _ if name == path::OPAQUE => {
+                self.sweep(directory, layer);
+                return Ok(());
+            }
+            b"" | b"." => Some(directory),
+            b".." => Some(self.node(directory).parent),
+            hidden => self.child(directory, hidden),
+        };
+        match target {
+            Some(id) if id == ROOT || self.node(id).layer == layer => self.sweep(id, layer),
+            Some(id) => self.unlink(self.node(id).parent, self.node(id).name),
+            None => {}
+        }
+        Ok(())
+    }
+
+    /// Removes all that lower layers left beneath `top`.
+    fn sweep(&mut self, top: NodeId, layer: u16) {
+        let mut pending = vec![top];
+        while let Some(id) = pending.pop() {
+            let Some(directory) = self.directory_mut(id).filter(|it| it.swept_by != Some(layer)) else { continue };
+            let mut children = std::mem::take(&mut directory.children);
+            children.retain(|_, child| self.node(*child).layer == layer);
+            pending.extend(children.values());
+            self.nodes[id.0 as usize].body = Body::Directory(Box::new(Directory { children, swept_by: Some(layer) }));
+        }
+    }
+
+    fn unlink(&mut self, parent: NodeId, name: &[u8]) {
+        if let Some(directory) = self.directory_mut(parent) {
+            directory.children.remove(name);
+        }
+    }
+
+    fn directory_mut(&mut self, id: NodeId) -> Option<&mut Directory<'a>> {
+        match &mut self.nodes[id.0 as usize].body {
+            Body::Directory(directory) => Some(directory),
+            Body::Leaf(_) => None,
+        }
+    }
+}
