@@ -4,6 +4,8 @@
 pub mod cli;
 pub mod fence;
 mod host;
+#[cfg(target_os = "freebsd")]
+mod jail;
 pub mod record;
 pub mod render;
 mod scratch;

@@ -78,9 +78,10 @@ pub(super) fn inspect(
 
 fn differences(host: &Observation, inside: &Observation) -> Vec<Difference> {
     let names: BTreeSet<_> = host.facts.keys().chain(inside.facts.keys()).collect();
-    // Where /sys is hidden, the mitigations are unseen, not changed.
+    // Where /sys is hidden, the mitigations are unseen, not changed. Capability mode hides more than those.
     let unseen = |name: &str| {
         name.starts_with("mitigation ") && !inside.facts.keys().any(|name| name.starts_with("mitigation "))
+            || inside.facts.contains_key("capability mode") && !inside.facts.contains_key(name)
     };
     let differing = names.into_iter().filter(|name| host.facts.get(*name) != inside.facts.get(*name) && !unseen(name));
     differing

@@ -9,8 +9,6 @@ mod warnings;
 
 use std::time::{Duration, Instant};
 
-use nix::unistd::{SysconfVar, sysconf};
-
 use crate::record::{Gap, Host, Nanos};
 
 /// What the machine says of itself. It does not wait, so workers and `weigh` can afford it.
@@ -19,7 +17,8 @@ pub(crate) fn describe() -> Host {
         os: std::env::consts::OS.to_owned(),
         arch: std::env::consts::ARCH.to_owned(),
         kernel: nix::sys::utsname::uname().ok().map(|name| name.release().to_string_lossy().into_owned()),
-        cpus: sysconf(SysconfVar::_NPROCESSORS_ONLN).ok().flatten().and_then(|count| count.try_into().ok()),
+        // SAFETY: sysconf only reads. nix does not know this name on FreeBSD.
+        cpus: unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.try_into().ok(),
         clock_resolution_ns: smallest_clock_step().map(|step| Nanos(step.as_nanos() as f64)),
         ..Host::default()
     };

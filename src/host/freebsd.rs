@@ -1,0 +1,101 @@
+//! What FreeBSD says of the machine, through sysctl.
+
+use std::ffi::c_ulong;
+use std::path::Path;
+use std::time::Duration;
+
+use sysctl::{Ctl, Sysctl};
+
+use super::warnings::warning;
+use crate::record::{Host, Warning};
+
+/// With all that lies under `machdep.mitigations`. A kernel has only those of its architecture.
+const MITIGATIONS: [&str; 6] = [
+    "vm.pmap.pti",
+    "hw.ibrs_disable",
+    "hw.ibrs_active",
+    "hw.spec_store_bypass_disable",
+    "hw.spec_store_bypass_disable_active",
+    "machdep.syscall_ret_flush_l1d",
+];
+
+/// Clock ticks that one CPU spent in each state. The last is idle.
+type Ticks = [c_ulong; 5];
+
+fn read(name: &str) -> Option<String> {
+    Ctl::new(name).and_then(|control| control.value_string()).ok().map(|text| text.trim().to_owned())
+}
+
+fn number(name: &str) -> Option<usize> {
+    read(name)?.parse().ok()
+}
+
+pub(super) fn describe(host: &mut Host) {
+    host.cpu = read("hw.model").or(host.cpu.take());
+    host.smt = number("kern.smp.threads_per_core").map(|threads| threads > 1);
+    host.clock = read("kern.timecounter.hardware");
+    host.hypervisor = host.hypervisor.take().or_else(|| read("kern.vm_guest"));
+    let below = Ctl::new("machdep.mitigations").into_iter().flatten().map_while(|control| control.ok()?.name().ok());
+    for name in MITIGATIONS.map(str::to_owned).into_iter().chain(below) {
+        host.mitigations.extend(read(&name).map(|state| (name, state)));
+    }
+}
+
+pub(super) fn warnings(cpu: Option<usize>) -> Vec<Warning> {
+    let threads = number("kern.smp.threads_per_core").filter(|&threads| threads > 1);
+    let busy = cpu.zip(threads).and_then(|(cpu, threads)| busy_sibling(cpu, threads, &ticks_over_a_moment()?));
+    scaling(cpu.unwrap_or(0)).into_iter().chain(busy).collect()
+}
+
+fn scaling(cpu: usize) -> Option<Warning> {
+    let preference = format!("dev.hwpstate_intel.{cpu}.epp");
+    let (cause, remedy) = if number(&preference).is_some_and(|saving| saving > 0) {
+        ("Intel Speed Shift", format!("run `sysctl {preference}=0` before quoting absolute times"))
+    } else if Path::new("/var/run/powerd.pid").exists() {
+        ("powerd", "run `service powerd onestop` before quoting absolute times".to_owned())
+    } else {
+        return None;
+    };
+    Some(warning(format!("the CPU's frequency moves with its load ({cause})"), &remedy))
+}
+
+fn ticks() -> Option<Vec<Ticks>> {
+    let mut ticks = vec![Ticks::default(); number("kern.smp.maxid")? + 1];
+    let (name, mut size) = (c"kern.cp_times".as_ptr(), size_of_val(ticks.as_slice()));
+    // SAFETY: the buffer has room for `size` bytes, and any bytes make valid counters.
+    let failed = unsafe { libc::sysctlbyname(name, ticks.as_mut_ptr().cast(), &mut size, std::ptr::null(), 0) };
+    (failed == 0).then_some(ticks)
+}
+
+fn ticks_over_a_moment() -> Option<Vec<Ticks>> {
+    let before = ticks()?;
+    std::thread::sleep(Duration::from_millis(60));
+    let between = |(a, b): (Ticks, Ticks)| std::array::from_fn(|state| b[state].wrapping_sub(a[state]));
+    Some(before.into_iter().zip(ticks()?).map(between).collect())
+}
+
+/// FreeBSD numbers the threads of a core one after the other.
+fn busy_sibling(cpu: usize, threads: usize, ticks: &[Ticks]) -> Option<Warning> {
+    let first = cpu - cpu % threads;
+    let is_busy = |ticks: &Ticks| 2 * ticks[4] < ticks.iter().sum();
+    let busy = (first..first + threads).find(|&other| other != cpu && ticks.get(other).is_some_and(is_busy))?;
+    let condition = format!("CPU {busy}, which shares a core with the workers' CPU {cpu}, is busy");
+    Some(warning(condition, "stop that work, or run isoprof under `cpuset -l` on an idle core"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_busy_thread_of_the_same_core_is_a_warning() {
+        let (busy, idle) = ([6, 0, 1, 0, 1], [0, 0, 0, 0, 8]);
+        assert!(busy_sibling(3, 2, &[busy, busy, busy, busy]).unwrap().condition.starts_with("CPU 2"));
+        assert_eq!(busy_sibling(3, 2, &[busy, busy, idle, busy]), None);
+    }
+
+    #[test]
+    fn the_kernel_counts_ticks() {
+        assert!(ticks().unwrap().concat().iter().any(|&count| count > 0));
+    }
+}

@@ -1,0 +1,95 @@
+//! Reading jail.conf files. jail(8) parses them, with all their variables and includes, and prints the result.
+
+use std::fmt;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::tool;
+
+const SEPARATOR: char = '\x1f';
+
+/// One line of a jail's configuration.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Setting {
+    pub name: String,
+    pub value: Option<String>,
+}
+
+impl Setting {
+    pub(super) fn parse(text: &str) -> Self {
+        let (name, value) = text.split_once('=').map_or((text, None), |(name, value)| (name, Some(value)));
+        Self { name: name.to_owned(), value: value.map(str::to_owned) }
+    }
+
+    /// As jail.conf(5) spells it.
+    pub(super) fn to_line(&self) -> String {
+        // Nothing is substituted between single quotes.
+        let quoted = |value: &String| format!(" = '{}'", value.replace('\\', "\\\\").replace('\'', "\\'"));
+        format!("\t{}{};\n", self.name, self.value.as_ref().map(quoted).unwrap_or_default())
+    }
+}
+
+impl fmt::Display for Setting {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match &self.value {
+            Some(value) => write!(f, "{}={value}", self.name),
+            None => f.write_str(&self.name),
+        }
+    }
+}
+
+/// A jail as its file defines it.
+#[derive(Debug)]
+pub(super) struct Definition {
+    pub name: String,
+    pub settings: Vec<Setting>,
+}
+
+pub(super) fn read(file: &Path) -> Result<Vec<Definition>> {
+    // To jail(8), a bare `-` is its input.
+    let file = std::path::absolute(file)?;
+    Ok(parse(&tool::ask(tool::command("/usr/sbin/jail").arg("-f").arg(file).arg("-e").arg(SEPARATOR.to_string()))?))
+}
+
+/// One jail a line. A value may be quoted, and may then hold a newline.
+fn parse(printed: &str) -> Vec<Definition> {
+    let (mut jails, mut settings, mut field, mut quote) = (Vec::new(), Vec::new(), String::new(), None);
+    let mut characters = printed.chars();
+    while let Some(character) = characters.next() {
+        match (character, quote) {
+            ('\\', _) => field.extend(characters.next()),
+            ('"' | '\'', None) => quote = Some(character),
+            (_, Some(open)) if character == open => quote = None,
+            (SEPARATOR | '\n', None) => settings.push(Setting::parse(&std::mem::take(&mut field))),
+            _ => field.push(character),
+        }
+        if character == '\n' && quote.is_none() {
+            let settings = std::mem::take(&mut settings);
+            let name = settings.iter().find(|setting| setting.name == "name").and_then(|name| name.value.clone());
+            jails.extend(name.map(|name| Definition { name, settings }));
+        }
+    }
+    jails
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quoted_values_keep_their_newlines_and_quotes() {
+        let jails = parse("name=web\x1fexec.start=\"echo 'a'\nname=b\",\"c \\\"d\"\x1fpersist\nvnet\x1fname=7\n");
+        let settings: Vec<_> = jails[0].settings.iter().map(Setting::to_string).collect();
+        assert_eq!(settings, ["name=web", "exec.start=echo 'a'\nname=b,c \"d", "persist"]);
+        assert_eq!(jails.iter().map(|jail| jail.name.as_str()).collect::<Vec<_>>(), ["web", "7"]);
+    }
+
+    #[test]
+    fn jail_reads_a_written_value_back_unchanged() {
+        let setting = Setting::parse("path=/a b/'$name'/\"\\n;");
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, format!("a {{\n{}}}\n", setting.to_line())).unwrap();
+        assert_eq!(read(file.path()).unwrap()[0].settings[1], setting);
+    }
+}

@@ -1,0 +1,63 @@
+//! Showing the host's files in a jail, for a user's command that must find them there.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use ::jail::RunningJail;
+use anyhow::Result;
+
+use super::root::make_dir;
+use super::{AREA, Access, mount};
+
+/// File systems that hold no files of their own.
+const SYNTHETIC: [&str; 7] = ["devfs", "fdescfs", "procfs", "linprocfs", "linsysfs", "autofs", "mqueuefs"];
+const BASE: [&str; 8] = ["/bin", "/boot", "/etc", "/lib", "/libexec", "/rescue", "/sbin", "/usr"];
+const NOT_BASE: [&str; 5] = ["/usr/home", "/usr/local", "/usr/obj", "/usr/ports", "/usr/src"];
+
+/// Mounts the host's directories under `root`, all but `withheld` and the roots of other jails. Only /tmp and the one
+/// that holds the working directory can be written, and never the base system.
+pub(super) fn share(root: &Path, withheld: &[&str]) -> Result<()> {
+    let mounts = mount::list()?;
+    let mut hidden: Vec<PathBuf> = withheld.iter().map(PathBuf::from).collect();
+    hidden.extend(RunningJail::all().filter_map(|jail| jail.path().ok()).filter(|path| path.parent().is_some()));
+    let unfit = mounts.iter().filter(|mount| SYNTHETIC.contains(&mount.kind.as_str()) || !mount.by_root);
+    hidden.extend(unfit.map(|mount| mount.path.clone()));
+    let shown = |path: &Path| !hidden.iter().any(|hidden| path.starts_with(hidden)) && !is_in_a_run(path);
+
+    let mut shares = BTreeSet::new();
+    make_dir(root, "usr")?;
+    for entry in fs::read_dir("/")?.chain(fs::read_dir("/usr")?) {
+        let (path, kind) = entry.and_then(|entry| Ok((entry.path(), entry.file_type()?)))?;
+        let inside = path.strip_prefix("/")?;
+        if kind.is_symlink() && root.join(inside).symlink_metadata().is_err() {
+            symlink(fs::read_link(&path)?, root.join(inside))?;
+        } else if kind.is_dir() && path != Path::new("/usr") && shown(&path) {
+            make_dir(root, inside)?;
+            shares.insert(path);
+        }
+    }
+    // nullfs shows one file system, and none that is mounted within it.
+    let is_within = |path: &PathBuf| shares.iter().any(|share| path.starts_with(share)) && shown(path) && path.is_dir();
+    let within: Vec<_> = mounts.into_iter().map(|mount| mount.path).filter(is_within).collect();
+    shares.extend(within);
+
+    let working = std::env::current_dir()?;
+    let holder = shares.iter().rfind(|share| working.starts_with(share));
+    for share in &shares {
+        let writable = share == Path::new("/tmp") || (Some(share) == holder && !is_base(share));
+        let access = if writable { Access::ReadWrite } else { Access::ReadOnly };
+        mount::nullfs(share, &root.join(share.strip_prefix("/")?), access)?;
+    }
+    Ok(())
+}
+
+fn is_base(path: &Path) -> bool {
+    BASE.iter().any(|base| path.starts_with(base)) && !NOT_BASE.iter().any(|other| path.starts_with(other))
+}
+
+/// Holding another run's mounts would keep that run from removing them.
+fn is_in_a_run(path: &Path) -> bool {
+    path.as_os_str().to_string_lossy().contains(&format!("/{AREA}/isoprof-"))
+}
