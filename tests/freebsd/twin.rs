@@ -1,0 +1,72 @@
+use std::fs;
+
+use nix::sys::signal::Signal;
+
+use crate::rig::{Rig, UsersJail};
+use crate::support;
+
+/// Defines the running jail `name` and one other. Each command would leave a file called `ran`.
+fn write_conf(rig: &Rig, name: &str) {
+    let dir = rig.path("");
+    let dir = dir.display();
+    let text = format!(
+        "path = \"{dir}users-jail\";\r\nexec.prestart = \"touch {dir}ran\";\r\n\
+         other {{ securelevel = 1; }}\r\n\
+         {name} {{\n jid = 98765; host.hostname = \"$name.example\"; securelevel = 3; allow.raw_sockets;\n\
+         allow.noset_hostname; allow.reserved_ports = false; enforce_statfs = 1; sysvshm = new;\n\
+         ip4.addr = \"lo0|127.0.99.1\"; interface = lo0; mount.procfs;\n\
+         exec.created = \"touch {dir}ran\nsecurelevel=2\"; exec.start = \"/bin/sh /etc/rc\";\n}}\n"
+    );
+    fs::write(rig.path("jail.conf"), text).unwrap();
+}
+
+#[test]
+fn the_twin_has_the_kernel_parameters_and_none_of_the_identity() {
+    let Some(rig) = Rig::as_root() else { return };
+    let original = UsersJail::start(&rig);
+    write_conf(&rig, &original.name);
+    let before = original.state();
+    let mut run = rig.start(&format!("--fence jail --jail-conf jail.conf:{}", original.name));
+    let twin = run.pause_in_jail(None);
+    assert_eq!(twin.sh("hostname; sysctl -n kern.securelevel"), format!("{}.example\n3", original.name));
+    let taken = twin.parameter("allow.raw_sockets allow.set_hostname allow.reserved_ports enforce_statfs sysvshm");
+    assert_eq!(taken, "true false false 1 new");
+    assert_eq!(twin.parameter("ip4"), "disable");
+    assert!(twin.jid != 98765 && twin.parameter("name").starts_with("isoprof-"));
+    run.end(Signal::SIGINT);
+    rig.assert_nothing_left();
+    assert_eq!(original.state(), before);
+    assert!(!rig.path("ran").exists());
+}
+
+#[test]
+fn the_record_lists_what_was_left_out() {
+    let Some(rig) = Rig::as_root() else { return };
+    write_conf(&rig, "web");
+    let record = rig.fence("--fence jail --probe syscall --jail-conf jail.conf:web");
+    let left_out = record.shape("jail")["left_out"].as_array().unwrap();
+    let mut names: Vec<_> = left_out.iter().map(|text| text.as_str().unwrap().split('=').next().unwrap()).collect();
+    names.sort_unstable();
+    let expected = "exec.created exec.prestart exec.start interface ip4.addr jid mount.procfs name path";
+    assert_eq!(names.join(" "), expected);
+    assert_eq!(record.seen("jail", "securelevel"), Some("3"));
+}
+
+#[test]
+fn a_file_that_names_no_single_jail_gets_a_clear_message() {
+    let Some(rig) = Rig::as_root() else { return };
+    write_conf(&rig, "web");
+    fs::write(rig.path("empty.conf"), "").unwrap();
+    fs::write(rig.path("torn.conf"), "web {").unwrap();
+    for (given, message) in [
+        ("jail.conf", "defines other, web; name one"),
+        ("jail.conf:db", "has no jail db; it defines other, web"),
+        ("empty.conf", "defines no jail"),
+        ("torn.conf", "syntax error"),
+        ("missing.conf", "No such file"),
+    ] {
+        let output = rig.try_fence(&format!("--fence jail --probe syscall --jail-conf {given}"));
+        assert_eq!(output.status.code(), Some(1));
+        assert!(support::stderr(&output).contains(message), "{given}: {}", support::stderr(&output));
+    }
+}
