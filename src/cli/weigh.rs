@@ -41,8 +41,11 @@ pub(super) struct WeighArgs {
     #[arg(long, value_name = "URL|DIR")]
     pkg_repo: Option<String>,
     /// The pkg ABI [default: this FreeBSD host's, or else FreeBSD:15:amd64]
-    #[arg(long, value_name = "ABI")]
+    #[arg(long, value_name = "ABI", value_parser = weigh::pkg_abi)]
     pkg_abi: Option<String>,
+    /// Also trust the pkg signing keys whose fingerprints are in DIR/trusted
+    #[arg(long, value_name = "DIR")]
+    pkg_keys: Option<PathBuf>,
     /// Stream the packages too, to count their executables
     #[arg(long)]
     pkg_files: bool,
@@ -67,6 +70,7 @@ impl WeighArgs {
             keep: self.keep,
             pkg_repo: self.pkg_repo,
             pkg_abi: self.pkg_abi,
+            pkg_keys: self.pkg_keys,
             pkg_files: self.pkg_files,
             live: self.live,
             timeout: self.timeout.unwrap_or(defaults.timeout),

@@ -10,9 +10,11 @@ use super::{Bytes, Millis};
 #[serde(default)]
 #[non_exhaustive]
 pub struct LiveInstall {
-    /// The time of one `pkg install`, with the catalogue already at hand.
+    /// The time that pkg took to download the packages, with the catalogue at hand. A directory needs none.
+    pub fetch_ms: Option<Millis>,
+    /// The time of one `pkg install`, with the catalogue and the packages at hand.
     pub install_ms: Millis,
-    /// The package files fetched.
+    /// The package files that pkg fetched, or read from a directory.
     pub download_bytes: Bytes,
     /// What pkg says that the added packages hold.
     pub installed_bytes: Bytes,

@@ -21,6 +21,7 @@ mod needed;
 mod options;
 mod packages;
 mod path;
+mod pkg_repo;
 mod platform;
 mod sharing;
 mod source;
@@ -30,12 +31,13 @@ mod tree;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 
 use crate::record::{Gap, Parcel, ParcelKind};
 use crate::{Record, Watch};
 use http::Http;
 pub use options::Options;
+pub(crate) use pkg_repo::pkg_abi;
 pub use platform::{InvalidPlatform, Platform};
 use spelling::Spelling;
 use summaries::Summaries;
@@ -85,7 +87,7 @@ fn weigh(name: &str, run: &Run, parcel: &mut Parcel) -> Result<()> {
     match spelling {
         Spelling::Image(location) => image::weigh(&location, run, parcel),
         Spelling::Directory(root) => directory::weigh(&root, run, parcel),
-        Spelling::Pkg(names) => bail!("cannot read a pkg repository for {}", names.join(",")),
+        Spelling::Pkg(names) => pkg_repo::weigh(&names, run, parcel),
     }
 }
 

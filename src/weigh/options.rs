@@ -23,6 +23,8 @@ pub struct Options {
     pub pkg_repo: Option<String>,
     /// The ABI of the pkg repository, such as `FreeBSD:15:amd64`.
     pub pkg_abi: Option<String>,
+    /// A directory with the fingerprints of more pkg signing keys, in `trusted` and `revoked`.
+    pub pkg_keys: Option<PathBuf>,
     /// Stream the packages themselves, to count their executables.
     pub pkg_files: bool,
     /// Install the packages in a throwaway jail, which needs FreeBSD and root.
@@ -44,6 +46,7 @@ impl Options {
             keep: Vec::new(),
             pkg_repo: None,
             pkg_abi: None,
+            pkg_keys: None,
             pkg_files: false,
             live: false,
             timeout: http::DEFAULT_TIMEOUT,

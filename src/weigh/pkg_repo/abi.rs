@@ -1,0 +1,129 @@
+//! The system that a package is built for, such as `FreeBSD:15:amd64`.
+
+use std::fmt;
+use std::str::FromStr;
+
+use anyhow::{Context, Result};
+
+/// Each processor as pkg names it, as OCI does, and as other tools and old catalogues do.
+const PROCESSORS: [(&str, &str, &[&str]); 8] = [
+    ("amd64", "amd64", &["x86_64", "x86-64", "x86:64"]),
+    ("aarch64", "arm64", &["aarch64:64"]),
+    ("i386", "386", &["x86", "x86:32"]),
+    ("armv7", "arm/v7", &["arm", "armv7:32:el:eabi:hardfp"]),
+    ("armv6", "arm/v6", &["armv6:32:el:eabi:hardfp"]),
+    ("powerpc64", "ppc64", &["powerpc:64:eb"]),
+    ("powerpc64le", "ppc64le", &["powerpc:64:el"]),
+    ("riscv64", "riscv64", &["riscv:64:hf"]),
+];
+
+/// A part that is `None` is pkg's `*`, which fits any.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Abi {
+    pub os: Option<String>,
+    pub release: Option<u32>,
+    pub processor: Option<String>,
+}
+
+impl Abi {
+    pub fn freebsd(release: u32, processor: &str) -> Self {
+        Self { os: Some("FreeBSD".into()), release: Some(release), processor: Some(pkg_processor(processor)) }
+    }
+
+    /// This ABI with each `*` filled in from `other`.
+    pub fn or(self, other: &Self) -> Self {
+        let other = other.clone();
+        Self {
+            os: self.os.or(other.os),
+            release: self.release.or(other.release),
+            processor: self.processor.or(other.processor),
+        }
+    }
+
+    /// Whether a library built for this ABI will do for a package built for `user`.
+    pub fn serves(&self, user: &Self) -> bool {
+        self.same_machine(user) && self.release.zip(user.release).is_none_or(|(own, wanted)| own >= wanted)
+    }
+
+    /// Whether a package built for this ABI can be installed on `system`.
+    pub fn fits(&self, system: &Self) -> bool {
+        self.same_machine(system) && agree(&self.release, &system.release)
+    }
+
+    fn same_machine(&self, other: &Self) -> bool {
+        agree(&self.os, &other.os) && agree(&self.processor, &other.processor)
+    }
+
+    /// As an image would name it, such as `freebsd/arm64`.
+    pub fn platform(&self) -> Option<String> {
+        let processor = self.processor.as_deref()?;
+        let known = PROCESSORS.iter().find(|(name, ..)| *name == processor);
+        Some(format!("{}/{}", self.os.as_ref()?.to_lowercase(), known.map_or(processor, |(_, oci, _)| oci)))
+    }
+}
+
+fn agree<T: PartialEq>(one: &Option<T>, other: &Option<T>) -> bool {
+    one.is_none() || other.is_none() || one == other
+}
+
+fn pkg_processor(spelling: &str) -> String {
+    let spelling = spelling.to_lowercase();
+    let spelt = spelling.as_str();
+    let known = PROCESSORS.iter().find(|(_, oci, others)| *oci == spelt || others.contains(&spelt));
+    known.map_or(spelt, |(name, ..)| name).to_owned()
+}
+
+impl FromStr for Abi {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        parse(text.trim()).with_context(|| format!("`{text:.100}` is not an ABI, such as FreeBSD:15:amd64"))
+    }
+}
+
+fn parse(text: &str) -> Option<Abi> {
+    // An ABI becomes part of a URL.
+    if text.len() > 64 || !text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b":*._-".contains(&byte)) {
+        return None;
+    }
+    let parts: Vec<_> = text.splitn(3, ':').map(|part| (part != "*").then_some(part)).collect();
+    let (os, release, processor) = match parts[..] {
+        _ if parts.contains(&Some("")) => return None,
+        [None] => (None, None, None),
+        [os, None] => (os, None, None),
+        [os, release, processor] => (os, release, processor),
+        _ => return None,
+    };
+    Some(Abi {
+        os: os.map(|os| if os.eq_ignore_ascii_case("FreeBSD") { "FreeBSD" } else { os }.to_owned()),
+        release: match release {
+            Some(release) => Some(release.split('.').next()?.parse().ok()?),
+            None => None,
+        },
+        processor: processor.map(pkg_processor),
+    })
+}
+
+impl fmt::Display for Abi {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let release = self.release.map(|release| release.to_string());
+        f.write_str(&[&self.os, &release, &self.processor].map(|part| part.as_deref().unwrap_or("*")).join(":"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_abi_is_read_as_people_and_old_catalogues_spell_it() {
+        for text in ["FreeBSD:14:amd64", " freebsd:14.3:x86_64 ", "freebsd:14:x86:64"] {
+            assert_eq!(text.parse::<Abi>().unwrap().to_string(), "FreeBSD:14:amd64");
+        }
+        let arm: Abi = "FreeBSD:15:arm64".parse().unwrap();
+        assert_eq!((arm.to_string(), arm.platform()), ("FreeBSD:15:aarch64".into(), Some("freebsd/arm64".into())));
+        for text in ["", "FreeBSD", "FreeBSD:15", "FreeBSD:x:amd64", "FreeBSD:15:", "FreeBSD:15:amd64/../x"] {
+            assert!(text.parse::<Abi>().is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! `--pkg-files`: what the packages' archives hold, read as they stream by.
+
+use std::collections::BTreeMap;
+use std::io::{self, BufReader, Read};
+
+use anyhow::{Context, Result, ensure};
+use reqwest::header::HeaderMap;
+use tar::EntryType;
+
+use super::catalogue::Offer;
+use super::checksum::Summed;
+use super::limits;
+use super::location::Location;
+use crate::Watch;
+use crate::record::{Executables, Gap, Parcel, PrivilegedFile};
+use crate::weigh::decompress::decompress;
+use crate::weigh::digest::check_size;
+use crate::weigh::executables::{self, Candidate};
+use crate::weigh::layer::tar::Walk;
+use crate::weigh::layer::thread_time;
+use crate::weigh::limits::{Allowance, FILES};
+use crate::weigh::{Run, path};
+
+const SETUID: u32 = 0o4000;
+const SETGID: u32 = 0o2000;
+/// Roughly what a path costs in memory beyond its text.
+const PATH_OVERHEAD: u64 = 80;
+
+/// Fills in the figures that only the archives can tell.
+pub(super) fn count(packages: &[&Offer], location: &Location, run: &Run, parcel: &mut Parcel) -> Result<()> {
+    let began = thread_time();
+    let mut contents = Contents::new();
+    let stored = Allowance::new(limits::ARCHIVES);
+    let mut unchecked = 0;
+    for (done, offer) in packages.iter().enumerate() {
+        run.watch.progress(&offer.label(), done as f64 / packages.len() as f64);
+        let mut read = || {
+            let size = offer.download_bytes.context("the catalogue does not give its size")?.0;
+            stored.draw(size)?;
+            let path = offer.path.as_ref().context("the catalogue does not say where it is")?;
+            let archive = location.open(path, &run.http, HeaderMap::new())?.contents()?;
+            contents.add_verified(archive, size, offer.checksum.as_deref(), run.watch)
+        };
+        let checked = read().with_context(|| format!("cannot read the package {}", offer.label()))?;
+        unchecked += usize::from(!checked);
+    }
+    parcel.unpack_ms = Some(thread_time().saturating_sub(began).into());
+    parcel.executables = Some(contents.executables());
+    parcel.privileged = Some(contents.privileged());
+    if unchecked > 0 {
+        let reason = format!("{unchecked} of {} packages have no checksum that isoprof can check", packages.len());
+        parcel.gaps.push(Gap::note("executables", reason));
+    }
+    Ok(())
+}
+
+/// The paths, from all the archives so far, that may count toward a figure.
+pub(super) struct Contents {
+    notable: BTreeMap<Vec<u8>, Candidate>,
+    files: Allowance,
+    unpacked: Allowance,
+    held: Allowance,
+}
+
+impl Contents {
+    pub fn new() -> Self {
+        let [files, unpacked, held] = [FILES, limits::ARCHIVES, limits::HELD].map(Allowance::new);
+        Self { notable: BTreeMap::new(), files, unpacked, held }
+    }
+
+    /// Returns whether there was a checksum to check.
+    fn add_verified(&mut self, archive: impl Read, size: u64, sum: Option<&str>, watch: &dyn Watch) -> Result<bool> {
+        let mut summed = Summed::new(archive.take(size + 1), sum);
+        let outcome = self.add(&mut summed, watch);
+        // A wrong size or sum explains a fault in the archive, unless the download itself is what failed.
+        if let Err(error) = io::copy(&mut summed, &mut io::sink()) {
+            return outcome.and(Err(error.into()));
+        }
+        check_size(summed.bytes, size)?;
+        let holds = summed.holds();
+        ensure!(holds != Some(false), "it is damaged: it does not match the catalogue's checksum");
+        outcome.map(|()| holds.is_some())
+    }
+
+    pub fn add(&mut self, archive: impl Read, watch: &dyn Watch) -> Result<()> {
+        let mut walk = Walk::new(BufReader::with_capacity(256 << 10, decompress(archive)?));
+        let mut has_manifest = false;
+        while let Some(member) = walk.next_member()? {
+            ensure!(!watch.stop_requested(), "interrupted");
+            self.files.draw(1)?;
+            self.unpacked.draw(member.stored.saturating_add(member.header_bytes))?;
+            if member.path.starts_with(b"+") {
+                has_manifest = true;
+                continue;
+            }
+            let candidate = match member.kind {
+                EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
+                    Some(Candidate::File { mode: member.mode }).filter(|_| member.mode & (0o111 | SETUID | SETGID) != 0)
+                }
+                EntryType::Link => self.notable.get(&absolute(&member.link)).copied(),
+                EntryType::Symlink => Some(Candidate::Symlink),
+                _ => None,
+            };
+            let path = absolute(&member.path);
+            if let Some(candidate) = candidate {
+                self.held.draw(path.len() as u64 + PATH_OVERHEAD)?;
+                self.notable.insert(path, candidate);
+            } else {
+                self.notable.remove(&path);
+            }
+        }
+        ensure!(has_manifest, "it is not a package: it has no manifest");
+        Ok(())
+    }
+
+    fn executables(&self) -> Executables {
+        let counts = |file: &[u8]| executables::DIRECTORIES.map(str::as_bytes).contains(&path::split(file).0);
+        executables::count(self.notable.iter().filter(|(path, _)| counts(path)).map(|(_, &candidate)| candidate))
+    }
+
+    fn privileged(&self) -> Vec<PrivilegedFile> {
+        let describe = |(file, candidate): (&Vec<u8>, &Candidate)| match *candidate {
+            Candidate::File { mode } if mode & (SETUID | SETGID) != 0 => {
+                let (setuid, setgid) = (mode & SETUID != 0, mode & SETGID != 0);
+                Some(PrivilegedFile { path: path::text(file).into_owned(), setuid, setgid })
+            }
+            _ => None,
+        };
+        self.notable.iter().filter_map(describe).collect()
+    }
+}
+
+fn absolute(name: &[u8]) -> Vec<u8> {
+    [b"/", &path::clean(name)[..]].concat()
+}

@@ -1,0 +1,81 @@
+//! Runs a stranger's bytes through each parser here, for the fuzzer and for seeded tests.
+
+use super::catalogue::{Catalogue, Format};
+use super::files::Contents;
+use super::keys::Keys;
+use super::{envelope, plan, signature, ucl, version};
+
+/// Reads `data` as both kinds of catalogue, bare and in an archive, and resolves what it offers.
+pub fn catalogue(data: &[u8]) {
+    for (member, format) in [("data", Format::Data), ("packagesite.yaml", Format::Lines)] {
+        if let Ok(catalogue) = Catalogue::read(&mut &*data, format, &()) {
+            resolve(&catalogue);
+        }
+        if let Ok(opened) = envelope::open(data, member, |payload| Catalogue::read(payload, format, &())) {
+            let _ = signature::check(&opened.digest, &opened.enclosures, &Keys::default());
+            resolve(&opened.payload);
+        }
+    }
+    let text = String::from_utf8_lossy(data);
+    ucl::value(&text, "version");
+    if let Some((one, other)) = text.split_once(' ') {
+        assert_eq!(version::compare(one, other), version::compare(other, one).reverse());
+    }
+}
+
+fn resolve(catalogue: &Catalogue) {
+    let offers = catalogue.offers.iter().take(4);
+    for name in offers.flat_map(|offer| [offer.name.to_string(), format!("{}x", offer.label())]) {
+        if let Ok(plan) = plan::resolve(catalogue, &[name], &catalogue.abi()) {
+            let chosen = |name: &_| plan.packages.iter().any(|offer| offer.name == *name);
+            assert!(plan.packages.iter().all(|offer| offer.dependencies.iter().all(chosen)));
+        }
+    }
+}
+
+/// Reads `data` as a package's archive.
+pub fn package(data: &[u8]) {
+    let _ = Contents::new().add(data, &());
+}
+
+#[cfg(test)]
+mod tests {
+    const RECORDS: &str = r#"{"name":"a","version":"1.0rc1_2,3","origin":"x/a","abi":"FreeBSD:15:amd64","pkgsize":1,
+        "deps":{"b":{}},"requires":["r"],"shlibs_required":["libq.so.1"],"annotations":{"flavor":"f"}},
+        {"name":"b","version":"2","arch":"freebsd:15:*","provides":["r"],"flatsize":18446744073709551615},
+        {"name":"a","version":"1+é","shlibs_provided":["libq.so.1"],"deps":{"a":{}}}"#;
+
+    fn tar(members: &[(&str, &[u8])]) -> Vec<u8> {
+        let mut archive = tar::Builder::new(Vec::new());
+        for (name, contents) in members {
+            let mut header = tar::Header::new_gnu();
+            header.set_size(contents.len() as u64);
+            header.set_mode(0o4755);
+            archive.append_data(&mut header, name, *contents).unwrap();
+        }
+        archive.into_inner().unwrap()
+    }
+
+    #[test]
+    fn damaged_catalogues_and_packages_never_panic() {
+        let data = format!(r#"{{"groups":[],"packages":[{RECORDS}]}}"#).into_bytes();
+        let key = b"-----BEGIN PUBLIC KEY-----\nMAowAwYBKgMDAAEC\n-----END PUBLIC KEY-----\n";
+        let signed = tar(&[("data.sig", b"$PKGSIGN:ecdsa$x"), ("data.pub", key), ("data", &data)]);
+        let package = tar(&[("+MANIFEST", b"{}"), (&format!("usr/local/bin/{}", "x".repeat(200)), b"#!")]);
+        let seeds = [zstd::encode_all(&signed[..], 1).unwrap(), signed, package, data];
+        let mut random = fastrand::Rng::with_seed(7);
+        for _ in 0..2000 {
+            let mut input = seeds[random.usize(..seeds.len())].clone();
+            for _ in 0..random.usize(..4) {
+                let (at, from) = (random.usize(..input.len()), random.usize(..input.len()));
+                match random.u8(..8) {
+                    0 => input.truncate(at + 1),
+                    1..4 => input[at] = random.u8(..),
+                    _ => input[at] = input[from],
+                }
+            }
+            super::catalogue(&input);
+            super::package(&input);
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! Package databases and `pkg:` parcels, through the binary.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod bad_catalogues;
+mod corpus;
+mod databases;
+mod files;
+mod live;
+mod remote;
+mod repository;
+mod run;
+mod sample;
+mod server;
+mod signatures;
+mod solver;
