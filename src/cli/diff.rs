@@ -1,10 +1,48 @@
 //! `isoprof diff`.
 
-use super::{Exit, Terminal};
+use std::path::{Path, PathBuf};
+
+use super::output::OutputArgs;
+use super::{Exit, Terminal, amounts, saved};
+use crate::Record;
+use crate::record::budget::Budget;
+use crate::record::diff::Diff;
+use crate::render::Report;
 
 #[derive(clap::Args)]
-pub(super) struct Args {}
+pub(super) struct Args {
+    /// The earlier record, as JSON or HTML
+    old: PathBuf,
+    /// The later record, or - for standard input
+    new: PathBuf,
+    /// Exit 3 when a figure grew by more than a limit: download=5MB, installed=10%, packages=0, executables=0,
+    /// overhead=2% (in points) or cold-start=10ms
+    #[arg(long = "budget", value_name = "NAME=LIMIT", value_parser = amounts::growth_budget)]
+    budgets: Vec<Budget>,
+    #[command(flatten)]
+    output: OutputArgs,
+}
 
-pub(super) fn run(_args: Args, _terminal: &Terminal) -> anyhow::Result<Exit> {
-    anyhow::bail!("this command is not built yet")
+pub(super) fn run(args: Args, terminal: &Terminal) -> anyhow::Result<Exit> {
+    let output = args.output.open()?;
+    let records = saved::label(vec![only_record(&args.old)?, only_record(&args.new)?]);
+    let (old, new) = (&records[0], &records[1]);
+    let diff = Diff::between(old, new);
+    let failures = Vec::from_iter(
+        diff.changes
+            .iter()
+            .all(|change| change.growth.is_none())
+            .then(|| format!("{} and {} have no figure in common", args.old.display(), args.new.display())),
+    );
+    let checks: Vec<_> = args.budgets.iter().flat_map(|budget| budget.check_growth(&diff, old, new)).collect();
+    output.show(&Report { diff: Some(&diff), checks: &checks, ..Report::of(&records) }, &failures, terminal)
+}
+
+fn only_record(path: &Path) -> anyhow::Result<(&Path, Record)> {
+    match <[Record; 1]>::try_from(saved::load(path)?) {
+        Ok([record]) => Ok((path, record)),
+        Err(several) => {
+            anyhow::bail!("{} holds {} records, and diff takes one from each file", path.display(), several.len())
+        }
+    }
 }

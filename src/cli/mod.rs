@@ -1,5 +1,6 @@
 //! The command line: the only code that prints or picks an exit code.
 
+mod amounts;
 mod clean;
 mod destination;
 mod diff;
@@ -8,6 +9,7 @@ mod host;
 mod manual;
 mod output;
 mod report;
+mod saved;
 mod terminal;
 mod weigh;
 

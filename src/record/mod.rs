@@ -1,12 +1,18 @@
 //! The record: the JSON that a run produces. Every other output is a rendering of one.
 
+pub(crate) mod budget;
+pub(crate) mod diff;
 mod fence;
 mod gap;
 mod host;
 mod live;
 mod parcel;
+mod quantity;
+mod read;
 mod repository;
 mod units;
+
+use std::num::NonZeroU64;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -16,11 +22,17 @@ pub use gap::*;
 pub use host::*;
 pub use live::*;
 pub use parcel::*;
+pub(crate) use quantity::{Quantity, Reading, Unit};
+pub(crate) use read::EMBEDDING;
+pub use read::{ReadError, read};
 pub use repository::*;
 pub use units::*;
 
 /// The version of the record's format.
 pub(crate) const SCHEMA: u32 = 1;
+
+/// The fence that is none: the host against itself.
+pub(crate) const CONTROL: &str = "control";
 
 /// Everything that one run measured, and the conditions under which it did.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -34,6 +46,9 @@ pub struct Record {
     /// When the run began, in RFC 3339.
     #[serde(default)]
     pub started: Option<String>,
+    /// The name that tells it from others in a report of several: its file's name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
     /// The run was interrupted, and these are its results so far.
     #[serde(default)]
     pub partial: bool,
@@ -51,6 +66,9 @@ pub struct Record {
     /// What the images share. Absent with fewer than two.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sharing: Option<Sharing>,
+    /// The link speed at which downloads are modelled, in bits a second. Absent for the default.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bandwidth_bps: Option<NonZeroU64>,
 }
 
 impl Record {
@@ -60,12 +78,14 @@ impl Record {
             schema: SCHEMA,
             isoprof: Some(env!("CARGO_PKG_VERSION").to_owned()),
             started: Some(humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string()),
+            label: None,
             partial: false,
             host,
             offers: Vec::new(),
             fence: None,
             parcels: Vec::new(),
             sharing: None,
+            bandwidth_bps: None,
         }
     }
 
@@ -77,6 +97,18 @@ impl Record {
         }
         messages.dedup();
         messages
+    }
+
+    pub(crate) fn results(&self) -> &[Comparison] {
+        self.fence.as_ref().map_or(&[], |run| &run.results)
+    }
+
+    pub(crate) fn cold_starts(&self) -> &[ColdStart] {
+        self.fence.as_ref().map_or(&[], |run| &run.cold_start)
+    }
+
+    pub(crate) fn shapes(&self) -> &[FenceShape] {
+        self.fence.as_ref().map_or(&[], |run| &run.fences)
     }
 }
 

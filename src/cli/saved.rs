@@ -1,0 +1,36 @@
+//! The files of records that `report` and `diff` open.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::path::Path;
+
+use anyhow::Context;
+
+use crate::record::{self, Record};
+
+/// The records in a file, or on standard input for `-`.
+pub(super) fn load(path: &Path) -> anyhow::Result<Vec<Record>> {
+    let records = match path.to_str() {
+        Some("-") => record::read(std::io::stdin()),
+        _ => File::open(path).map_err(Into::into).and_then(record::read),
+    };
+    records.with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// Names each record after its file: by the stem where that tells them apart, otherwise by the whole path.
+pub(super) fn label(loaded: Vec<(&Path, Record)>) -> Vec<Record> {
+    let stems: HashSet<_> = loaded.iter().map(|(path, _)| path.file_stem()).collect();
+    let paths: HashSet<_> = loaded.iter().map(|(path, _)| path).collect();
+    let stems_differ = stems.len() == paths.len();
+    let mut taken = HashSet::new();
+    let labelled = loaded.into_iter().enumerate().map(|(index, (path, mut record))| {
+        let name = path.file_stem().filter(|_| stems_differ).unwrap_or(path.as_os_str());
+        let mut label = record.label.take().unwrap_or_else(|| name.to_string_lossy().into_owned());
+        while !taken.insert(label.clone()) {
+            label = format!("{label} ({})", index + 1);
+        }
+        record.label = Some(label);
+        record
+    });
+    labelled.collect()
+}

@@ -1,0 +1,183 @@
+//! What changed between two records.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use super::{Bytes, Comparison, Package, Parcel, Quantity, Reading, Record, Status};
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Diff {
+    pub changes: Vec<Change>,
+    pub packages: Vec<PackageChange>,
+}
+
+/// One figure, before and after.
+#[derive(Debug, Serialize)]
+pub(crate) struct Change {
+    pub quantity: Quantity,
+    /// A parcel or a fence.
+    pub subject: String,
+    pub probe: Option<String>,
+    pub old: Option<Reading>,
+    pub new: Option<Reading>,
+    pub growth: Option<Reading>,
+    /// It changed at all, or for a timing by more than its uncertainty. `None` when that cannot be told.
+    pub moved: Option<bool>,
+    /// Why it cannot be told.
+    pub reason: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct PackageChange {
+    pub parcel: String,
+    pub name: String,
+    /// `None` for a package that was added.
+    pub old_version: Option<String>,
+    /// `None` for one that was removed.
+    pub new_version: Option<String>,
+    pub growth_bytes: Option<i128>,
+}
+
+/// One record's figure, or why it has none.
+type Side<'a> = Result<Reading, &'a str>;
+
+const MISSING: &str = "it is not there";
+
+impl Diff {
+    pub fn between(old: &Record, new: &Record) -> Self {
+        let mut diff = Self { changes: Vec::new(), packages: Vec::new() };
+        for (old, new) in paired_parcels(&old.parcels, &new.parcels) {
+            diff.compare_parcels(old, new);
+        }
+        diff.compare_fences(old, new);
+        diff
+    }
+
+    fn compare_parcels(&mut self, old: Option<&Parcel>, new: Option<&Parcel>) {
+        let mut names: Vec<_> = old.into_iter().chain(new).map(|parcel| parcel.name.as_str()).collect();
+        names.dedup();
+        let subject = names.join(" → ");
+        for quantity in Quantity::OF_PARCELS {
+            let [old, new] = [old, new].map(|parcel| Ok(Reading::exact(quantity.of(parcel.ok_or(MISSING)?)? as f64)));
+            self.changes.push(Change::new(quantity, &subject, old, new));
+        }
+        if let [Some(old), Some(new)] = [old, new].map(|parcel| parcel?.packages.as_ref()) {
+            self.packages.extend(package_changes(&subject, &old.items, &new.items));
+        }
+    }
+
+    fn compare_fences(&mut self, old: &Record, new: &Record) {
+        let results = paired(old.results(), new.results(), |result| (&result.fence, &result.probe));
+        for ((fence, probe), sides) in results {
+            let wanted = |result: &&Comparison| matches!(result.status, Status::Measured | Status::Failed);
+            if sides.iter().flatten().any(wanted) {
+                let [before, after] = sides.map(overhead);
+                let change = Change::new(Quantity::Overhead, fence, before, after);
+                let change = Change { probe: Some(probe.clone()), ..change };
+                self.changes.push(match different_work(old, new, probe) {
+                    Some(reason) => Change { growth: None, moved: None, reason: Some(reason.to_owned()), ..change },
+                    None => change,
+                });
+            }
+        }
+        for (fence, sides) in paired(old.cold_starts(), new.cold_starts(), |start| &start.fence) {
+            let [before, after] = sides.map(|start| start.map(Reading::cold_start).ok_or(MISSING));
+            self.changes.push(Change::new(Quantity::ColdStart, fence, before, after));
+        }
+    }
+}
+
+impl Change {
+    fn new(quantity: Quantity, subject: &str, old: Side, new: Side) -> Self {
+        let growth = old.ok().zip(new.ok()).map(|(old, new)| new.minus(old));
+        let moved = match (old, new, growth) {
+            (_, Err(reason), _) => Err(format!("in the new record, {reason}")),
+            (Err(reason), _, _) => Err(format!("in the old record, {reason}")),
+            (_, _, Some(Reading { ci95: Some([low, high]), .. })) => Ok(low > 0.0 || high < 0.0),
+            _ if Quantity::OF_PARCELS.contains(&quantity) => Ok(old != new),
+            _ => Err("without an interval on both sides, a change cannot be told from noise".to_owned()),
+        };
+        Self {
+            quantity,
+            subject: subject.to_owned(),
+            probe: None,
+            old: old.ok(),
+            new: new.ok(),
+            growth,
+            moved: moved.as_ref().ok().copied(),
+            reason: moved.err(),
+        }
+    }
+}
+
+fn overhead(result: Option<&Comparison>) -> Side<'_> {
+    let result = result.ok_or(MISSING)?;
+    Reading::overhead(result).ok_or(result.reason.as_deref().unwrap_or(MISSING))
+}
+
+fn different_work(old: &Record, new: &Record, probe: &str) -> Option<&'static str> {
+    let (old, new) = old.fence.as_ref().zip(new.fence.as_ref())?;
+    if old.protocol != new.protocol {
+        Some("the records use different protocols")
+    } else {
+        (probe == "command" && old.command != new.command).then_some("the records time different commands")
+    }
+}
+
+/// The items of both lists by key, in order of first appearance in the new one, then the old.
+fn paired<'a, T, K: Ord + Copy>(old: &'a [T], new: &'a [T], key: impl Fn(&'a T) -> K) -> Vec<(K, [Option<&'a T>; 2])> {
+    let mut pairs = Vec::new();
+    let mut places = BTreeMap::new();
+    for (side, items) in [(1, new), (0, old)] {
+        for item in items {
+            let place = *places.entry(key(item)).or_insert_with(|| {
+                pairs.push((key(item), [None, None]));
+                pairs.len() - 1
+            });
+            pairs[place].1[side] = Some(item);
+        }
+    }
+    pairs
+}
+
+/// Parcels are paired by name. As many left over on each side are paired in order, as `app:1` with `app:2`.
+fn paired_parcels<'a>(old: &'a [Parcel], new: &'a [Parcel]) -> Vec<(Option<&'a Parcel>, Option<&'a Parcel>)> {
+    let mut pairs: Vec<_> = paired(old, new, |parcel| &parcel.name).into_iter().map(|(_, [a, b])| (a, b)).collect();
+    let removed: Vec<_> = pairs.iter().filter(|(_, new)| new.is_none()).map(|&(old, _)| old).collect();
+    if removed.len() == pairs.iter().filter(|(old, _)| old.is_none()).count() {
+        pairs.retain(|(_, new)| new.is_some());
+        for (pair, old) in pairs.iter_mut().filter(|(old, _)| old.is_none()).zip(removed) {
+            pair.0 = old;
+        }
+    }
+    pairs
+}
+
+fn package_changes(parcel: &str, old: &[Package], new: &[Package]) -> Vec<PackageChange> {
+    let mut by_name: BTreeMap<&str, [Vec<&Package>; 2]> = BTreeMap::new();
+    for (side, packages) in [old, new].into_iter().enumerate() {
+        for package in packages {
+            by_name.entry(&package.name).or_default()[side].push(package);
+        }
+    }
+    let changes = by_name.into_iter().filter_map(|(name, sides)| {
+        let several = sides.iter().any(|packages| packages.len() > 1);
+        let [old_version, new_version] = sides.each_ref().map(|packages| versions(packages, several));
+        let [old_size, new_size] = sides.map(|side| side.iter().map(|p| p.installed_bytes).sum::<Option<Bytes>>());
+        let growth_bytes = old_size.zip(new_size).map(|(old, new)| i128::from(new.0) - i128::from(old.0));
+        let (parcel, name) = (parcel.to_owned(), name.to_owned());
+        (old_version != new_version).then_some(PackageChange { parcel, name, old_version, new_version, growth_bytes })
+    });
+    changes.collect()
+}
+
+/// One name can be installed in several versions or for several architectures.
+fn versions(packages: &[&Package], with_arch: bool) -> Option<String> {
+    let version = |package: &&Package| match &package.arch {
+        Some(arch) if with_arch => format!("{} ({arch})", package.version),
+        _ => package.version.clone(),
+    };
+    let versions: BTreeSet<_> = packages.iter().map(version).collect();
+    (!versions.is_empty()).then(|| Vec::from_iter(versions).join(", "))
+}

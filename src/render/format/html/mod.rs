@@ -1,0 +1,120 @@
+//! One page that needs no network and no script, and carries its own records.
+
+mod svg;
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use super::{Style, json};
+use crate::record::EMBEDDING;
+use crate::render::document::{Depth, Document, Fact, Headline, Section, Table, Tone};
+use crate::render::{Report, printable, view};
+
+/// Should any text ever get past the escaping, it can still run nothing and fetch nothing.
+const POLICY: &str =
+    "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'";
+
+pub(super) fn write(report: &Report, _: Style) -> String {
+    let document = view::document(report);
+    let (folded, open): (Vec<_>, Vec<_>) =
+        document.sections.iter().partition(|section| section.depth == Depth::Appendix);
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content=(POLICY);
+                // Without an icon of its own, a browser asks the server for one.
+                link rel="icon" href="data:,";
+                title { (printable(&document.title)) }
+                style { (PreEscaped(include_str!("page.css"))) }
+            }
+            body {
+                (headline(&document))
+                main {
+                    @for section in open {
+                        section { h2 { (printable(&section.title)) } (contents(section)) }
+                    }
+                    @if !folded.is_empty() {
+                        section.appendix {
+                            h2 { "Details" }
+                            @for section in folded {
+                                details { summary { (printable(&section.title)) } (contents(section)) }
+                            }
+                        }
+                    }
+                }
+                footer { "This file holds its own record, which " code { "isoprof report" } " reads back." }
+                (PreEscaped(format!("\n{EMBEDDING}{}</script>\n", json::embeddable(report.records))))
+            }
+        }
+    };
+    page.into_string() + "\n"
+}
+
+fn headline(document: &Document) -> Markup {
+    let headline = &document.headline;
+    html! {
+        header #headline {
+            p.byline { strong { (printable(&document.title)) } " " span { (printable(&document.byline)) } }
+            div.answer {
+                h1 { @for sentence in &headline.answer { span { (printable(sentence)) } " " } }
+                @for finding in &headline.findings { p { (printable(finding)) } }
+            }
+            @if !headline.limits.is_empty() {
+                aside.limits { h2 { (Headline::LIMITS) } (facts(&headline.limits)) }
+            }
+        }
+    }
+}
+
+fn contents(section: &Section) -> Markup {
+    let tables = html! { @for each in &section.tables { (table(each)) } };
+    html! {
+        @if !section.facts.is_empty() { (facts(&section.facts)) }
+        @if section.charts.is_empty() {
+            (tables)
+        } @else {
+            div.charts.pairs[!section.charts.len().is_multiple_of(3)] { @for chart in &section.charts { (svg::figure(chart)) } }
+            details.figures { summary { "The figures" } (tables) }
+        }
+        @for note in &section.notes { p.note { (printable(note)) } }
+    }
+}
+
+fn facts(facts: &[Fact]) -> Markup {
+    html! { dl { @for fact in facts { dt { (printable(&fact.name)) } dd { (printable(&fact.text)) } } } }
+}
+
+fn table(table: &Table) -> Markup {
+    let class = |tone| match tone {
+        Tone::Plain => None,
+        Tone::Muted => Some("muted"),
+        Tone::Up => Some("up"),
+        Tone::Down => Some("down"),
+    };
+    let numeric = |index: usize| table.columns[index].numeric.then_some("figure");
+    html! {
+        div.scroll tabindex="0" { table {
+            thead { tr {
+                @for (index, column) in table.columns.iter().enumerate() {
+                    th scope="col" class=[numeric(index)] { (printable(&column.title)) }
+                }
+            } }
+            @for (group, rows) in table.groups() {
+                tbody {
+                    @if !group.is_empty() {
+                        tr { th scope="rowgroup" colspan=(table.columns.len()) { (printable(group)) } }
+                    }
+                    @for row in rows {
+                        tr class=[class(row.tone)] {
+                            @for (index, cell) in row.cells.iter().enumerate() {
+                                td class=[numeric(index)] { (printable(cell)) }
+                            }
+                        }
+                    }
+                }
+            }
+        } }
+    }
+}

@@ -1,0 +1,118 @@
+//! Markdown, as a pull request renders it.
+
+use super::Style;
+use crate::render::document::{Depth, Fact, Headline, Section, Table};
+use crate::render::{Report, printable, view};
+
+const BAR_WIDTH: usize = 12;
+
+pub(super) fn write(report: &Report, _: Style) -> String {
+    let document = view::document(report);
+    let mut blocks = vec![format!("## {}", escape(&document.title)), headline(&document.headline)];
+    let (folded, open): (Vec<_>, Vec<_>) =
+        document.sections.iter().partition(|section| section.depth == Depth::Appendix);
+    blocks.extend(open.into_iter().flat_map(section));
+    if !folded.is_empty() {
+        blocks.push("<details>\n<summary>Details</summary>".to_owned());
+        blocks.extend(folded.into_iter().flat_map(section));
+        blocks.push("</details>".to_owned());
+    }
+    blocks.push(escape(&document.byline) + ".");
+    blocks.join("\n\n") + "\n"
+}
+
+/// One quotation, so that the limits are copied with the answer.
+fn headline(headline: &Headline) -> String {
+    let mut blocks = vec![format!("**{}**", escape(&headline.answer.join(" "))), escape(&headline.findings.join(" "))];
+    if !headline.limits.is_empty() {
+        blocks.push(format!("{}:\n\n{}", Headline::LIMITS, facts(&headline.limits)));
+    }
+    blocks.retain(|block| !block.is_empty());
+    let quoted = |line: &str| format!("> {line}").trim_end().to_owned();
+    blocks.join("\n\n").lines().map(quoted).collect::<Vec<_>>().join("\n")
+}
+
+fn section(section: &Section) -> Vec<String> {
+    let mut blocks = vec![format!("### {}", escape(&section.title)), facts(&section.facts)];
+    blocks.extend(section.tables.iter().map(table));
+    blocks.extend(section.notes.iter().map(|note| escape(note)));
+    blocks.retain(|block| !block.is_empty());
+    blocks
+}
+
+fn facts(facts: &[Fact]) -> String {
+    let item = |fact: &Fact| format!("- **{}:** {}", escape(&fact.name), escape(&fact.text));
+    facts.iter().map(item).collect::<Vec<_>>().join("\n")
+}
+
+fn table(table: &Table) -> String {
+    let (grouped, has_bars) = (table.rows.iter().any(|row| !row.group.is_empty()), table.has_bars());
+    let line = |group: String, cells: Vec<String>, bar: String| {
+        let cells = grouped.then_some(group).into_iter().chain(cells).chain(has_bars.then_some(bar));
+        format!("| {} |", cells.collect::<Vec<_>>().join(" | "))
+    };
+    let titles = table.columns.iter().map(|column| escape(&column.title));
+    let rules = table.columns.iter().map(|column| if column.numeric { "--:" } else { "---" }.to_owned());
+    let mut lines = vec![
+        line(String::new(), titles.collect(), escape(table.bar_title)),
+        line("---".to_owned(), rules.collect(), "---".to_owned()),
+    ];
+    for (group, rows) in table.groups() {
+        let mut group = Some(group).filter(|group| !group.is_empty()).map(|group| format!("**{}**", escape(group)));
+        for row in rows {
+            let cells = row.cells.iter().map(|cell| escape(cell)).collect();
+            lines.push(line(group.take().unwrap_or_default(), cells, row.bar_text(BAR_WIDTH)));
+        }
+    }
+    lines.join("\n")
+}
+
+/// Text that stays text: no markup, no link, and no mention of a person or an issue.
+fn escape(raw: &str) -> String {
+    const ZERO_WIDTH_SPACE: &str = "&#8203;";
+    let text = printable(raw.trim());
+    let mut escaped = String::with_capacity(text.len());
+    for (at, c) in text.char_indices() {
+        let (before, after) = (&text[..at], &text[at + c.len_utf8()..]);
+        let ends_word = after.is_empty() || after.starts_with(' ');
+        let is_markup = match c {
+            '\\' | '`' | '*' | '[' | ']' | '|' | '~' | '$' | '#' => true,
+            '_' => !(before.ends_with(char::is_alphanumeric) && after.starts_with(char::is_alphanumeric)),
+            '-' | '+' => at == 0 && (ends_word || after.starts_with(c)),
+            '.' | ')' if ends_word => at < 10 && before.bytes().all(|digit| digit.is_ascii_digit()),
+            '.' => before.get(at.saturating_sub(3)..).is_some_and(|word| word.eq_ignore_ascii_case("www")),
+            ':' => after.starts_with("//"),
+            _ => false,
+        };
+        match c {
+            '<' => escaped += "&lt;",
+            '>' => escaped += "&gt;",
+            '&' => escaped += "&amp;",
+            _ => escaped.extend(is_markup.then_some('\\').into_iter().chain([c])),
+        }
+        // These are found after escapes are undone, so only a character between the halves stops them.
+        if (c == '@' && !after.starts_with("sha256:")) || (c == '#' && after.starts_with(char::is_numeric)) {
+            escaped += ZERO_WIDTH_SPACE;
+        }
+    }
+    escaped
+}
+
+#[cfg(test)]
+mod tests {
+    use super::escape;
+
+    #[test]
+    fn ordinary_names_and_figures_are_left_alone() {
+        for text in ["x86_64", "+19.5%", "-0.1 to +0.3", "ghcr.io/a/b@sha256:00", "1:2.38.1-5+deb12u3", "(a b)"] {
+            assert_eq!(escape(text), text);
+        }
+    }
+
+    #[test]
+    fn markup_links_and_mentions_are_disarmed() {
+        assert_eq!(escape("![a](https://b) `c`|<i>"), r"!\[a\](https\://b) \`c\`\|&lt;i&gt;");
+        assert_eq!(escape("@admin #1 www.a.b _c_"), r"@&#8203;admin \#&#8203;1 www\.a.b \_c\_");
+        assert_eq!(["- a", "1. a", "---", "    a"].map(escape), [r"\- a", r"1\. a", r"\---", "a"]);
+    }
+}

@@ -1,0 +1,196 @@
+//! The terminal view: 80 columns, the answer first.
+
+use anstyle::{AnsiColor, Style as Paint};
+use textwrap::{Options, WordSplitter};
+use unicode_width::UnicodeWidthStr;
+
+use super::Style;
+use crate::render::document::{Depth, Fact, Headline, Row, Section, Table, Tone};
+use crate::render::{Report, printable, view};
+
+const WIDTH: usize = 80;
+const GAP: usize = 2;
+const BAR_WIDTHS: [usize; 2] = [5, 24];
+/// A column of words is not wrapped to less than this.
+const NARROWEST: usize = 14;
+const WIDEST_FACT_NAME: usize = 26;
+
+const PLAIN: Paint = Paint::new();
+const BOLD: Paint = Paint::new().bold();
+const DIM: Paint = Paint::new().dimmed();
+const HEADING: Paint = BOLD.underline();
+
+pub(super) fn write(report: &Report, style: Style) -> String {
+    let document = view::document(report);
+    let mut screen = Screen { text: String::new(), colour: style.colour };
+    screen.headline(&document.headline);
+    let is_shown = |section: &&Section| style.details || section.depth == Depth::Main;
+    document.sections.iter().filter(is_shown).for_each(|section| screen.section(section));
+    screen.line([]);
+    let more = if document.sections.iter().all(|section| is_shown(&section)) { "" } else { " --details shows more." };
+    screen.paragraph(&format!("{}.{more}", document.byline), 0, DIM);
+    screen.text
+}
+
+struct Screen {
+    text: String,
+    colour: bool,
+}
+
+fn wrap(text: &str, width: usize) -> Vec<String> {
+    let options = Options::new(width).word_splitter(WordSplitter::NoHyphenation);
+    textwrap::wrap(&printable(text), options).into_iter().map(Into::into).collect()
+}
+
+fn width_of(text: &str) -> usize {
+    printable(text).width()
+}
+
+impl Screen {
+    /// Each piece starts at its column.
+    fn line<'a>(&mut self, pieces: impl IntoIterator<Item = (usize, &'a str, Paint)>) {
+        let mut column = 0;
+        for (start, text, paint) in pieces.into_iter().filter(|(_, text, _)| !text.is_empty()) {
+            let paint = if self.colour { paint } else { PLAIN };
+            self.text += &format!("{}{paint}{text}{paint:#}", " ".repeat(start.saturating_sub(column)));
+            column = column.max(start) + text.width();
+        }
+        self.text.push('\n');
+    }
+
+    fn paragraph(&mut self, text: &str, indent: usize, paint: Paint) {
+        wrap(text, WIDTH - indent).iter().for_each(|line| self.line([(indent, line.as_str(), paint)]));
+    }
+
+    fn heading(&mut self, title: &str) {
+        self.line([]);
+        self.paragraph(title, 0, HEADING);
+    }
+
+    fn headline(&mut self, headline: &Headline) {
+        headline.answer.iter().for_each(|sentence| self.paragraph(sentence, 0, BOLD));
+        headline.findings.iter().for_each(|sentence| self.paragraph(sentence, 0, PLAIN));
+        if !headline.limits.is_empty() {
+            self.heading(Headline::LIMITS);
+            self.facts(&headline.limits);
+        }
+    }
+
+    fn section(&mut self, section: &Section) {
+        self.heading(&section.title);
+        self.facts(&section.facts);
+        for (index, table) in section.tables.iter().enumerate() {
+            if index > 0 || !section.facts.is_empty() {
+                self.line([]);
+            }
+            self.table(table);
+        }
+        let paint = if section.tables.is_empty() { PLAIN } else { DIM };
+        section.notes.iter().for_each(|note| self.paragraph(note, GAP, paint));
+    }
+
+    fn facts(&mut self, facts: &[Fact]) {
+        let names = facts.iter().map(|fact| width_of(&fact.name)).max().unwrap_or(0).clamp(1, WIDEST_FACT_NAME);
+        let slots = [(GAP, names), (names + 2 * GAP, WIDTH - names - 2 * GAP)];
+        let [name, text] = slots.map(|(start, width)| Slot { start, width, right: false });
+        facts.iter().for_each(|fact| self.cells(&[(name, &fact.name, DIM), (text, &fact.text, PLAIN)]));
+    }
+
+    /// One row, over as many lines as its longest cell wraps to.
+    fn cells(&mut self, cells: &[(Slot, &str, Paint)]) {
+        let wrapped: Vec<_> = cells.iter().map(|(slot, text, _)| wrap(text, slot.width)).collect();
+        for index in 0..wrapped.iter().map(Vec::len).max().unwrap_or(0) {
+            self.line(cells.iter().zip(&wrapped).filter_map(|(&(slot, _, paint), lines)| {
+                let text = lines.get(index)?.as_str();
+                Some((slot.start + if slot.right { slot.width.saturating_sub(text.width()) } else { 0 }, text, paint))
+            }));
+        }
+    }
+
+    fn table(&mut self, table: &Table) {
+        for (index, part) in Layout::of(table).iter().enumerate() {
+            if index > 0 {
+                self.line([]);
+            }
+            let titles = part.columns.iter().map(|&(column, slot)| (slot, table.columns[column].title.as_str(), DIM));
+            self.cells(&Vec::from_iter(titles.chain(part.bar.map(|slot| (slot, table.bar_title, DIM)))));
+            for (group, rows) in table.groups() {
+                if !group.is_empty() {
+                    self.paragraph(group, GAP, BOLD);
+                }
+                rows.iter().for_each(|row| self.row(row, part));
+            }
+        }
+    }
+
+    fn row(&mut self, row: &Row, layout: &Layout) {
+        let (text_paint, bar_paint) = match row.tone {
+            Tone::Plain => (PLAIN, AnsiColor::Blue.on_default()),
+            Tone::Muted => (DIM, DIM),
+            Tone::Up => (AnsiColor::Yellow.on_default(), AnsiColor::Yellow.on_default()),
+            Tone::Down => (AnsiColor::Cyan.on_default(), AnsiColor::Cyan.on_default()),
+        };
+        let bar = layout.bar.map(|slot| (slot, row.bar_text(slot.width)));
+        let cells = layout.columns.iter().map(|&(column, slot)| (slot, row.cells[column].as_str(), text_paint));
+        self.cells(&Vec::from_iter(cells.chain(bar.as_ref().map(|(slot, bar)| (*slot, bar.as_str(), bar_paint)))));
+    }
+}
+
+/// Where a cell goes on the line.
+#[derive(Clone, Copy)]
+struct Slot {
+    start: usize,
+    width: usize,
+    right: bool,
+}
+
+/// The columns of a table that fit on one line, by index.
+struct Layout {
+    columns: Vec<(usize, Slot)>,
+    bar: Option<Slot>,
+}
+
+impl Layout {
+    /// Words are wrapped first. A table that is still too wide is cut into parts, each with the first column.
+    fn of(table: &Table) -> Vec<Self> {
+        let indent = if table.rows.iter().all(|row| row.group.is_empty()) { GAP } else { 2 * GAP };
+        let widths = fitted_widths(table, WIDTH - indent);
+        let slot = |index: usize, start| Slot { start, width: widths[index], right: table.columns[index].numeric };
+        let first = || Self { columns: vec![(0, slot(0, indent))], bar: None };
+        let (mut parts, mut part) = (Vec::new(), first());
+        for (index, width) in widths.iter().enumerate().skip(1) {
+            if part.next_start() + width > WIDTH {
+                parts.push(std::mem::replace(&mut part, first()));
+            }
+            part.columns.push((index, slot(index, part.next_start())));
+        }
+        let room = WIDTH.saturating_sub(part.next_start());
+        if table.has_bars() && room >= BAR_WIDTHS[0] {
+            part.bar = Some(Slot { start: part.next_start(), width: room.min(BAR_WIDTHS[1]), right: false });
+        }
+        parts.push(part);
+        parts
+    }
+
+    fn next_start(&self) -> usize {
+        self.columns.last().map_or(0, |(_, slot)| slot.start + slot.width + GAP)
+    }
+}
+
+fn fitted_widths(table: &Table, room: usize) -> Vec<usize> {
+    let natural = |index: usize| {
+        let cells = table.rows.iter().map(|row| &row.cells[index]).chain([&table.columns[index].title]);
+        cells.map(|cell| width_of(cell)).max().unwrap_or(0).max(1)
+    };
+    // Figures are never wrapped, unless they are as long as words.
+    let capped = |cap: usize| -> Vec<usize> {
+        let cap_of = |index: usize| if table.columns[index].numeric { 2 * NARROWEST } else { cap };
+        (0..table.columns.len()).map(|index| natural(index).min(cap_of(index))).collect()
+    };
+    let fits = |widths: &Vec<usize>| widths.iter().map(|width| width + GAP).sum::<usize>() <= room + GAP;
+    let caps = Vec::from_iter(NARROWEST..=room);
+    match caps.partition_point(|&cap| fits(&capped(cap))) {
+        0 => capped(2 * NARROWEST),
+        fitting => capped(caps[fitting - 1]),
+    }
+}

@@ -1,0 +1,80 @@
+//! Words: making a stranger's text harmless, and joining our own.
+
+use std::fmt::Display;
+
+use super::number;
+
+/// Text from anywhere, made safe to show on one line of a terminal.
+pub(crate) fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if is_unprintable(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
+    }
+    shown
+}
+
+/// Controls, and the invisible characters that break a line, reorder it or hide in a name.
+pub(super) fn is_unprintable(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{feff}')
+        || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}')
+}
+
+/// At most `limit` characters, with runs of white space as one space.
+pub(super) fn clip(text: &str, limit: usize) -> String {
+    let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    if text.chars().nth(limit).is_none() { text } else { text.chars().take(limit - 1).chain(['…']).collect() }
+}
+
+/// `a, b and c`.
+pub(super) fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    list_some(items, usize::MAX)
+}
+
+/// `a, b and 5 more`.
+pub(super) fn list_some(items: impl IntoIterator<Item = impl Display>, limit: usize) -> String {
+    let mut items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+    if items.len().saturating_sub(1) > limit {
+        let rest = items.split_off(limit);
+        items.push(format!("{} more", rest.len()));
+    }
+    match items.pop() {
+        Some(last) if !items.is_empty() => format!("{} and {last}", items.join(", ")),
+        last => last.unwrap_or_default(),
+    }
+}
+
+/// `1 file`, `2 files`.
+pub(super) fn counted(count: impl TryInto<u64>, noun: &str) -> String {
+    let count = count.try_into().unwrap_or(u64::MAX);
+    format!("{} {noun}{}", number::count(count), if count == 1 { "" } else { "s" })
+}
+
+/// The parts that are present, with `separator` between them.
+pub(super) fn join(parts: impl IntoIterator<Item = Option<String>>, separator: &str) -> String {
+    parts.into_iter().flatten().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(separator)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn controls_and_reordering_marks_become_visible() {
+        assert_eq!(printable("a\u{1b}[2J\u{9b}\n\u{202e}é"), r"a\u{1b}[2J\u{9b}\n\u{202e}é");
+    }
+
+    #[test]
+    fn lists_read_as_prose() {
+        assert_eq!(list(["a"]), "a");
+        assert_eq!(list(["a", "b", "c"]), "a, b and c");
+        assert_eq!(list_some(["a", "b", "c"], 2), "a, b and c");
+        assert_eq!(list_some(["a", "b", "c", "d"], 2), "a, b and 2 more");
+    }
+
+    #[test]
+    fn clipping_counts_characters() {
+        assert_eq!(clip("é \n é", 3), "é é");
+        assert_eq!(clip("éééé", 3), "éé…");
+    }
+}

@@ -1,0 +1,164 @@
+//! The limits that stand beside the headline: whatever a hostile reader would raise first.
+
+use super::verdicts::protocol_name;
+use super::{distinct, grouped, is_of_machine, machine};
+use crate::record::{CONTROL, FenceRun, Gap, GapKind, Parcel, ParcelKind, Protocol, Reading, Record, Status, Verdict};
+use crate::render::document::{Fact, fact};
+use crate::render::text::{clip, join, list, list_some};
+use crate::render::{Report, label, number};
+
+const UNLIKE: &str = "Not like for like";
+const NOT_MEASURED: &str = "Not measured";
+const CONTAINER_RUNTIMES: [&str; 5] = ["runc", "crun", "gvisor", "podman", "docker"];
+const LONGEST_REASON: usize = 240;
+
+/// A limit that only some of the records have names them.
+pub(super) fn of(report: &Report) -> Vec<Fact> {
+    let limits = report.records.iter().flat_map(|record| {
+        distinct(of_record(record, report.diff.is_some())).into_iter().map(move |limit| (limit, label(record)))
+    });
+    let named = grouped(limits).into_iter().map(|(limit, labels)| match labels.len() == report.records.len() {
+        true => (limit.name, limit.text),
+        false => (limit.name, format!("{}: {}", list_some(labels, 3), limit.text)),
+    });
+    grouped(named).into_iter().map(|(name, texts)| fact(name, list_of_clauses(texts))).collect()
+}
+
+/// Several limits under one name.
+fn list_of_clauses(mut clauses: Vec<String>) -> String {
+    const MOST: usize = 6;
+    let rest = clauses.split_off(clauses.len().min(MOST)).len();
+    join(clauses.into_iter().map(Some).chain([(rest > 0).then(|| format!("{rest} more are in the record"))]), ". ")
+}
+
+/// `in_diff` leaves out the limits on comparing one parcel with another.
+fn of_record(record: &Record, in_diff: bool) -> Vec<Fact> {
+    let mut limits = Vec::from_iter(
+        record.partial.then(|| fact("Partial", "the run was interrupted; these are its results so far")),
+    );
+    let is_timed = record.fence.is_some() || record.parcels.iter().any(|parcel| parcel.live.is_some());
+    if is_timed {
+        limits.push(fact("Machine", machine::summary(&record.host)));
+        limits.push(fact("Mitigations", machine::mitigations(&record.host, 4)));
+    }
+    if is_timed || is_of_machine(record) {
+        limits
+            .extend(record.host.emulated.then(|| fact("Emulation", "every timing describes the emulator; quote none")));
+        let warnings = record.host.warnings.iter();
+        limits.extend(warnings.map(|warning| fact("Warning", format!("{}; {}", warning.condition, warning.remedy))));
+    }
+    if let Some(run) = &record.fence {
+        limits.push(fact("Noise floor", noise_floor(run)));
+        limits.push(scope(run));
+    }
+    if !in_diff {
+        limits.extend(unlike(&record.parcels).into_iter().map(|text| fact(UNLIKE, text)));
+    }
+    limits.extend(gaps(record, GapKind::Note).into_iter().map(|text| fact("Caveats", text)));
+    limits.extend(not_measured(record).into_iter().map(|text| fact(NOT_MEASURED, text)));
+    limits
+}
+
+fn noise_floor(run: &FenceRun) -> String {
+    let controls = run.results.iter().filter(|result| result.fence == CONTROL);
+    let reaches = controls.clone().filter_map(|result| {
+        let reading = Reading::overhead(result)?;
+        let [low, high] = reading.ci95.unwrap_or([reading.value; 2]);
+        Some((low.abs().max(high.abs()), &result.probe))
+    });
+    let Some((reach, probe)) = reaches.max_by(|a, b| a.0.total_cmp(&b.0)) else {
+        return "not known: the host was not timed against itself".to_owned();
+    };
+    let reach = number::overhead(Reading { value: reach, ci95: Some([-reach, reach]) });
+    let floor = format!("the host against itself differs by up to {} ({probe})", reach.trim_start_matches('+'));
+    let alarms = controls.filter(|result| matches!(result.verdict, Some(Verdict::Slower | Verdict::Faster)));
+    match (run.protocol, list(alarms.map(|result| &result.probe)).as_str()) {
+        (Protocol::Paired, "") => format!("{floor}; intervals are 95%"),
+        (Protocol::Paired, probes) => format!("{floor}, and seemed unequal on {probes}: distrust a verdict that small"),
+        (protocol, _) => format!("{floor}; {} gives no interval, and so no verdict", protocol_name(protocol)),
+    }
+}
+
+fn scope(run: &FenceRun) -> Fact {
+    let text = match run.command.is_empty() {
+        true => "one operation in a tight loop, not a whole program".to_owned(),
+        false => format!("the command is {}", clip(&shell_words::join(&run.command), LONGEST_REASON)),
+    };
+    fact("Scope", text)
+}
+
+/// The ways in which these parcels are not the same sort of thing.
+pub(super) fn unlike(parcels: &[Parcel]) -> Vec<String> {
+    let weighed: Vec<_> =
+        parcels.iter().filter(|parcel| parcel.download_bytes.or(parcel.installed_bytes).is_some()).collect();
+    let has = |kind| weighed.iter().any(|parcel| parcel.kind == kind);
+    let mut ways = Vec::new();
+    if has(ParcelKind::Pkg) && (has(ParcelKind::Image) || has(ParcelKind::Dir)) {
+        let whole = if has(ParcelKind::Image) { "an image" } else { "a root directory" };
+        ways.push(format!("{whole} counts its own base system; pkg relies on FreeBSD's, which is not counted"));
+    }
+    let platforms = distinct(weighed.iter().filter_map(|parcel| parcel.platform.as_deref()));
+    let architectures = distinct(platforms.iter().map(|platform| platform.split('/').nth(1)));
+    if architectures.len() > 1 || (platforms.len() > 1 && ways.is_empty()) {
+        ways.push(format!("the platforms differ: {}", list(platforms)));
+    }
+    for name in weighed.iter().filter_map(|parcel| parcel.name.strip_prefix("pkg:")).flat_map(|names| names.split(','))
+    {
+        let holders =
+            weighed.iter().filter_map(|parcel| parcel.packages.as_ref()?.items.iter().find(|item| item.name == name));
+        let versions = distinct(holders.map(|package| &package.version));
+        ways.extend((versions.len() > 1).then(|| format!("{name} is at {}", list(versions))));
+    }
+    distinct(ways)
+}
+
+/// Each reason once, after the fences or parcels that it concerns.
+fn gaps(record: &Record, kind: GapKind) -> Vec<String> {
+    let of_run = record.fence.iter().map(|run| ("", &run.gaps));
+    let of_results = record.results().iter().map(|result| (result.fence.as_str(), &result.gaps));
+    let of_shapes = record.shapes().iter().map(|shape| (shape.fence.as_str(), &shape.gaps));
+    let of_parcels = record.parcels.iter().map(|parcel| (parcel.name.as_str(), &parcel.gaps));
+    let reasons = of_run.chain(of_results).chain(of_shapes).chain(of_parcels).flat_map(|(subject, gaps)| {
+        gaps.iter().filter(move |gap| gap.kind == kind).map(move |gap| (caveat(gap), subject))
+    });
+    let text = |(reason, subjects)| join([Some(list_some(distinct(subjects), 3)), Some(reason)], ": ");
+    grouped(reasons).into_iter().map(text).collect()
+}
+
+fn caveat(gap: &Gap) -> String {
+    let reason = clip(&gap.reason, LONGEST_REASON);
+    if gap.field == "needed" && reason.starts_with("a lower bound") {
+        format!("what is needed is {reason}")
+    } else {
+        reason
+    }
+}
+
+fn not_measured(record: &Record) -> Vec<String> {
+    let mut texts = Vec::new();
+    let measured =
+        |fence: &str| record.results().iter().any(|result| result.status == Status::Measured && result.fence == fence);
+    for (status, how) in [(Status::Unavailable, "unavailable here"), (Status::Failed, "failed")] {
+        let results = record.results().iter().filter(|result| result.status == status);
+        let names = grouped(results.map(|result| (&result.fence, &result.probe))).into_iter().map(|(fence, probes)| {
+            if measured(fence) { format!("{} in {fence}", list(probes)) } else { fence.clone() }
+        });
+        texts.extend(Some(list(names)).filter(|names| !names.is_empty()).map(|names| format!("{names} ({how})")));
+    }
+    if record.fence.is_some() && !record.parcels.is_empty() {
+        let fences = record.results().iter().filter(|result| result.status == Status::Measured);
+        let layers = distinct(fences.flat_map(|result| result.fence.split('+')));
+        let lacks = |kind, fences: &[&str]| {
+            record.parcels.iter().any(|parcel| parcel.kind == kind)
+                && !fences.iter().any(|fence| layers.contains(fence))
+        };
+        let homes = [
+            lacks(ParcelKind::Image, &[&CONTAINER_RUNTIMES[..], &["jail"]].concat()).then_some("a container runtime"),
+            lacks(ParcelKind::Pkg, &["jail"]).then_some("a jail"),
+        ];
+        let homes = list(homes.into_iter().flatten());
+        texts.push(join([Some("the parcels at work".to_owned()), Some(homes)], "; the cost of "));
+    }
+    texts.extend(gaps(record, GapKind::Failed));
+    texts
+}

@@ -1,0 +1,169 @@
+//! Parcels side by side, each figure against the same figure.
+
+use super::{cell, distinct, each, grouped, limits};
+use crate::record::{Bytes, GapKind, Parcel, Quantity, Record};
+use crate::render::chart::{Chart, ChartRow, Ink, largest};
+use crate::render::document::{Depth, Headline, Section, Table, Tone, figures, row, words};
+use crate::render::text::{clip, counted, join, list, list_some};
+use crate::render::{Report, number};
+
+pub(super) fn parcels(record: &Record) -> &[Parcel] {
+    &record.parcels
+}
+
+/// False for a parcel that could not be read at all.
+pub(super) fn is_weighed(parcel: &Parcel) -> bool {
+    Quantity::OF_PARCELS.iter().any(|quantity| quantity.of(parcel).is_ok())
+}
+
+pub(super) fn add_to_headline(record: &Record, headline: &mut Headline) {
+    let weighed: Vec<_> = record.parcels.iter().filter(|parcel| is_weighed(parcel)).collect();
+    match weighed[..] {
+        [] if record.parcels.is_empty() => {}
+        [] => headline.answer.push("No parcel could be weighed.".to_owned()),
+        [parcel] => headline.answer.push(alone(parcel)),
+        _ => headline.answer.push(compared(&weighed)),
+    }
+    headline.findings.extend(weighed.iter().filter_map(|parcel| needs(parcel, weighed.len() > 1)).take(3));
+    headline.findings.extend(record.sharing.filter(|sharing| sharing.shared_bytes.0 > 0).map(|sharing| {
+        let [shared, total] = [sharing.shared_bytes, sharing.total_download_bytes].map(number::bytes);
+        format!("The images share {shared}, so together they are {total} to download.")
+    }));
+}
+
+fn alone(parcel: &Parcel) -> String {
+    let sizes = [(parcel.download_bytes, "to download"), (parcel.installed_bytes, "installed")];
+    let sizes = sizes.map(|(size, how)| Some(format!("{} {how}", number::bytes(size?))));
+    let counts = [(Quantity::Packages, "package"), (Quantity::Executables, "executable")];
+    let counts = counts.map(|(quantity, noun)| Some(counted(quantity.of(parcel).ok()?, noun)));
+    format!("{} is {}.", parcel.name, join([Some(join(sizes, " and ")), Some(join(counts, " and "))], ", with "))
+}
+
+/// In the order given, by the first size that at least two of them have.
+fn compared(parcels: &[&Parcel]) -> String {
+    for (quantity, how) in [(Quantity::Download, "to download"), (Quantity::Installed, "installed")] {
+        let mut sizes: Vec<_> =
+            parcels.iter().filter_map(|parcel| Some((quantity.of(parcel).ok()?, &parcel.name))).collect();
+        let shown = |size| number::bytes(Bytes(size));
+        if let [(first, first_name), (second, second_name)] = sizes[..] {
+            let ratio = multiple(first.max(second), first.min(second)).map(|ratio| format!(", {ratio} apart"));
+            let ratio = ratio.unwrap_or_default();
+            return format!("{first_name} is {} {how} and {second_name} {}{ratio}.", shown(first), shown(second));
+        }
+        sizes.sort();
+        if let [(least, lightest), .., (most, heaviest)] = sizes[..] {
+            let count = sizes.len();
+            return format!(
+                "{count} parcels are from {} ({lightest}) to {} ({heaviest}) {how}.",
+                shown(least),
+                shown(most)
+            );
+        }
+    }
+    parcels.iter().take(2).map(|parcel| alone(parcel)).collect::<Vec<_>>().join(" ")
+}
+
+fn multiple(figure: u64, least: u64) -> Option<String> {
+    (least > 0 && figure > least).then(|| number::ratio(figure as f64 / least as f64))
+}
+
+fn needs(parcel: &Parcel, name_it: bool) -> Option<String> {
+    let (needed, installed) = (parcel.needed.as_ref()?, parcel.installed_bytes?);
+    let programs = distinct(needed.roots.iter().map(|root| clip(root.rsplit('/').next().unwrap_or(root), 40)));
+    let (programs, verb) = match programs.len() {
+        0 => ("the entrypoint".to_owned(), "needs"),
+        count => (list_some(programs, 2), if count == 1 { "needs" } else { "need" }),
+    };
+    let count = parcel.packages.as_ref().map(|packages| packages.count).filter(|count| *count > 0);
+    let packages = needed.packages.zip(count).map(|(some, all)| format!("{some} of {} and ", counted(all, "package")));
+    let place = if name_it { format!("In {}, ", parcel.name) } else { String::new() };
+    let [some, all] = [needed.bytes, installed].map(number::bytes);
+    Some(format!("{place}{programs} {verb} at least {}{some} of {all}.", packages.unwrap_or_default()))
+}
+
+/// The part of a figure that the entrypoint needs.
+fn needed_part(parcel: &Parcel, quantity: Quantity) -> Option<u64> {
+    match quantity {
+        Quantity::Installed => Some(parcel.needed.as_ref()?.bytes.0),
+        Quantity::Packages => parcel.needed.as_ref()?.packages,
+        _ => None,
+    }
+}
+
+pub(super) fn sections(report: &Report) -> Vec<Section> {
+    let weighed = each(report, parcels).filter(|(_, parcel)| is_weighed(parcel));
+    let weighed: Vec<_> = weighed.map(|(record, parcel)| (report.name(record, &parcel.name), parcel)).collect();
+    let mut section = Section::new("Parcels", Depth::Main);
+    let mut rows = Vec::new();
+    for quantity in Quantity::OF_PARCELS {
+        let known: Vec<_> = weighed.iter().filter_map(|(_, parcel)| quantity.of(parcel).ok()).collect();
+        let Some(least) = known.iter().copied().min() else { continue };
+        let (most, show) = (largest(known.iter().map(|&figure| figure as f64)), |figure: u64| {
+            number::plain(figure as f64, quantity.unit())
+        });
+        let mut bars = Vec::new();
+        for (name, parcel) in &weighed {
+            let Ok(figure) = quantity.of(parcel) else {
+                rows.push(row([name, "no figure"]).under(quantity.name()).toned(Tone::Muted));
+                bars.push(ChartRow::bar(name, "no figure".to_owned(), []));
+                continue;
+            };
+            let needed = needed_part(parcel, quantity).map(|needed| needed.min(figure));
+            let parts = needed.map_or([figure, 0], |needed| [needed, figure - needed]).map(|part| part as f64);
+            let ratio = multiple(figure, least);
+            let cells = [name.clone(), show(figure), ratio.clone().unwrap_or_default(), cell(needed, show)];
+            rows.push(row(cells).under(quantity.name()).with_bar(parts, most));
+            let value = join(
+                [
+                    needed.map(|needed| format!("{} needed of", show(needed))),
+                    Some(show(figure)),
+                    ratio.map(|ratio| format!("({ratio})")),
+                ],
+                " ",
+            );
+            let inks = [if needed.is_some() { Ink::Main } else { Ink::Neutral }, Ink::Rest];
+            bars.push(ChartRow::bar(name, value, Vec::from_iter(inks.into_iter().zip(parts))));
+        }
+        section.charts.push(chart(report, quantity, bars));
+    }
+    let table = Table::new([words("parcel"), figures("figure"), figures("ratio"), figures("needed")], rows);
+    let alone = weighed.len() == 1;
+    section.depth = if alone { Depth::More } else { Depth::Main };
+    section.notes = absences(&weighed, alone);
+    section.tables.push(table);
+    vec![section]
+}
+
+fn chart(report: &Report, quantity: Quantity, bars: Vec<ChartRow>) -> Chart {
+    let (title, meaning) = match quantity {
+        Quantity::Download => ("Download", "Compressed layers or package archives, with nothing cached."),
+        Quantity::Installed => ("Installed", "Regular files once unpacked."),
+        Quantity::Packages => {
+            ("Packages", "By each system's own package database; systems split packages differently.")
+        }
+        _ => ("Executables", "Files in the six bin and sbin directories."),
+    };
+    let unlike = distinct(report.records.iter().flat_map(|record| limits::unlike(&record.parcels)));
+    let unlike = (!unlike.is_empty()).then(|| format!("Not like for like: {}.", unlike.join("; ")));
+    let chart = Chart::of_bars(title, join([Some(meaning.to_owned()), unlike], " "), bars);
+    let legend = [(Ink::Main, "needed, at least"), (Ink::Rest, "the rest"), (Ink::Neutral, "not split")];
+    let chart = chart.with_legend(&legend);
+    if chart.legend.iter().all(|(ink, _)| *ink == Ink::Neutral) { chart.with_legend(&[]) } else { chart }
+}
+
+/// Why a figure is missing. Failures are among the limits already.
+fn absences(weighed: &[(String, &Parcel)], alone: bool) -> Vec<String> {
+    let missing = weighed.iter().flat_map(|(name, parcel)| {
+        Quantity::OF_PARCELS.into_iter().filter_map(move |quantity| {
+            let reason = quantity.of(parcel).err()?;
+            let failed = parcel.gaps.iter().any(|gap| gap.kind == GapKind::Failed && gap.reason == reason);
+            (!failed).then_some((reason, (quantity.name(), name)))
+        })
+    });
+    let note = |(reason, missing): (&str, Vec<(&str, &String)>)| {
+        let (quantities, names): (Vec<_>, Vec<_>) = missing.into_iter().unzip();
+        let of = if alone { String::new() } else { format!(" of {}", list_some(distinct(names), 2)) };
+        format!("No figure for {}{of}: {reason}.", list(distinct(quantities)))
+    };
+    grouped(missing).into_iter().map(note).collect()
+}

@@ -1,0 +1,129 @@
+//! The fence half of the headline.
+
+use super::{distinct, grouped};
+use crate::record::{CONTROL, Comparison, FenceRun, Nanos, Protocol, Reading, Record, Status, Unit, Verdict};
+use crate::render::chart::largest;
+use crate::render::document::Headline;
+use crate::render::number;
+use crate::render::text::{list, list_some};
+
+/// A result that has figures.
+type Measured<'a> = (&'a Comparison, Reading);
+
+pub(super) fn protocol_name(protocol: Protocol) -> &'static str {
+    match protocol {
+        Protocol::Paired => "paired",
+        Protocol::Capbench => "capbench",
+        Protocol::Lmbench => "lmbench",
+    }
+}
+
+pub(super) fn add_to_headline(record: &Record, headline: &mut Headline) {
+    let Some(run) = &record.fence else { return };
+    let measured = run.results.iter().filter_map(|result| Some((result, Reading::overhead(result)?)));
+    let (controls, fenced): (Vec<_>, Vec<_>) = measured.partition(|(result, _)| result.fence == CONTROL);
+    let answer = if fenced.is_empty() {
+        host_alone(&controls)
+    } else if run.protocol == Protocol::Paired {
+        paired(run, &fenced, &mut headline.findings)
+    } else {
+        published_protocol(run, &fenced, &controls)
+    };
+    let emulated = if record.host.emulated { "Under emulation, which says nothing of real hardware: " } else { "" };
+    headline.answer.push(format!("{emulated}{answer}"));
+
+    let denied = run.results.iter().filter(|result| result.status == Status::Denied);
+    for (fence, probes) in grouped(denied.map(|result| (&result.fence, &result.probe))) {
+        headline.findings.push(format!("{fence} denies {}.", list(probes)));
+    }
+}
+
+fn host_alone(controls: &[Measured]) -> String {
+    let times =
+        controls.iter().filter_map(|(result, _)| Some(format!("{} {}", result.probe, number::nanos(result.host_ns?))));
+    match list_some(times, 3).as_str() {
+        "" => "No fence was measured.".to_owned(),
+        times => format!("No fence was measured; the host alone takes: {times}."),
+    }
+}
+
+fn work(result: &Comparison) -> &str {
+    if result.probe == "command" { "the command" } else { &result.probe }
+}
+
+fn cost((result, reading): &Measured) -> String {
+    format!("{} on {}", number::with_interval(*reading, Unit::Percent), work(result))
+}
+
+/// Each fence's result furthest from zero among those with `verdict`, furthest first.
+fn extremes<'a>(fenced: &[Measured<'a>], verdict: Verdict) -> Vec<Measured<'a>> {
+    let mut results: Vec<_> = fenced.iter().copied().filter(|(result, _)| result.verdict == Some(verdict)).collect();
+    results.sort_by(|(_, a), (_, b)| b.value.abs().total_cmp(&a.value.abs()));
+    grouped(results.into_iter().map(|each| (&each.0.fence, each))).into_iter().map(|(_, all)| all[0]).collect()
+}
+
+/// The top of the widest interval: the most that a cost can be which the run did not find.
+fn ceiling<'a>(results: impl IntoIterator<Item = &'a Measured<'a>>) -> String {
+    number::percent(largest(
+        results.into_iter().map(|(_, reading)| reading.ci95.map_or(reading.value, |[_, high]| high)),
+    ))
+}
+
+/// Returns the answer, and adds what else there is to say of each fence to `findings`.
+fn paired(run: &FenceRun, fenced: &[Measured], findings: &mut Vec<String>) -> String {
+    let fences = grouped(fenced.iter().map(|each| (each.0.fence.as_str(), each)));
+    let has = |results: &[&Measured], verdict| results.iter().any(|(result, _)| result.verdict == Some(verdict));
+    let all_same = |results: &[&Measured]| results.iter().all(|(result, _)| result.verdict == Some(Verdict::Same));
+    let (same, unsure): (Vec<_>, Vec<_>) = fences
+        .iter()
+        .filter(|(_, results)| {
+            !has(results, Verdict::Slower) && (all_same(results) || has(results, Verdict::Inconclusive))
+        })
+        .partition(|(_, results)| all_same(results));
+    let names = |fences: &[&(&str, Vec<&Measured>)]| list(fences.iter().map(|(fence, _)| fence));
+    let is = |count: usize| if count == 1 { "is" } else { "are" };
+    let named_costs =
+        |results: &[Measured]| list_some(results.iter().map(|each| format!("{} {}", each.0.fence, cost(each))), 4);
+    let (slower, faster) = (extremes(fenced, Verdict::Slower), extremes(fenced, Verdict::Faster));
+
+    let mut sentences = Vec::new();
+    if let Some((worst, others)) = slower.split_first() {
+        let added =
+            worst.0.fenced_ns.zip(worst.0.host_ns).map(|(fenced, host)| number::nanos(Nanos(fenced.0 - host.0)));
+        let added = added.map(|time| format!(", {time} more than on the host")).unwrap_or_default();
+        let verb = if fenced.len() == 1 { "costs" } else { "costs most:" };
+        let subject = if fences.len() == 1 && fenced.len() > 1 { "costs at most" } else { verb };
+        sentences.push(format!("{} {subject} {}{added}.", worst.0.fence, cost(worst)));
+        sentences.extend((!others.is_empty()).then(|| format!("Also slower, at worst: {}.", named_costs(others))));
+    }
+    if !same.is_empty() {
+        let probes = distinct(same.iter().flat_map(|(_, results)| results).map(|(result, _)| work(result)));
+        let probes = if probes.len() > 3 { "every probe measured".to_owned() } else { list(probes) };
+        let margin = if run.margin_pct.0 > 0.0 { format!("{}%", run.margin_pct.0) } else { "the margin".to_owned() };
+        sentences.push(format!("{} {} within {margin} of the host on {probes}.", names(&same), is(same.len())));
+    }
+    if !unsure.is_empty() {
+        let ceiling = ceiling(unsure.iter().flat_map(|(_, results)| results).copied());
+        let (names, is) = (names(&unsure), is(unsure.len()));
+        sentences.push(format!("{names} {is} not measurably slower, though up to {ceiling} could hide in the noise."));
+    }
+    sentences.extend((!faster.is_empty()).then(|| format!("Faster than the host: {}.", named_costs(&faster))));
+    let mut sentences = sentences.into_iter();
+    let answer = sentences.next().unwrap_or_else(|| "The results have no verdicts.".to_owned());
+    findings.extend(sentences);
+    answer
+}
+
+fn published_protocol(run: &FenceRun, fenced: &[Measured], controls: &[Measured]) -> String {
+    let several_probes = distinct(fenced.iter().map(|(result, _)| &result.probe)).len() > 1;
+    let gap = |(result, reading): &Measured| match several_probes {
+        true => cost(&(result, *reading)),
+        false => number::overhead(*reading),
+    };
+    let mut widest = fenced.to_vec();
+    widest.sort_by(|(_, a), (_, b)| b.value.abs().total_cmp(&a.value.abs()));
+    let gaps = list_some(widest.iter().map(|each| format!("{} {}", each.0.fence, gap(each))), 3);
+    let control = controls.iter().max_by(|(_, a), (_, b)| a.value.abs().total_cmp(&b.value.abs()));
+    let control = control.map(|each| format!("; the host against itself, {}", gap(each))).unwrap_or_default();
+    format!("Against the host, by {}: {gaps}{control}.", protocol_name(run.protocol))
+}
