@@ -92,6 +92,8 @@ pub(super) type Phases = Vec<(&'static str, Duration)>;
 pub(super) struct Launch {
     /// The command to run. A launcher puts its own words in front.
     pub argv: Vec<OsString>,
+    /// Variables for the launcher, beside the caller's own.
+    pub environment: Vec<(&'static str, OsString)>,
     /// What the worker does to fence itself in and prove it, in order.
     pub steps: Vec<os::Step>,
     /// What the host's worker must do too, to reach the same directory as the same user.
@@ -124,6 +126,7 @@ impl Launch {
     pub fn plain(context: &Context) -> Self {
         Self {
             argv: vec![context.program.into(), worker::ARGUMENT.into()],
+            environment: Vec::new(),
             steps: Vec::new(),
             host_steps: Vec::new(),
             work_root: context.run_dir.path().join("work"),

@@ -73,6 +73,7 @@ impl<'a> Link<'a> {
     pub fn spawn(context: &Context<'a>, launch: &Launch) -> Result<Self, Fault> {
         let mut command = Command::new(&launch.argv[0]);
         command.args(&launch.argv[1..]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.envs(launch.environment.iter().cloned());
         // Out of reach of the terminal's Ctrl-C, so that isoprof can take things down in order.
         command.process_group(0);
         match (launch.launcher, context.cpu) {

@@ -31,23 +31,24 @@ pub(super) const KIND: Kind = Kind {
 pub(super) fn enter(workspace: &Workspace) -> Result<Vec<String>> {
     namespaces::unshare_mounts_and(CloneFlags::empty())?;
     if let Some(command) = &workspace.command {
-        cover(&command.cwd, "command")?;
+        cover(&command.cwd, "command", "")?;
     }
     fs::create_dir("probes")?;
-    cover(Path::new("probes"), "probes")?;
+    // Unmounting any other overlay flushes the whole file system below it. Linux has this option from 5.10.
+    cover(Path::new("probes"), "volatile", ",volatile").or_else(|_| cover(Path::new("probes"), "probes", ""))?;
     std::env::set_current_dir("probes")?;
     Ok(vec!["statfs says that the working directory is on overlayfs".to_owned()])
 }
 
 /// Mounts an overlay of `dir` on itself. Its upper layer is made in the worker's directory.
-fn cover(dir: &Path, name: &str) -> Result<()> {
+fn cover(dir: &Path, name: &str, extra: &str) -> Result<()> {
     let (upper, work) = (format!("{name}-upper"), format!("{name}-work"));
     fs::create_dir(&upper)?;
     fs::create_dir(&work)?;
     // By descriptor, since a comma or colon in a path would be read as more options.
     let lower = File::open(dir)?;
     let attributes = if nix::unistd::geteuid().is_root() { "" } else { ",userxattr" };
-    let options = format!("lowerdir=/proc/self/fd/{},upperdir={upper},workdir={work}{attributes}", lower.as_raw_fd());
+    let options = format!("lowerdir=/proc/self/fd/{},upperdir={upper},workdir={work}{attributes}{extra}", lower.as_raw_fd());
     mount(Some("overlay"), dir, Some("overlay"), MsFlags::empty(), Some(options.as_str())).map_err(|errno| {
         let remedy = match errno {
             Errno::ENODEV => "load the overlay kernel module",

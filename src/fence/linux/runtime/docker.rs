@@ -5,7 +5,7 @@ use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
-use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
+use nix::sys::resource::{Resource, getrlimit};
 use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
 use nix::unistd::{getegid, geteuid, getgroups};
 use serde_json::Value;
@@ -38,12 +38,11 @@ struct Docker {
 }
 
 /// This process's own limits. The runtimes' defaults are higher, and fail where they may not be raised.
-pub(super) fn limits() -> Result<Vec<String>> {
-    let option = |(name, resource)| {
-        let [soft, hard] = <[_; 2]>::from(getrlimit(resource)?).map(|n| if n == RLIM_INFINITY { -1 } else { n as i64 });
-        Ok(format!("--ulimit={name}={soft}:{hard}"))
-    };
-    [("nofile", Resource::RLIMIT_NOFILE), ("nproc", Resource::RLIMIT_NPROC)].into_iter().map(option).collect()
+pub(super) fn limits() -> Result<[String; 2]> {
+    let (open_files, most_open_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    // podman lowers its own limit to the number of process ids.
+    let processes = getrlimit(Resource::RLIMIT_NPROC)?.0.min(procfs::sys::kernel::pid_max()?.try_into()?);
+    Ok([format!("--ulimit=nofile={open_files}:{most_open_files}"), format!("--ulimit=nproc={processes}:{processes}")])
 }
 
 fn prepare(context: &Context) -> Result<Box<dyn Fence>> {

@@ -20,6 +20,7 @@ pub(in crate::fence::os) const KIND: Kind = Kind { name: "podman", launches: tru
 
 /// These need neither systemd nor a mount that could be left behind.
 const OPTIONS: [&str; 3] = ["--storage-driver=vfs", "--cgroup-manager=cgroupfs", "--events-backend=none"];
+const CONFIGURATION: &str = "containers.conf";
 const REMEDY: &str = "see that `podman run` works for this user, and that TMPDIR is a short path";
 
 struct Podman {
@@ -41,6 +42,8 @@ fn tool(run_dir: &RunDir) -> Result<Tool> {
     {
         podman = podman.with([option]).with([store(run_dir).join(dir)]);
     }
+    podman = podman.with([format!("--runtime-flag=root={}", store(run_dir).join("runtime").display())]);
+    podman.environment.push(("CONTAINERS_CONF", store(run_dir).join(CONFIGURATION).into()));
     // crun, its first choice, refuses a machine that has both versions of cgroups mounted.
     let mounts = hierarchy::mounts();
     let hybrid = ["cgroup", "cgroup2"].iter().all(|version| mounts.iter().any(|mount| mount.fs_type == *version));
@@ -49,6 +52,9 @@ fn tool(run_dir: &RunDir) -> Result<Tool> {
 
 fn prepare(context: &Context) -> Result<Box<dyn Fence>> {
     let (podman, outside) = (tool(context.run_dir)?, Outside::survey(context, Launcher::Runtime)?);
+    fs::create_dir_all(store(context.run_dir))?;
+    // By default every store takes its locks from one pool in /dev/shm.
+    fs::write(store(context.run_dir).join(CONFIGURATION), "[engine]\nlock_type = \"file\"\n")?;
     let info = podman.ask(context, &["info", "--format=json"], REMEDY)?;
     let info = serde_json::from_str(&info).context("`podman info` did not answer in JSON")?;
     let root = Root::plan(context)?;
@@ -64,6 +70,7 @@ impl Fence for Podman {
     fn raise(&mut self, context: &Context, launch: &mut Launch) -> Result<()> {
         self.container = context.run_dir.fresh_name();
         launch.prefix(self.run.clone().with(["--name", &self.container, "--rootfs"]).with([&self.root]).words);
+        launch.environment.clone_from(&self.run.environment);
         self.outside.keep_out(launch, REMEDY);
         Ok(())
     }
@@ -81,6 +88,7 @@ impl Fence for Podman {
                 shape.set(name, line);
             }
         }
+        shape.set("configuration", "built-in defaults; the machine's containers.conf is not read");
         shape.set("options", OPTIONS.join(" "));
         Root::describe(context, shape);
     }

@@ -22,12 +22,13 @@ const LONGEST_ANSWER: u64 = 1 << 20;
 pub(super) struct Tool {
     name: &'static str,
     pub words: Vec<OsString>,
+    pub environment: Vec<(&'static str, OsString)>,
 }
 
 impl Tool {
     pub fn find(name: &'static str, package: &str) -> Result<Self, Refusal> {
         let missing = |_| Refusal::unavailable(format!("there is no {name} on PATH"), format!("install {package}"));
-        Ok(Self { name, words: vec![which::which(name).map_err(missing)?.into()] })
+        Ok(Self { name, words: vec![which::which(name).map_err(missing)?.into()], environment: Vec::new() })
     }
 
     pub fn with(mut self, words: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
@@ -59,7 +60,7 @@ impl Tool {
             || nix::sys::memfd::memfd_create("output", nix::sys::memfd::MFdFlags::MFD_CLOEXEC).map(File::from);
         let (output, errors) = (capture()?, capture()?);
         let mut command = Command::new(&self.words[0]);
-        command.args(&self.words[1..]).args(words).process_group(0);
+        command.args(&self.words[1..]).args(words).envs(self.environment.iter().cloned()).process_group(0);
         command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(errors.try_clone()?);
         let (mut child, began) = (command.spawn().with_context(|| format!("cannot run {call}"))?, Instant::now());
         // Once asked to stop, it gets a moment more, so that it does not leave a daemon with half of a job.

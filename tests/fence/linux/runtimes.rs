@@ -1,0 +1,115 @@
+//! The real container runtimes.
+
+use super::dockerd::Dockerd;
+use super::{cgroups_named, raised};
+use crate::leftovers::interrupt_at_random;
+use crate::scene::{NOBODY, Run, Scene, time};
+use crate::support::{is_root, need, need_programs};
+
+fn measure(scene: &Scene, fence: &str, seconds: u32) -> Option<Run> {
+    let run = scene.fence(&["--fence", fence, "--probe", "io,open,tcp,spawn", &time(seconds)]);
+    raised(&run, fence).then_some(())?;
+    ["io", "open", "tcp", "spawn"].iter().for_each(|probe| run.assert_measured(fence, probe));
+    let shape = run.shape(fence);
+    assert!(shape["proof"].to_string().contains("out of sight"), "{shape}");
+    assert!(shape["settings"]["version"].as_str().unwrap().contains('.'), "{shape}");
+    assert!(run.inside(fence, "root directory").is_some());
+    assert_eq!(cgroups_named("isoprof-"), "");
+    Some(run)
+}
+
+fn holds_memory(run: &Run, fence: &str) -> bool {
+    run.shape(fence)["idle_memory_bytes"].as_u64().unwrap() > 100_000
+}
+
+#[test]
+fn bubblewrap_and_runc_have_no_filter_as_root_or_a_plain_user() {
+    for scene in [Scene::new, Scene::unprivileged] {
+        let scene = scene();
+        for fence in ["bubblewrap", "runc"] {
+            if let Some(run) = measure(&scene, fence, 3) {
+                assert!(run.inside(fence, "seccomp filters").is_none() && holds_memory(&run, fence));
+            }
+        }
+    }
+}
+
+#[test]
+fn gvisor_has_a_kernel_of_its_own() {
+    if let Some(run) = measure(&Scene::new(), "gvisor", 6) {
+        assert!(run.inside("gvisor", "kernel").is_some() && holds_memory(&run, "gvisor"));
+        assert!(run.shape("gvisor")["settings"]["platform"].is_string());
+    }
+}
+
+#[test]
+fn podman_has_its_filter_as_root_or_a_plain_user() {
+    for scene in [Scene::new, Scene::unprivileged] {
+        if let Some(run) = measure(&scene(), "podman", 8) {
+            assert!(run.inside("podman", "seccomp filters").is_some() && holds_memory(&run, "podman"));
+        }
+    }
+}
+
+#[test]
+fn crun_is_unavailable_in_its_own_words_on_hybrid_cgroups() {
+    if need_programs(&["crun"]) {
+        let run = Scene::new().fence(&["--fence", "crun", "--probe", "call", &time(2)]);
+        if std::path::Path::new("/sys/fs/cgroup/unified").exists() {
+            run.assert_refused("crun", "call", "unavailable", "hybrid");
+            assert!(run.code == Some(1) && run.result("crun", "call")["remedy"].is_string());
+        } else if raised(&run, "crun") {
+            run.assert_measured("crun", "call");
+        }
+    }
+}
+
+#[test]
+fn docker_is_reached_through_docker_host_and_keeps_nothing() {
+    let mut scene = Scene::new();
+    let run = scene.fence(&["--fence", "docker", "--probe", "call", &time(2)]);
+    run.assert_refused("docker", "call", "unavailable", "docker");
+    let Some(dockerd) = Dockerd::start() else { return };
+    scene.docker_host = Some(dockerd.host.clone());
+    let run = measure(&scene, "docker", 10).expect("the daemon is up");
+    assert!(run.inside("docker", "seccomp filters").is_some() && holds_memory(&run, "docker"));
+    let daemons = &run.shape("docker")["daemons"];
+    assert!(daemons[0]["name"] == "dockerd" && daemons[1]["resident_bytes"].as_u64().unwrap() > 1_000_000, "{daemons}");
+    dockerd.assert_empty();
+}
+
+#[test]
+fn a_command_keeps_its_files_and_its_user_in_every_runtime() {
+    let mut scene = Scene::unprivileged();
+    let Some(dockerd) = Dockerd::start() else { return };
+    scene.docker_host = Some(dockerd.host.clone());
+    scene.write("cwd/input", "same");
+    std::fs::write(scene.path("cwd/secret"), "root's").unwrap();
+    std::fs::set_permissions(scene.path("cwd/secret"), std::os::unix::fs::PermissionsExt::from_mode(0o600)).unwrap();
+    let script = r#"grep -q same input && [ -d "$HOME/cwd" ] && ! cat secret && mktemp made.XXXXXX"#;
+    for fence in ["bubblewrap", "runc", "podman", "docker"] {
+        let run = scene.fence(&["--fence", fence, &time(6), "--", "sh", "-c", script]);
+        if raised(&run, fence) {
+            run.assert_measured(fence, "command");
+        }
+    }
+    let made = std::fs::read_dir(scene.path("cwd")).unwrap().flatten().filter(|e| e.file_name().len() == "made.XXXXXX".len());
+    let owners: Vec<_> = made.map(|entry| std::os::unix::fs::MetadataExt::uid(&entry.metadata().unwrap())).collect();
+    assert!(!owners.is_empty() && owners.iter().all(|&owner| owner == NOBODY));
+    dockerd.assert_empty();
+}
+
+#[test]
+fn interruptions_leave_no_container_image_or_cgroup() {
+    if !need("root", is_root()) || !need_programs(&["bwrap", "runc", "runsc", "podman"]) {
+        return;
+    }
+    let mut scene = Scene::new();
+    let Some(dockerd) = Dockerd::start() else { return };
+    scene.docker_host = Some(dockerd.host.clone());
+    let fences = ["cgroup+namespaces+overlayfs+landlock+seccomp", "bubblewrap", "runc", "gvisor", "podman", "docker"];
+    interrupt_at_random(&scene, &fences, |run_name| {
+        assert_eq!(cgroups_named(run_name), "");
+        dockerd.assert_empty();
+    });
+}

@@ -1,0 +1,60 @@
+//! `--seccomp-profile`.
+
+use serde_json::json;
+
+use crate::scene::{Scene, time};
+use crate::support::need;
+
+#[test]
+fn podmans_profile_loads_however_it_was_saved() {
+    let text = std::fs::read_to_string("/usr/share/containers/seccomp.json");
+    if need("podman", text.is_ok()) {
+        let (scene, text) = (Scene::unprivileged(), text.unwrap());
+        let rules = [text.clone(), format!("\u{feff}\r\n  {}\r\n\r\n", text.replace('\n', " \r\n"))].map(|text| {
+            let profile = scene.write("profile.json", &text);
+            let run = scene.fence(&["--fence", "seccomp", "--seccomp-profile", &profile, "--probe", "io,tcp,spawn", &time(2)]);
+            ["io", "tcp", "spawn"].iter().for_each(|probe| run.assert_measured("seccomp", probe));
+            run.shape("seccomp")["settings"]["seccomp rules"].as_str().unwrap().to_owned()
+        });
+        assert!(rules[0] == rules[1] && rules[0].split(',').next().unwrap().parse::<u32>().unwrap() > 200, "{rules:?}");
+    }
+}
+
+#[test]
+fn what_a_profile_forbids_is_denied_and_the_rest_is_measured() {
+    let scene = Scene::unprivileged();
+    let family = |value: i32| json!([{ "index": 0, "value": value, "op": "SCMP_CMP_EQ" }]);
+    let profile = json!({ "defaultAction": "SCMP_ACT_ALLOW", "syscalls": [
+        { "names": ["getppid"], "action": "SCMP_ACT_KILL_PROCESS" },
+        { "names": ["socket"], "action": "SCMP_ACT_ERRNO", "args": family(libc::AF_INET) },
+        { "names": ["socketpair"], "action": "SCMP_ACT_ERRNO", "args": family(libc::AF_INET) },
+        { "names": ["mount"], "action": "SCMP_ACT_NOTIFY" },
+    ]});
+    let profile = scene.write("profile.json", &profile.to_string());
+    let run = scene.fence(&["--fence", "seccomp", "--seccomp-profile", &profile, "--probe", "syscall,tcp,unix-socket", &time(3)]);
+    run.assert_refused("seccomp", "syscall", "denied", "killed");
+    run.assert_refused("seccomp", "tcp", "denied", "not permitted");
+    run.assert_measured("seccomp", "unix-socket");
+    assert!(run.shape("seccomp")["left_out"][0].as_str().unwrap().contains("mount"));
+    assert_eq!(run.code, Some(0));
+}
+
+#[test]
+fn a_bad_profile_is_named_with_its_fault() {
+    let scene = Scene::new();
+    let rule = |value| json!({ "name": "read", "action": "SCMP_ACT_LOG", "args": [{ "index": 0, "value": value, "op": "SCMP_CMP_EQ" }] });
+    let long = |count| json!({ "defaultAction": "SCMP_ACT_ALLOW", "syscalls": Vec::from_iter((0..count).map(rule)) });
+    let cases = [
+        (scene.write("page", "<html>"), "not a seccomp profile"),
+        (scene.write("empty", "{}"), "defaultAction"),
+        (scene.write("long", &long(1000).to_string()), "limit"),
+        (scene.write("longer", &long(5000).to_string()), "limit of 4096 rules"),
+        ("/dev/zero".to_owned(), "limit of 4 MiB"),
+        ("missing.json".to_owned(), "missing.json: No such file"),
+    ];
+    for (profile, fault) in cases {
+        let run = scene.fence(&["--fence", "seccomp", "--seccomp-profile", &profile, "--probe", "call", "--time", "300ms"]);
+        run.assert_refused("seccomp", "call", "failed", fault);
+        assert_eq!(run.code, Some(1));
+    }
+}

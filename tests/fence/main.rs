@@ -1,0 +1,12 @@
+//! `isoprof fence`, `host` and `clean`, through the binary. No test depends on how fast anything is.
+
+mod command;
+mod leftovers;
+#[cfg(target_os = "linux")]
+mod linux;
+mod protocols;
+mod scene;
+#[path = "../support/mod.rs"]
+mod support;
+mod usage;
+mod wrappers;

@@ -1,0 +1,44 @@
+//! `--wrap` and `--worker`, with wrappers that behave and wrappers that do not.
+
+use crate::scene::{Scene, time};
+
+#[test]
+fn a_wrapper_that_isolates_nothing_is_measured_and_flagged() {
+    let scene = Scene::new();
+    let banner = scene.write("banner", r#"printf 'Welcome to\nthe far side'; exec "$@""#);
+    let run = scene.fence(&["--wrap", &format!("plain=sh {banner}"), "--probe", "io", &time(2)]);
+    run.assert_measured("plain", "io");
+    let gaps = run.shape("plain")["gaps"].to_string();
+    assert!(gaps.contains("isolates nothing") && gaps.contains("Welcome to the far side"), "{gaps}");
+    assert_eq!(run.code, Some(0));
+}
+
+#[test]
+fn worker_names_the_program_on_the_far_side() {
+    let scene = Scene::new();
+    let far = scene.write("far", &format!(r#"[ "$1" = /far/isoprof ] && exec {} "$2""#, scene.path("isoprof").display()));
+    let run = scene.fence(&["--wrap", &format!("far=sh {far}"), "--worker", "/far/isoprof", "--probe", "call", &time(2)]);
+    run.assert_measured("far", "call");
+}
+
+#[test]
+fn a_broken_wrapper_gets_a_reason_and_the_other_results_are_kept() {
+    let scene = Scene::new();
+    let cases = [
+        ("echo 'no such container' >&2; exit 3", "(exit status: 3): no such container"),
+        ("while :; do sleep 1; done", "no answer"),
+        ("yes", "noise"),
+        (r#""$@" | while read -r line; do echo "$line"; echo chatter; done"#, "noise in place of an answer: chatter"),
+        ("echo 'isoprof worker 0.0.0'; cat >/dev/null", "the worker is isoprof 0.0.0"),
+        (r#"for n in 1 2 3 4; do read -r line; printf '%s\n' "$line"; done | "$@""#, "answer"),
+    ];
+    for (script, reason) in cases {
+        let wrap = format!("bad=sh {}", scene.write("wrapper", script));
+        let run = scene.fence(&["--wrap", &wrap, "--probe", "call", &time(3)]);
+        run.assert_refused("bad", "call", "failed", reason);
+        run.assert_measured("control", "call");
+        assert_eq!(run.code, Some(1));
+    }
+    let run = scene.fence(&["--wrap", "bad=no-such-program", "--probe", "call", &time(1)]);
+    run.assert_refused("bad", "call", "unavailable", "no program no-such-program");
+}
