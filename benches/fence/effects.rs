@@ -26,7 +26,8 @@ pub fn find() {
     ];
     for (args, cause) in causes {
         let explanation = fence(&[args, &["--explain"]].concat())["explanations"][0].take();
-        let [whole, rest] = ["overhead_pct", "unexplained_pct"].map(|name| explanation[name].as_f64().expect("it is slow"));
+        let [whole, rest] =
+            ["overhead_pct", "unexplained_pct"].map(|name| explanation[name].as_f64().expect("it is slow"));
         println!("{}: {whole:+.1}%, cause {}, {rest:+.1}% unexplained", args.join(" "), explanation["cause"]);
         assert_eq!(explanation["cause"], cause);
     }

@@ -6,13 +6,16 @@ use std::process::Command;
 use crate::{isoprof, percentile, record, result, runs};
 
 pub fn compare() {
-    let dir = std::env::var_os("LMBENCH_BIN").map_or(PathBuf::from("/usr/lib/lmbench/bin/x86_64-linux-gnu"), Into::into);
+    let dir =
+        std::env::var_os("LMBENCH_BIN").map_or(PathBuf::from("/usr/lib/lmbench/bin/x86_64-linux-gnu"), Into::into);
     let on_one_core = |program: &std::ffi::OsStr| {
         let mut command = Command::new("taskset");
         command.args(["-c", "0"]).arg(program);
         command
     };
-    println!("| Probe | lmbench | isoprof | Median difference | Range of differences |\n| --- | --- | --- | --- | --- |");
+    println!(
+        "| Probe | lmbench | isoprof | Median difference | Range of differences |\n| --- | --- | --- | --- | --- |"
+    );
     for (probe, program, args) in [("syscall", "lat_syscall", &["null"][..]), ("pipe", "lat_pipe", &[])] {
         let alternate = |_| {
             let mut lmbench = on_one_core(dir.join(program).as_os_str());
@@ -21,13 +24,25 @@ pub fn compare() {
             let said = String::from_utf8(output.expect("taskset is installed").stderr).expect("it writes text");
             let micros = said.split_whitespace().find_map(|word| word.parse::<f64>().ok());
             let mut ours = on_one_core(isoprof().get_program());
-            let run = record(ours.args(["fence", "--format=json", "--protocol=lmbench", "--fence=control", "--probe", probe]));
+            let run = record(ours.args([
+                "fence",
+                "--format=json",
+                "--protocol=lmbench",
+                "--fence=control",
+                "--probe",
+                probe,
+            ]));
             let ours = result(&run, "control", probe)["host_ns"].as_f64().expect("it is measured");
             [1e3 * micros.unwrap_or_else(|| panic!("{program} said: {said}")), ours]
         };
         let pairs: Vec<_> = (0..runs(11)).map(alternate).collect();
         let [theirs, ours] = [0, 1].map(|side| percentile(pairs.iter().map(|pair| pair[side]), 50));
         let gap = |percent| percentile(pairs.iter().map(|[theirs, ours]| 100.0 * (ours / theirs - 1.0)), percent);
-        println!("| {probe} | {theirs:.0} ns | {ours:.0} ns | {:+.1}% | {:+.1}% to {:+.1}% |", gap(50), gap(1), gap(100));
+        println!(
+            "| {probe} | {theirs:.0} ns | {ours:.0} ns | {:+.1}% | {:+.1}% to {:+.1}% |",
+            gap(50),
+            gap(1),
+            gap(100)
+        );
     }
 }

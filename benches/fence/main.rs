@@ -55,7 +55,8 @@ fn result<'a>(run: &'a Value, fence: &str, probe: &str) -> &'a Value {
 
 /// An overhead in percent, and the ends of its interval.
 fn overhead(result: &Value) -> [f64; 3] {
-    [&result["overhead_pct"], &result["ci95_pct"][0], &result["ci95_pct"][1]].map(|n| n.as_f64().expect("it is measured"))
+    [&result["overhead_pct"], &result["ci95_pct"][0], &result["ci95_pct"][1]]
+        .map(|n| n.as_f64().expect("it is measured"))
 }
 
 /// By nearest rank.

@@ -24,7 +24,9 @@ pub fn spin(steps: &str) {
 pub fn compare() {
     let program = std::env::current_exe().expect("the benchmark has a path").display().to_string();
     let (task, count) = ([program.as_str(), SPIN, &STEPS.to_string()].map(str::to_owned), runs(100));
-    println!("| Extra work | Tool | Says that there is a difference | Median estimate | Median interval | Median time |");
+    println!(
+        "| Extra work | Tool | Says that there is a difference | Median estimate | Median interval | Median time |"
+    );
     println!("| --- | --- | --- | --- | --- | --- |");
     for percent in [101, 100] {
         let (mut ours, mut theirs, mut runs_each) = (Vec::new(), Vec::new(), None);

@@ -12,6 +12,7 @@ mod report;
 mod saved;
 mod terminal;
 mod weigh;
+mod weigh_in;
 
 use std::process::ExitCode;
 
@@ -35,7 +36,9 @@ enum Command {
     /// Time the same work on the host and inside jails, sandboxes and containers
     Fence(Box<fence::Args>),
     /// Count the bytes, packages and executables of images, roots and pkg installs
-    Weigh(weigh::Args),
+    Weigh(Box<weigh::Args>),
+    /// Do both, and set the cost of a fence against the size of a parcel
+    WeighIn(Box<weigh_in::Args>),
     /// Show saved records, from one machine or several, side by side
     Report(report::Args),
     /// Show what changed between two records
@@ -70,7 +73,8 @@ pub fn run() -> ExitCode {
     let terminal = Terminal::new();
     let outcome = match cli.command {
         Command::Fence(args) => fence::run(*args, &terminal),
-        Command::Weigh(args) => weigh::run(args, &terminal),
+        Command::Weigh(args) => weigh::run(*args, &terminal),
+        Command::WeighIn(args) => weigh_in::run(*args, &terminal),
         Command::Report(args) => report::run(args, &terminal),
         Command::Diff(args) => diff::run(args, &terminal),
         Command::Host(args) => host::run(args, &terminal),

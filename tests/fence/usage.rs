@@ -30,7 +30,15 @@ fn wrong_usage_exits_2_and_says_what_to_type() {
 
 #[test]
 fn case_spaces_and_repeats_change_nothing() {
-    let run = Scene::new().fence(&["--fence", " Control, ", "--probe", "Page_Fault, page-fault,", "--margin", "2 %", &time(1)]);
+    let run = Scene::new().fence(&[
+        "--fence",
+        " Control, ",
+        "--probe",
+        "Page_Fault, page-fault,",
+        "--margin",
+        "2 %",
+        &time(1),
+    ]);
     assert_eq!(run.record["fence"]["results"].as_array().unwrap().len(), 1);
     run.assert_measured("control", "page-fault");
     assert_eq!(run.record["fence"]["margin_pct"], 2.0);

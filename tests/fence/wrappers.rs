@@ -16,8 +16,10 @@ fn a_wrapper_that_isolates_nothing_is_measured_and_flagged() {
 #[test]
 fn worker_names_the_program_on_the_far_side() {
     let scene = Scene::new();
-    let far = scene.write("far", &format!(r#"[ "$1" = /far/isoprof ] && exec {} "$2""#, scene.path("isoprof").display()));
-    let run = scene.fence(&["--wrap", &format!("far=sh {far}"), "--worker", "/far/isoprof", "--probe", "call", &time(2)]);
+    let far =
+        scene.write("far", &format!(r#"[ "$1" = /far/isoprof ] && exec {} "$2""#, scene.path("isoprof").display()));
+    let run =
+        scene.fence(&["--wrap", &format!("far=sh {far}"), "--worker", "/far/isoprof", "--probe", "call", &time(2)]);
     run.assert_measured("far", "call");
 }
 

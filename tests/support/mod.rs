@@ -18,7 +18,12 @@ pub fn project_file(path: &str) -> PathBuf {
 
 /// The program, with `home` in place of the user's cache, logins, proxies and Docker socket.
 pub fn isoprof(home: &Path) -> Command {
-    let mut command = Command::new(binary());
+    isolated(&binary(), home)
+}
+
+/// Any program, in the surroundings that [`isoprof`] gives.
+pub fn isolated(program: &Path, home: &Path) -> Command {
+    let mut command = Command::new(program);
     command.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default()).env("HOME", home);
     command.env("XDG_RUNTIME_DIR", home).env("DOCKER_HOST", format!("unix://{}/no-docker.sock", home.display()));
     command

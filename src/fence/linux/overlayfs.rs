@@ -48,7 +48,8 @@ fn cover(dir: &Path, name: &str, extra: &str) -> Result<()> {
     // By descriptor, since a comma or colon in a path would be read as more options.
     let lower = File::open(dir)?;
     let attributes = if nix::unistd::geteuid().is_root() { "" } else { ",userxattr" };
-    let options = format!("lowerdir=/proc/self/fd/{},upperdir={upper},workdir={work}{attributes}{extra}", lower.as_raw_fd());
+    let options =
+        format!("lowerdir=/proc/self/fd/{},upperdir={upper},workdir={work}{attributes}{extra}", lower.as_raw_fd());
     mount(Some("overlay"), dir, Some("overlay"), MsFlags::empty(), Some(options.as_str())).map_err(|errno| {
         let remedy = match errno {
             Errno::ENODEV => "load the overlay kernel module",

@@ -28,12 +28,15 @@ impl Dockerd {
         // Before Docker 23 the daemon writes a key, by default under /etc.
         let version = Command::new("dockerd").arg("--version").output().unwrap().stdout;
         let old = String::from_utf8_lossy(&version).contains("version 20.");
-        let config = if old { serde_json::json!({ "deprecated-key-path": path("key") }) } else { serde_json::json!({}) };
+        let config =
+            if old { serde_json::json!({ "deprecated-key-path": path("key") }) } else { serde_json::json!({}) };
         fs::write(path("config"), config.to_string()).unwrap();
         let mut command = Command::new("dockerd");
         command.args(["--host", &host, "--group", &NOBODY.to_string()]);
         command.args(["--iptables=false", "--ip-forward=false", "--bridge=none"]);
-        for (option, name) in [("--config-file", "config"), ("--data-root", "data"), ("--exec-root", "run"), ("--pidfile", "pid")] {
+        for (option, name) in
+            [("--config-file", "config"), ("--data-root", "data"), ("--exec-root", "run"), ("--pidfile", "pid")]
+        {
             command.arg(option).arg(path(name));
         }
         let daemon = command.stderr(File::create(path("log")).unwrap()).spawn().unwrap();

@@ -52,7 +52,8 @@ fn a_command_finds_the_same_files_and_no_more_privilege_in_each_fence() {
 
 #[test]
 fn explain_names_the_quota_of_a_throttled_cgroup() {
-    let run = Scene::new().fence(&["--fence", "cgroup", "--cpu-quota", "5%", "--probe", "compute", "--explain", &time(16)]);
+    let run =
+        Scene::new().fence(&["--fence", "cgroup", "--cpu-quota", "5%", "--probe", "compute", "--explain", &time(16)]);
     if raised(&run, "cgroup") {
         assert_eq!(run.inside("cgroup", "cpu quota"), Some("5ms of CPU time in every 100ms"));
         assert_eq!(run.record["fence"]["explanations"][0]["cause"], "quota", "{}", run.record["fence"]["explanations"]);
@@ -96,7 +97,8 @@ fn full_scratch_space_fails_the_probe_that_needs_it_and_leaves_nothing() {
 #[test]
 fn a_wrapper_is_described_by_what_differs_inside() {
     if need_programs(&["unshare"]) {
-        let run = Scene::unprivileged().fence(&["--wrap", "net=unshare --user --net", "--probe", "syscall,tcp", &time(2)]);
+        let run =
+            Scene::unprivileged().fence(&["--wrap", "net=unshare --user --net", "--probe", "syscall,tcp", &time(2)]);
         if need("namespaces", run.result("net", "syscall")["status"] == "measured") {
             assert!(run.inside("net", "net namespace").is_some() && run.inside("net", "pid namespace").is_none());
             run.assert_refused("net", "tcp", "denied", "inside the fence");

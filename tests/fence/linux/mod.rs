@@ -20,5 +20,10 @@ fn raised(run: &Run, fence: &str) -> bool {
 
 fn cgroups_named(prefix: &str) -> String {
     let found = Command::new("find").args(["/sys/fs/cgroup", "-type", "d", "-name", &format!("{prefix}*")]).output();
-    String::from_utf8(found.unwrap().stdout).unwrap()
+    // No test makes its directory there, so one that has it belongs to somebody's real run.
+    let is_live = |line: &&str| {
+        let name = line.rsplit('/').next().and_then(|name| name.get(.."isoprof-abcdefghij".len()));
+        name.is_some_and(|name| std::env::temp_dir().join(name).exists())
+    };
+    String::from_utf8(found.unwrap().stdout).unwrap().lines().filter(|line| !is_live(line)).collect()
 }

@@ -93,7 +93,8 @@ fn a_command_keeps_its_files_and_its_user_in_every_runtime() {
             run.assert_measured(fence, "command");
         }
     }
-    let made = std::fs::read_dir(scene.path("cwd")).unwrap().flatten().filter(|e| e.file_name().len() == "made.XXXXXX".len());
+    let made =
+        std::fs::read_dir(scene.path("cwd")).unwrap().flatten().filter(|e| e.file_name().len() == "made.XXXXXX".len());
     let owners: Vec<_> = made.map(|entry| std::os::unix::fs::MetadataExt::uid(&entry.metadata().unwrap())).collect();
     assert!(!owners.is_empty() && owners.iter().all(|&owner| owner == NOBODY));
     dockerd.assert_empty();

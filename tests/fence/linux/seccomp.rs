@@ -12,7 +12,15 @@ fn podmans_profile_loads_however_it_was_saved() {
         let (scene, text) = (Scene::unprivileged(), text.unwrap());
         let rules = [text.clone(), format!("\u{feff}\r\n  {}\r\n\r\n", text.replace('\n', " \r\n"))].map(|text| {
             let profile = scene.write("profile.json", &text);
-            let run = scene.fence(&["--fence", "seccomp", "--seccomp-profile", &profile, "--probe", "io,tcp,spawn", &time(2)]);
+            let run = scene.fence(&[
+                "--fence",
+                "seccomp",
+                "--seccomp-profile",
+                &profile,
+                "--probe",
+                "io,tcp,spawn",
+                &time(2),
+            ]);
             ["io", "tcp", "spawn"].iter().for_each(|probe| run.assert_measured("seccomp", probe));
             run.shape("seccomp")["settings"]["seccomp rules"].as_str().unwrap().to_owned()
         });
@@ -31,7 +39,15 @@ fn what_a_profile_forbids_is_denied_and_the_rest_is_measured() {
         { "names": ["mount"], "action": "SCMP_ACT_NOTIFY" },
     ]});
     let profile = scene.write("profile.json", &profile.to_string());
-    let run = scene.fence(&["--fence", "seccomp", "--seccomp-profile", &profile, "--probe", "syscall,tcp,unix-socket", &time(3)]);
+    let run = scene.fence(&[
+        "--fence",
+        "seccomp",
+        "--seccomp-profile",
+        &profile,
+        "--probe",
+        "syscall,tcp,unix-socket",
+        &time(3),
+    ]);
     run.assert_refused("seccomp", "syscall", "denied", "killed");
     run.assert_refused("seccomp", "tcp", "denied", "not permitted");
     run.assert_measured("seccomp", "unix-socket");
@@ -47,13 +63,14 @@ fn a_bad_profile_is_named_with_its_fault() {
     let cases = [
         (scene.write("page", "<html>"), "not a seccomp profile"),
         (scene.write("empty", "{}"), "defaultAction"),
-        (scene.write("long", &long(1000).to_string()), "limit"),
+        (scene.write("long", &long(1000).to_string()), "Max length is 4096"),
         (scene.write("longer", &long(5000).to_string()), "limit of 4096 rules"),
         ("/dev/zero".to_owned(), "limit of 4 MiB"),
         ("missing.json".to_owned(), "missing.json: No such file"),
     ];
     for (profile, fault) in cases {
-        let run = scene.fence(&["--fence", "seccomp", "--seccomp-profile", &profile, "--probe", "call", "--time", "300ms"]);
+        let run =
+            scene.fence(&["--fence", "seccomp", "--seccomp-profile", &profile, "--probe", "call", "--time", "300ms"]);
         run.assert_refused("seccomp", "call", "failed", fault);
         assert_eq!(run.code, Some(1));
     }

@@ -99,6 +99,7 @@ impl Fence for Docker {
             }
         }
         shape.set("security options", security_options(&self.info).collect::<Vec<_>>().join(" "));
+        shape.set("options", RUN.join(" "));
         Root::describe(context, shape);
         shape.daemons = self.daemons();
         if shape.daemons.is_empty() {

@@ -64,7 +64,7 @@ impl Outside {
 
     pub(super) fn prove_out_of_reach(self) -> Result<Vec<String>> {
         let mut proof = vec![match self.kernel {
-            None => namespaces::prove_left(&self.namespaces, &["mnt", "pid", "net"])?,
+            None => namespaces::prove_left(&self.namespaces, &["mnt", "pid"])?,
             Some(host) => {
                 ensure!(kernel()? != host, "the worker is on the host's kernel");
                 format!("its kernel calls itself {}", kernel()?)

@@ -111,7 +111,7 @@ impl Fence for Bundle {
         if !self.runtime.options.is_empty() {
             shape.set("options", self.runtime.options.join(" "));
         }
-        if let Some(platform) = self.gvisor_platform(context) {
+        if let Some(platform) = self.gvisor_platform() {
             shape.set("platform", platform);
         }
         Root::describe(context, shape);
@@ -124,9 +124,8 @@ impl Fence for Bundle {
 
 impl Bundle {
     /// How gVisor catches system calls, which is most of its cost. Its default changed from ptrace to systrap.
-    fn gvisor_platform(&self, context: &Context) -> Option<String> {
-        let flags =
-            (self.runtime.launcher == Launcher::Sandbox).then(|| self.tool.ask(context, &["flags"], ""))?.ok()?;
+    fn gvisor_platform(&self) -> Option<String> {
+        let flags = (self.runtime.launcher == Launcher::Sandbox).then(|| self.tool.help(&["flags"]))??;
         let (_, help) = flags.split_once("-platform ")?;
         Some(help.split_once("(default \"")?.1.split_once('"')?.0.to_owned())
     }

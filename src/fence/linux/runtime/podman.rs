@@ -89,7 +89,7 @@ impl Fence for Podman {
             }
         }
         shape.set("configuration", "built-in defaults; the machine's containers.conf is not read");
-        shape.set("options", OPTIONS.join(" "));
+        shape.set("options", [&OPTIONS[..], &docker::RUN].concat().join(" "));
         Root::describe(context, shape);
     }
 

@@ -92,6 +92,5 @@ impl Root {
             "the probes' file is on a bind mount, as in a volume; the overlayfs fence shows what an image layer adds"
         };
         shape.set("files", files);
-        shape.set("network", "loopback only");
     }
 }

@@ -40,7 +40,7 @@ impl Tool {
     pub fn ask(&self, context: &Context, words: &[&str], remedy: &str) -> Result<String, Refusal> {
         let patience = context.options.time.map_or(PATIENCE, |time| (time / 2).min(PATIENCE));
         let answer = self.run(words, patience, context.watch);
-        answer.map_err(|error| Refusal::unavailable(format!("{error:#}"), remedy))
+        answer.map(|[output, _]| output).map_err(|error| Refusal::unavailable(format!("{error:#}"), remedy))
     }
 
     pub fn version(&self, context: &Context) -> Result<String, Refusal> {
@@ -50,10 +50,16 @@ impl Tool {
 
     /// Runs a step of cleaning up, which a request to stop does not cut short.
     pub fn tidy(&self, words: &[&str]) -> Result<String> {
-        self.run(words, PATIENCE, &())
+        self.run(words, PATIENCE, &()).map(|[output, _]| output)
     }
 
-    fn run(&self, words: &[&str], patience: Duration, watch: &dyn Watch) -> Result<String> {
+    /// For help texts, which a program may write to either stream.
+    pub fn help(&self, words: &[&str]) -> Option<String> {
+        Some(self.run(words, PATIENCE, &()).ok()?.concat())
+    }
+
+    /// Its standard output and its standard error.
+    fn run(&self, words: &[&str], patience: Duration, watch: &dyn Watch) -> Result<[String; 2]> {
         let call = format!("`{} {}`", self.name, words[0]);
         // Files, since a daemon that the program leaves behind would hold a pipe open.
         let capture =
@@ -74,14 +80,15 @@ impl Tool {
                 bail!("{call} gave no answer in {:.1} s", began.elapsed().as_secs_f64());
             }
         };
-        ensure!(status.success(), "{call} failed: {}", crate::fence::link::quote(&contents(errors)?));
-        Ok(String::from_utf8_lossy(&contents(output)?).trim().to_owned())
+        let (output, errors) = (contents(output)?, contents(errors)?);
+        ensure!(status.success(), "{call} failed: {}", crate::fence::link::quote(errors.as_bytes()));
+        Ok([output, errors])
     }
 }
 
-fn contents(mut file: File) -> std::io::Result<Vec<u8>> {
+fn contents(mut file: File) -> std::io::Result<String> {
     let mut bytes = Vec::new();
     file.rewind()?;
     file.take(LONGEST_ANSWER).read_to_end(&mut bytes)?;
-    Ok(bytes)
+    Ok(String::from_utf8_lossy(&bytes).trim().to_owned())
 }
