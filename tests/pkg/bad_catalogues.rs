@@ -26,7 +26,8 @@ fn damage_is_named() {
     let sound = data(&[record("app", json!({}))]);
     let archive = envelope(&[("data", &sound)]);
     reading("data.pkg", b"").failed("*", "holds no file named data");
-    reading("data.pkg", &b"<html>".repeat(100)).failed("*", "not a valid tar archive");
+    reading("data.pkg", &b"<html>".repeat(100)).failed("*", "a web page");
+    reading("data.pkg", &b"text".repeat(200)).failed("*", "not a valid tar archive");
     reading("data.pkg", &archive[..archive.len() - 3]).failed("*", "data.pkg");
     reading("meta.conf", b"version = 3;").failed("*", "version 3");
     reading("meta.conf", b"data_archive = \"../data\";").failed("*", "leads out of the repository");
@@ -51,7 +52,7 @@ fn each_limit_is_named() {
     reading("data.pkg", &zstd(header("data", 2 << 30).as_bytes())).failed("*", "1 GiB for a catalogue");
     reading("data.pkg", &envelope(&[("data.sig", &vec![0; 2 << 20])])).failed("*", "1 MiB for a signature");
     reading("data.pkg", &envelope(&[("x", &b""[..]); 100])).failed("*", "64 members");
-    with_data(&data(&[record(&"x".repeat(5000), json!({}))])).failed("*", "4 KiB for a name");
+    with_data(&data(&[record(&"x".repeat(5000), json!({}))])).failed("*", "1 KiB for a name");
     for (opening, filler) in [("", " "), (r#"{"packages":[{"name":""#, "x"), (r#"{"groups":"#, "[")] {
         reading("data.pkg", &bomb(opening, filler)).failed("*", "8 MiB for one record");
     }

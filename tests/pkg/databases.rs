@@ -209,13 +209,22 @@ fn a_small_database_cannot_take_endless_time_or_memory() {
     let computed = "CREATE TABLE packages (id, version, arch, size, name AS (hex(zeroblob(size))));
         INSERT INTO packages VALUES (1, '1', '', 1); PRAGMA writable_schema = ON;
         UPDATE sqlite_schema SET sql = replace(sql, 'zeroblob(size)', 'zeroblob(400000000)')";
-    for statements in [endless, computed] {
+    for (statements, words) in [(endless, "local.sqlite"), (computed, "computed, not stored")] {
         let root = root(&[]);
         drop(sqlite(&root, LOCAL_SQLITE, statements));
-        weigh(&root).failed("packages", "local.sqlite");
+        weigh(&root).failed("packages", words);
     }
     let long_paths = format!("P:x\nV:1\nF:{}\n{}", "d".repeat(1 << 20), "R:f\n".repeat(100_000));
     weigh(&root(&[("lib/apk/db/installed", long_paths.as_bytes())])).failed("packages", "256 MiB");
+}
+
+#[test]
+fn one_large_file_under_many_names_is_refused() {
+    let root = root(&[("var/lib/dpkg/status.d/0", &vec![b'#'; 8 << 20])]);
+    for name in 1..1000 {
+        symlink("0", root.file(&format!("var/lib/dpkg/status.d/{name}"))).unwrap();
+    }
+    weigh(&root).failed("packages", "1 GiB for all the package database files");
 }
 
 #[test]

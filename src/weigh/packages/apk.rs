@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 
-use super::{Allowance, Database, Files, Installed, contents, text};
+use super::{Database, Installed, Ledger, Shelf, text};
 
 pub(super) const DATABASE: Database = Database { manager: "apk", wants, read };
 
@@ -13,9 +13,9 @@ fn wants(directory: &[u8], name: &[u8]) -> bool {
     name == b"installed" && directory.ends_with(b"apk/db")
 }
 
-fn read(files: &dyn Files, allowance: &mut Allowance) -> Result<Vec<Installed>> {
+fn read(shelf: &Shelf, ledger: &mut Ledger) -> Result<Vec<Installed>> {
     for place in PLACES {
-        let packages = parse(&contents(files, place)?.unwrap_or_default(), allowance).context(place)?;
+        let packages = parse(&shelf.contents(place)?.unwrap_or_default(), ledger).context(place)?;
         if !packages.is_empty() {
             return Ok(packages);
         }
@@ -32,7 +32,7 @@ struct Paragraph<'a> {
     paths: Vec<Vec<u8>>,
 }
 
-fn parse(database: &[u8], allowance: &mut Allowance) -> Result<Vec<Installed>> {
+fn parse(database: &[u8], ledger: &mut Ledger) -> Result<Vec<Installed>> {
     let mut packages = Vec::new();
     let mut open: Option<Paragraph> = None;
     for (number, line) in text::numbered_lines(database) {
@@ -44,13 +44,13 @@ fn parse(database: &[u8], allowance: &mut Allowance) -> Result<Vec<Installed>> {
                 b'V' => paragraph.version = value,
                 b'A' => paragraph.arch = value,
                 b'F' => paragraph.directory = value,
-                b'R' => paragraph.paths.push(allowance.path(paragraph.directory, value)?),
+                b'R' => paragraph.paths.push(ledger.path(paragraph.directory, value)?),
                 _ => {}
             }
         } else if !line.trim_ascii().is_empty() {
             bail!("line {number} is not a field");
         } else if let Some(Paragraph { name, version, arch, paths, .. }) = open.take() {
-            let package = allowance.package(name, version, arch).with_context(|| format!("before line {number}"))?;
+            let package = ledger.package(name, version, arch).with_context(|| format!("before line {number}"))?;
             packages.push(Installed { paths: Some(paths), ..package });
         }
     }

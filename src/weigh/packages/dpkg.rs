@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result, bail};
 
-use super::{Allowance, Database, Files, Installed, contents, names, text};
+use super::{Database, Installed, Ledger, Shelf, text};
 
 pub(super) const DATABASE: Database = Database { manager: "dpkg", wants, read };
 
@@ -34,12 +34,12 @@ fn wants(directory: &[u8], name: &[u8]) -> bool {
         || directory.ends_with(b"dpkg") && matches!(name, b"status" | b"diversions")
 }
 
-fn read(files: &dyn Files, allowance: &mut Allowance) -> Result<Vec<Installed>> {
+fn read(shelf: &Shelf, ledger: &mut Ledger) -> Result<Vec<Installed>> {
     // A later stanza replaces an earlier one, so the journal comes last.
     let is_stanza = |name: &String| !name.rsplit_once('.').is_some_and(|(_, end)| NOT_STANZAS.contains(&end));
     let is_journal = |name: &String| name.bytes().all(|byte| byte.is_ascii_digit());
-    let split = names(files, &format!("{HOME}/status.d"))?.into_iter().filter(is_stanza);
-    let journal = names(files, &format!("{HOME}/updates"))?.into_iter().filter(is_journal);
+    let split = shelf.names(&format!("{HOME}/status.d"))?.into_iter().filter(is_stanza);
+    let journal = shelf.names(&format!("{HOME}/updates"))?.into_iter().filter(is_journal);
     let sources = split
         .map(|name| format!("{HOME}/status.d/{name}"))
         .chain([format!("{HOME}/status")])
@@ -47,31 +47,28 @@ fn read(files: &dyn Files, allowance: &mut Allowance) -> Result<Vec<Installed>> 
 
     let mut present = BTreeMap::new();
     for source in sources {
-        let Some(stanzas) = contents(files, &source)? else { continue };
-        let mut take = |stanza: Stanza| {
+        let Some(stanzas) = shelf.contents(&source)? else { continue };
+        let mut take = |stanza: Stanza, ledger: &mut Ledger| {
             let key = (stanza.package.to_vec(), stanza.architecture.to_vec());
             if stanza.is_removed() {
                 present.remove(&key);
                 return Ok(());
             }
-            let package = allowance.package(stanza.package, stanza.version, stanza.architecture)?;
-            let conffiles: Result<Vec<_>> = stanza.conffiles.iter().map(|path| allowance.path(b"", path)).collect();
-            present.insert(key, (package, conffiles?, source.clone()));
+            let package = ledger.package(stanza.package, stanza.version, stanza.architecture)?;
+            present.insert(key, (package, stanza.conffiles, source.clone()));
             Ok(())
         };
-        parse_stanzas(&stanzas, &mut take).with_context(|| source.clone())?;
+        parse_stanzas(&stanzas, ledger, &mut take).with_context(|| source.clone())?;
     }
 
-    let diversions = contents(files, &format!("{HOME}/diversions"))?.unwrap_or_default();
-    let diversions = parse_diversions(&diversions);
+    let diversions = shelf.contents(&format!("{HOME}/diversions"))?.unwrap_or_default();
+    let diversions = parse_diversions(&diversions, ledger)?;
     let mut packages = Vec::new();
     for (mut package, conffiles, source) in present.into_values() {
-        package.paths = owned_paths(files, &package, &source, conffiles, allowance)?;
+        package.paths = owned_paths(shelf, &package, &source, conffiles, ledger)?;
         for path in package.paths.iter_mut().flatten() {
             match diversions.get(&path[..]) {
-                Some(diversion) if diversion.by != package.name.as_bytes() => {
-                    *path = allowance.path(b"", diversion.to)?
-                }
+                Some(diversion) if diversion.by != package.name.as_bytes() => *path = ledger.path(b"", diversion.to)?,
                 _ => {}
             }
         }
@@ -86,7 +83,7 @@ struct Stanza<'a> {
     version: &'a [u8],
     architecture: &'a [u8],
     status: &'a [u8],
-    conffiles: Vec<&'a [u8]>,
+    conffiles: Vec<Vec<u8>>,
 }
 
 impl Stanza<'_> {
@@ -95,7 +92,11 @@ impl Stanza<'_> {
     }
 }
 
-fn parse_stanzas(stanzas: &[u8], take: &mut dyn FnMut(Stanza) -> Result<()>) -> Result<()> {
+fn parse_stanzas(
+    stanzas: &[u8],
+    ledger: &mut Ledger,
+    take: &mut dyn FnMut(Stanza, &mut Ledger) -> Result<()>,
+) -> Result<()> {
     let mut open: Option<Stanza> = None;
     let mut field: &[u8] = b"";
     for (number, line) in text::numbered_lines(stanzas) {
@@ -104,11 +105,13 @@ fn parse_stanzas(stanzas: &[u8], take: &mut dyn FnMut(Stanza) -> Result<()>) -> 
             if line.is_empty()
                 && let Some(stanza) = open.take()
             {
-                take(stanza).with_context(|| format!("the stanza before line {number}"))?;
+                take(stanza, ledger).with_context(|| format!("the stanza before line {number}"))?;
             }
         } else if let (b' ' | b'\t', Some(stanza)) = (line[0], &mut open) {
-            if field.eq_ignore_ascii_case(b"Conffiles") {
-                stanza.conffiles.extend(text::split_once(line.trim_ascii(), b' ').map(|(path, _sum)| path));
+            if field.eq_ignore_ascii_case(b"Conffiles")
+                && let Some((path, _sum)) = text::split_once(line.trim_ascii(), b' ')
+            {
+                stanza.conffiles.push(ledger.path(b"", path)?);
             }
         } else if let Some((name, value)) = text::split_once(line, b':') {
             field = name.trim_ascii();
@@ -133,11 +136,11 @@ fn parse_stanzas(stanzas: &[u8], take: &mut dyn FnMut(Stanza) -> Result<()>) -> 
 
 /// A package's `.list`, or else its `.md5sums`, which leaves out configuration files.
 fn owned_paths(
-    files: &dyn Files,
+    shelf: &Shelf,
     package: &Installed,
     source: &str,
     conffiles: Vec<Vec<u8>>,
-    allowance: &mut Allowance,
+    ledger: &mut Ledger,
 ) -> Result<Option<Vec<Vec<u8>>>> {
     let name = &package.name;
     if name.contains('/') {
@@ -149,15 +152,15 @@ fn owned_paths(
     let stems: Vec<_> = qualified.chain([format!("{HOME}/info/{name}")]).chain(beside.into_iter().flatten()).collect();
 
     for stem in &stems {
-        if let Some(list) = contents(files, &format!("{stem}.list"))? {
+        if let Some(list) = shelf.contents(&format!("{stem}.list"))? {
             let paths = text::lines(&list).filter(|line| !line.is_empty() && line != b"/.");
-            return paths.map(|path| allowance.path(b"", path)).collect::<Result<_>>().map(Some);
+            return paths.map(|path| ledger.path(b"", path)).collect::<Result<_>>().map(Some);
         }
     }
     for stem in &stems {
-        if let Some(sums) = contents(files, &format!("{stem}.md5sums"))? {
+        if let Some(sums) = shelf.contents(&format!("{stem}.md5sums"))? {
             let paths = text::lines(&sums).filter_map(|line| text::split_once(line, b' '));
-            let paths = paths.map(|(_sum, path)| allowance.path(b"", path.trim_ascii_start()));
+            let paths = paths.map(|(_sum, path)| ledger.path(b"", path.trim_ascii_start()));
             return paths.chain(conffiles.into_iter().map(Ok)).collect::<Result<_>>().map(Some);
         }
     }
@@ -170,7 +173,8 @@ struct Diversion<'a> {
     by: &'a [u8],
 }
 
-fn parse_diversions(diversions: &[u8]) -> HashMap<&[u8], Diversion<'_>> {
+fn parse_diversions<'a>(diversions: &'a [u8], ledger: &mut Ledger) -> Result<HashMap<Vec<u8>, Diversion<'a>>> {
     let mut lines = text::lines(diversions);
-    std::iter::from_fn(|| Some((lines.next()?, Diversion { to: lines.next()?, by: lines.next()? }))).collect()
+    let triples = std::iter::from_fn(|| Some((lines.next()?, Diversion { to: lines.next()?, by: lines.next()? })));
+    triples.map(|(from, diversion)| Ok((ledger.path(b"", from)?, diversion))).collect()
 }

@@ -1,11 +1,12 @@
 //! The packages that a tree's databases list. A new database is one file and one entry in [`DATABASES`].
 
-mod allowance;
 mod apk;
 mod dpkg;
 mod freebsd;
+mod ledger;
 mod pacman;
 mod rpm;
+mod shelf;
 mod sqlite;
 mod text;
 mod wal;
@@ -15,7 +16,8 @@ use std::io;
 
 use anyhow::{Context, Result};
 
-use allowance::Allowance;
+use ledger::Ledger;
+use shelf::Shelf;
 
 /// A root file system. Paths are absolute, and symlinks are followed without leaving the tree.
 pub(crate) trait Files {
@@ -46,7 +48,7 @@ struct Database {
     /// Whether `read` may ask for this file, given its directory and its name.
     wants: fn(directory: &[u8], name: &[u8]) -> bool,
     /// Its packages; none if the tree has no such database.
-    read: fn(&dyn Files, &mut Allowance) -> Result<Vec<Installed>>,
+    read: fn(&Shelf, &mut Ledger) -> Result<Vec<Installed>>,
 }
 
 const DATABASES: [Database; 5] = [dpkg::DATABASE, apk::DATABASE, rpm::DATABASE, pacman::DATABASE, freebsd::DATABASE];
@@ -62,23 +64,11 @@ pub(crate) fn is_database_file(path: &[u8]) -> bool {
 /// cannot be read the count is unknown, so that is an error.
 pub(crate) fn inventory(files: &dyn Files) -> Result<Vec<Installed>> {
     let mut all = Vec::new();
-    let mut allowance = Allowance::default();
+    let (shelf, mut ledger) = (Shelf::new(files), Ledger::new());
     for Database { manager, read, .. } in DATABASES {
-        let packages = read(files, &mut allowance).with_context(|| format!("cannot read the {manager} database"))?;
+        let packages = read(&shelf, &mut ledger).with_context(|| format!("cannot read the {manager} database"))?;
         all.extend(packages.into_iter().map(|package| Installed { manager, ..package }));
     }
     all.sort_by(|a, b| (&a.name, &a.arch, &a.version).cmp(&(&b.name, &b.arch, &b.version)));
     Ok(all)
-}
-
-/// [`Files::read`], with the path in the error.
-fn contents<'a>(files: &'a dyn Files, path: &str) -> Result<Option<Cow<'a, [u8]>>> {
-    files.read(path).with_context(|| path.to_owned())
-}
-
-/// [`Files::list`], sorted, with the path in the error.
-fn names(files: &dyn Files, directory: &str) -> Result<Vec<String>> {
-    let mut names = files.list(directory).with_context(|| directory.to_owned())?;
-    names.sort();
-    Ok(names)
 }

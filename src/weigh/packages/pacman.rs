@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Allowance, Database, Files, Installed, contents, names, text};
+use super::{Database, Installed, Ledger, Shelf, text};
 
 pub(super) const DATABASE: Database = Database { manager: "pacman", wants, read };
 
@@ -13,20 +13,19 @@ fn wants(directory: &[u8], name: &[u8]) -> bool {
         && memchr::memrchr(b'/', directory).is_some_and(|slash| directory[..slash].ends_with(b"pacman/local"))
 }
 
-fn read(files: &dyn Files, allowance: &mut Allowance) -> Result<Vec<Installed>> {
+fn read(shelf: &Shelf, ledger: &mut Ledger) -> Result<Vec<Installed>> {
     let mut packages = Vec::new();
-    for entry in names(files, HOME)? {
+    for entry in shelf.names(HOME)? {
         let directory = format!("{HOME}/{entry}");
-        let Some(desc) = contents(files, &format!("{directory}/desc"))? else {
-            ensure!(names(files, &directory)?.is_empty(), "{directory} has no desc file");
+        let Some(desc) = shelf.contents(&format!("{directory}/desc"))? else {
+            ensure!(shelf.names(&directory)?.is_empty(), "{directory} has no desc file");
             continue;
         };
         let [name, version, arch] =
             ["%NAME%", "%VERSION%", "%ARCH%"].map(|heading| section(&desc, heading).next().unwrap_or_default());
-        let mut package = allowance.package(name, version, arch).with_context(|| format!("{directory}/desc"))?;
-        if let Some(list) = contents(files, &format!("{directory}/files"))? {
-            package.paths =
-                Some(section(&list, "%FILES%").map(|path| allowance.path(b"", path)).collect::<Result<_>>()?);
+        let mut package = ledger.package(name, version, arch).with_context(|| format!("{directory}/desc"))?;
+        if let Some(list) = shelf.contents(&format!("{directory}/files"))? {
+            package.paths = Some(section(&list, "%FILES%").map(|path| ledger.path(b"", path)).collect::<Result<_>>()?);
         }
         packages.push(package);
     }

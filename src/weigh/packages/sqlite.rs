@@ -5,8 +5,8 @@ use rusqlite::config::DbConfig;
 use rusqlite::limits::Limit;
 use rusqlite::{Connection, Row};
 
+use super::Shelf;
 use super::wal::Checkpointed;
-use super::{Files, contents};
 
 /// A scan of a sound table takes fewer virtual-machine steps than the table has bytes.
 const STEPS_PER_CHECK: u16 = 1000;
@@ -18,9 +18,9 @@ pub(super) struct Sqlite {
 
 impl Sqlite {
     /// The database at `path` with what its `-wal` file has committed, or `None` if there is none.
-    pub fn open(files: &dyn Files, path: &str) -> Result<Option<Self>> {
-        let Some(main) = contents(files, path)? else { return Ok(None) };
-        let log = contents(files, &format!("{path}-wal"))?.unwrap_or_default();
+    pub fn open(shelf: &Shelf, path: &str) -> Result<Option<Self>> {
+        let Some(main) = shelf.contents(path)? else { return Ok(None) };
+        let log = shelf.contents(&format!("{path}-wal"))?.unwrap_or_default();
         Self::load(&main, &log).with_context(|| path.to_owned()).map(Some)
     }
 
@@ -43,8 +43,13 @@ impl Sqlite {
         Ok(Self { connection, size })
     }
 
-    pub fn each_row(&self, query: &str, mut take: impl FnMut(&Row) -> Result<()>) -> Result<()> {
-        let mut statement = self.connection.prepare(query)?;
+    pub fn each_row(&self, table: &str, columns: &str, mut take: impl FnMut(&Row) -> Result<()>) -> Result<()> {
+        // One step of a computed column or a virtual table can take any time.
+        let mut computed = false;
+        self.connection
+            .pragma(None, "table_xinfo", table, |column| column.get("hidden").map(|it: bool| computed |= it))?;
+        ensure!(!computed, "its table {table} is computed, not stored");
+        let mut statement = self.connection.prepare(&format!("SELECT {columns} FROM {table}"))?;
         let columns = statement.column_count();
         let mut rows = statement.query([])?;
         let mut yielded = 0;

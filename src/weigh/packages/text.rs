@@ -3,7 +3,11 @@
 /// The lines of a file, without a byte-order mark or line ends.
 pub(super) fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
-    text.split(|&byte| byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line))
+    let mut start = 0;
+    memchr::memchr_iter(b'\n', text).chain([text.len()]).map(move |end| {
+        let line = &text[std::mem::replace(&mut start, end + 1)..end];
+        line.strip_suffix(b"\r").unwrap_or(line)
+    })
 }
 
 /// The same with line numbers, and a blank line at the end to close the last paragraph.

@@ -83,10 +83,9 @@ impl Contents {
     }
 
     pub fn add(&mut self, archive: impl Read, watch: &dyn Watch) -> Result<()> {
-        let mut walk = Walk::new(BufReader::with_capacity(256 << 10, decompress(archive)?));
+        let mut walk = Walk::new(BufReader::with_capacity(256 << 10, Watched { stream: decompress(archive)?, watch }));
         let mut has_manifest = false;
         while let Some(member) = walk.next_member()? {
-            ensure!(!watch.stop_requested(), "interrupted");
             self.files.draw(1)?;
             self.unpacked.draw(member.stored.saturating_add(member.header_bytes))?;
             if member.path.starts_with(b"+") {
@@ -127,6 +126,18 @@ impl Contents {
             _ => None,
         };
         self.notable.iter().filter_map(describe).collect()
+    }
+}
+
+/// Fails once the run is to stop, which may be in the middle of a large file.
+struct Watched<'a, R> {
+    stream: R,
+    watch: &'a dyn Watch,
+}
+
+impl<R: Read> Read for Watched<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.watch.stop_requested() { Err(io::Error::other("interrupted")) } else { self.stream.read(buffer) }
     }
 }
 

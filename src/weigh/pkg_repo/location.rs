@@ -1,7 +1,7 @@
 //! Where a repository is, and how its files are opened.
 
 use std::fmt;
-use std::io::{self, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -88,21 +88,17 @@ pub(super) fn open_beneath(root: &Path, path: &str) -> io::Result<std::fs::File>
 }
 
 impl<'a> Opened<'a> {
-    pub fn contents(self) -> Result<Box<dyn Read + 'a>> {
-        match self {
-            Self::File(file) => Ok(Box::new(file)),
-            Self::Download(response) if response.header("content-type").is_some_and(is_web_page) => {
-                bail!("the server answered with a web page, so this is not a pkg repository or a login is in the way")
-            }
-            Self::Download(response) => Ok(response),
+    pub fn contents(self) -> Result<impl Read + 'a> {
+        let mut contents = BufReader::new(match self {
+            Self::File(file) => Box::new(file) as Box<dyn Read>,
+            Self::Download(response) => response,
             Self::Unchanged => bail!("the server sent nothing"),
-            Self::Missing(cause) => Err(cause),
-        }
+            Self::Missing(cause) => return Err(cause),
+        });
+        let is_markup = contents.fill_buf()?.trim_ascii_start().starts_with(b"<");
+        ensure!(!is_markup, "it is a web page, so this is not a pkg repository or a login is in the way");
+        Ok(contents)
     }
-}
-
-fn is_web_page(content_type: &str) -> bool {
-    content_type.starts_with("text/html")
 }
 
 /// Without a login or a query, either of which may be a secret.

@@ -83,22 +83,27 @@ pub(super) fn weigh(names: &[String], run: &Run, parcel: &mut Parcel) -> Result<
 
     let plan = plan::resolve(catalogue, names, &system).with_context(in_repository)?;
     describe(&plan, parcel);
-    if options.pkg_files && !options.wire_only {
-        if let Err(error) = files::count(&plan.packages, &location, run, parcel) {
-            parcel.gaps.push(Gap::failed("executables", format!("{error:#}")));
-        }
-    } else {
-        parcel.gaps.push(Gap::absent("executables", "a catalogue lists no files; --pkg-files reads the packages"));
+    if !options.pkg_files || options.wire_only {
+        let reason = "a catalogue lists no files; --pkg-files reads the packages";
+        parcel.gaps.extend(["executables", "privileged", "unpack_ms"].map(|field| Gap::absent(field, reason)));
+    } else if let Err(error) = files::count(&plan.packages, &location, run, parcel) {
+        parcel.gaps.push(failure("executables", error, run)?);
+        parcel.gaps.extend(["privileged", "unpack_ms"].map(|field| Gap::absent(field, "a package could not be read")));
     }
     if options.live {
         run.watch.progress("pkg install, in a jail", 0.0);
         let prediction = Prediction { catalogue, plan: &plan, location: &location, signed_by: signed_by.as_deref() };
         match host::install(&prediction, run.watch) {
             Ok(live) => describe_live(live, parcel),
-            Err(error) => parcel.gaps.push(Gap::failed("live", format!("{error:#}"))),
+            Err(error) => parcel.gaps.push(failure("live", error, run)?),
         }
     }
     Ok(())
+}
+
+/// The gap for a step that failed by itself. One that was interrupted ends the parcel.
+fn failure(field: &str, error: anyhow::Error, run: &Run) -> Result<Gap> {
+    if run.watch.stop_requested() { Err(error) } else { Ok(Gap::failed(field, format!("{error:#}"))) }
 }
 
 /// The ABI that the catalogue holds, which must be the one asked for, if any was.
@@ -133,6 +138,7 @@ fn describe(plan: &Plan, parcel: &mut Parcel) {
         Some(Packages { count: plan.packages.len() as u64, items: plan.packages.iter().map(item).collect() });
     parcel.gaps.extend(plan.caveats.iter().map(|caveat| Gap::note("packages", caveat)));
     parcel.gaps.push(Gap::absent("needed", "packages have no entrypoint"));
+    parcel.gaps.push(Gap::absent("unowned", "every file comes in a package"));
 }
 
 fn describe_live(mut live: LiveInstall, parcel: &mut Parcel) {

@@ -7,7 +7,7 @@ mod ndb;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::sqlite::{self, Sqlite};
-use super::{Allowance, Database, Files, Installed, contents, names};
+use super::{Database, Installed, Ledger, Shelf};
 
 pub(super) const DATABASE: Database = Database { manager: "rpm", wants, read };
 
@@ -24,12 +24,12 @@ fn wants(directory: &[u8], name: &[u8]) -> bool {
     directory.ends_with(b"rpm") && STORES.iter().any(|known| known.as_bytes() == store)
 }
 
-fn read(files: &dyn Files, allowance: &mut Allowance) -> Result<Vec<Installed>> {
+fn read(shelf: &Shelf, ledger: &mut Ledger) -> Result<Vec<Installed>> {
     let mut packages = Vec::new();
     for store in STORES {
         for place in PLACES {
-            each_header(files, &format!("{place}/{store}"), &mut |header| {
-                packages.push(header::parse(header, allowance)?);
+            each_header(shelf, &format!("{place}/{store}"), &mut |header| {
+                packages.push(header::parse(header, ledger)?);
                 Ok(())
             })?;
             if !packages.is_empty() {
@@ -39,19 +39,19 @@ fn read(files: &dyn Files, allowance: &mut Allowance) -> Result<Vec<Installed>> 
     }
     for place in PLACES {
         ensure!(
-            !names(files, place)?.iter().any(|name| name == "data.mdb"),
+            !shelf.names(place)?.iter().any(|name| name == "data.mdb"),
             "{place} is in LMDB, which isoprof does not read"
         );
     }
     Ok(packages)
 }
 
-fn each_header(files: &dyn Files, path: &str, take: TakeHeader) -> Result<()> {
+fn each_header(shelf: &Shelf, path: &str, take: TakeHeader) -> Result<()> {
     let outcome = if path.ends_with(".sqlite") {
-        let Some(database) = Sqlite::open(files, path)? else { return Ok(()) };
-        database.each_row("SELECT blob FROM Packages", |row| take(sqlite::bytes(row, 0)?))
+        let Some(database) = Sqlite::open(shelf, path)? else { return Ok(()) };
+        database.each_row("Packages", "blob", |row| take(sqlite::bytes(row, 0)?))
     } else {
-        let Some(file) = contents(files, path)? else { return Ok(()) };
+        let Some(file) = shelf.contents(path)? else { return Ok(()) };
         let mut taken = 0;
         let take_once = &mut |header: &[u8]| {
             taken += header.len();

@@ -2,19 +2,24 @@
 
 use anyhow::{Result, ensure};
 
-const MAX_LISTED_MIB: usize = 256;
+use crate::weigh::limits::{Allowance, Limit};
+
+const LISTED: Limit = Limit::bytes(256 << 20, "the packages and paths that a parcel's databases list");
 
 /// Roughly what a path and a package cost in memory beyond their text.
 const PATH_OVERHEAD: usize = 40;
 const PACKAGE_OVERHEAD: usize = 256;
 
 /// Counts the memory taken by packages and their paths.
-#[derive(Default)]
-pub(super) struct Allowance {
-    spent: usize,
+pub(super) struct Ledger {
+    held: Allowance,
 }
 
-impl Allowance {
+impl Ledger {
+    pub fn new() -> Self {
+        Self { held: Allowance::new(LISTED) }
+    }
+
     /// The absolute path of `name` in `directory`, whatever slashes either has at its ends.
     pub fn path(&mut self, directory: &[u8], name: &[u8]) -> Result<Vec<u8>> {
         self.spend(directory.len() + name.len() + PATH_OVERHEAD)?;
@@ -44,8 +49,6 @@ impl Allowance {
     }
 
     fn spend(&mut self, bytes: usize) -> Result<()> {
-        self.spent += bytes;
-        ensure!(self.spent <= MAX_LISTED_MIB << 20, "its packages and paths pass the limit of {MAX_LISTED_MIB} MiB");
-        Ok(())
+        Ok(self.held.draw(bytes as u64)?)
     }
 }
