@@ -4,11 +4,16 @@ use std::fs::{self, DirBuilder};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::PathBuf;
+use std::sync::Once;
+use std::time::Duration;
 
 use ring::digest::{self, Context, SHA256, SHA256_OUTPUT_LEN};
 
+const LIFETIME: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+
 pub(crate) struct Cache {
     directory: PathBuf,
+    tidied: Once,
 }
 
 impl Cache {
@@ -24,7 +29,7 @@ impl Cache {
         }
         DirBuilder::new().recursive(true).mode(0o700).create(&directory).ok()?;
         let private = |path| fs::symlink_metadata(path).is_ok_and(|it| it.uid() == user && it.mode() & 0o022 == 0);
-        directory.ancestors().take(2).all(private).then_some(Self { directory })
+        directory.ancestors().take(2).all(private).then_some(Self { directory, tidied: Once::new() })
     }
 
     /// What was stored under `key`, unless it is damaged. A key is any text.
@@ -36,6 +41,7 @@ impl Cache {
 
     /// Replaces the entry in one step, so that concurrent runs see all of it or none.
     pub(crate) fn store(&self, key: &str, payload: &[u8]) {
+        self.tidied.call_once(|| self.remove_old_entries());
         let write = || -> io::Result<()> {
             let mut file = tempfile::NamedTempFile::new_in(&self.directory)?;
             file.write_all(payload)?;
@@ -45,6 +51,16 @@ impl Cache {
         };
         // A full or read-only disk costs the next run some time, and this one nothing.
         let _ = write();
+    }
+
+    /// Keeps the shelf from growing for ever, and clears what a killed run left half written.
+    fn remove_old_entries(&self) {
+        for entry in fs::read_dir(&self.directory).into_iter().flatten().flatten() {
+            let age = entry.metadata().and_then(|it| it.modified()).ok().and_then(|time| time.elapsed().ok());
+            if age.is_some_and(|age| age > LIFETIME) {
+                let _ = fs::remove_file(entry.path());
+            }
+        }
     }
 
     fn path(&self, key: &str) -> PathBuf {

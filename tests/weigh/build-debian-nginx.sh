@@ -16,9 +16,10 @@ root=$work/bundle/rootfs
 sources=/etc/apt/sources.list.d/debian.sources
 [ -f "$sources" ] || sources=/etc/apt/sources.list
 
-# The base is a slim one, without manuals and translations. nginx and the libraries of its
-# modules are only downloaded here, so that they can be installed in a layer of their own.
+# The base is a slim one, without manuals and translations. The hook keeps out usrmerge, which would bring all of Perl.
+# nginx and its modules are only downloaded here, so that they can be installed in a layer of their own.
 mmdebstrap --quiet --mode=root --variant=minbase --skip=check/empty \
+    --hook-dir=/usr/share/mmdebstrap/hooks/merged-usr \
     --aptopt='Acquire::Check-Valid-Until "false"' \
     --dpkgopt='force-unsafe-io' \
     --dpkgopt='path-exclude=/usr/share/man/*' \

@@ -4,23 +4,20 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use reqwest::blocking::{Client, ClientBuilder};
-use reqwest::{Certificate, Identity, Url, redirect};
+use reqwest::{Certificate, Client, ClientBuilder, Identity, Url, redirect};
 
 use super::{authority, is_loopback};
 
 pub(super) struct Clients {
-    timeout: Duration,
     ca_files: Vec<PathBuf>,
     by_origin: Mutex<HashMap<String, Client>>,
 }
 
 impl Clients {
-    pub(super) fn new(timeout: Duration, ca_files: Vec<PathBuf>) -> Self {
-        Self { timeout, ca_files, by_origin: Mutex::default() }
+    pub(super) fn new(ca_files: Vec<PathBuf>) -> Self {
+        Self { ca_files, by_origin: Mutex::default() }
     }
 
     pub(super) fn client(&self, url: &Url) -> Result<Client> {
@@ -43,8 +40,7 @@ impl Clients {
         let _ = rustls::crypto::ring::default_provider().install_default();
         let mut builder = Client::builder()
             .user_agent(concat!("isoprof/", env!("CARGO_PKG_VERSION")))
-            .redirect(redirect::Policy::none())
-            .timeout(self.timeout);
+            .redirect(redirect::Policy::none());
         if is_loopback(url) {
             builder = builder.no_proxy();
         }

@@ -4,7 +4,9 @@
 mod clients;
 mod response;
 mod retry;
+mod wait;
 
+use std::io;
 use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -13,7 +15,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode_str;
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION};
-use reqwest::{StatusCode, Url, blocking};
+use reqwest::{RequestBuilder, StatusCode, Url};
 
 use super::limits;
 use crate::Watch;
@@ -24,6 +26,7 @@ pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub(crate) struct Http<'a> {
     clients: Clients,
+    reactor: wait::Reactor,
     timeout: Duration,
     watch: &'a dyn Watch,
 }
@@ -47,7 +50,7 @@ struct Request<'a> {
 impl<'a> Http<'a> {
     /// `timeout` is the longest silence to bear. `ca_files` are trusted beside the system's authorities.
     pub(crate) fn new(timeout: Duration, ca_files: Vec<PathBuf>, watch: &'a dyn Watch) -> Self {
-        Self { clients: Clients::new(timeout, ca_files), timeout, watch }
+        Self { clients: Clients::new(ca_files), reactor: wait::Reactor::default(), timeout, watch }
     }
 
     /// The answer of whatever status, once redirects are followed and passing faults retried. A user and
@@ -76,21 +79,31 @@ impl<'a> Http<'a> {
     pub(super) fn post_form(&self, url: &Url, form: &str) -> Result<Response<'_>> {
         let answer = self.retrying(url, || {
             let post = self.clients.client(url)?.post(url.clone()).body(form.to_owned());
-            Ok(post.header(CONTENT_TYPE, "application/x-www-form-urlencoded").send()?)
+            self.exchange(url, post.header(CONTENT_TYPE, "application/x-www-form-urlencoded"))
         })?;
         Ok(Response::new(self, answer, None))
     }
 
     /// Whether the server at this `http` URL wants TLS, which it shows by a 400 or by breaking off.
     pub(super) fn wants_tls(&self, url: &Url) -> Result<bool> {
-        match self.clients.client(url)?.get(url.clone()).send() {
-            Ok(answer) => Ok(answer.status() == StatusCode::BAD_REQUEST),
-            Err(error) if error.is_connect() || error.is_timeout() => Err(self.explain(url, &error)),
-            Err(_) => Ok(true),
+        let broke_off = match self.exchange(url, self.clients.client(url)?.get(url.clone())) {
+            Ok(answer) => return Ok(answer.status() == StatusCode::BAD_REQUEST),
+            Err(error) => error.downcast::<reqwest::Error>()?,
+        };
+        if broke_off.is_connect() { Err(retry::explain(url, &broke_off)) } else { Ok(true) }
+    }
+
+    /// One request, as far as its answer's headers. Only a fault that may pass is a `reqwest::Error`.
+    fn exchange(&self, url: &Url, request: RequestBuilder) -> Result<reqwest::Response> {
+        match self.wait(self.timeout, async { request.send().await }) {
+            Err(error) if error.kind() == io::ErrorKind::TimedOut => {
+                bail!("{} timed out: no answer in {:?}; --timeout allows longer", authority(url), self.timeout)
+            }
+            answer => Ok(answer??),
         }
     }
 
-    fn send(&self, request: &Request, extra: &HeaderMap) -> Result<blocking::Response> {
+    fn send(&self, request: &Request, extra: &HeaderMap) -> Result<reqwest::Response> {
         let mut headers = request.headers.clone();
         headers.extend(extra.clone());
         let attempt = |authorization: Option<HeaderValue>| {
@@ -109,10 +122,10 @@ impl<'a> Http<'a> {
         Ok(answer)
     }
 
-    fn follow(&self, first: &Url, mut headers: HeaderMap) -> Result<blocking::Response> {
+    fn follow(&self, first: &Url, mut headers: HeaderMap) -> Result<reqwest::Response> {
         let mut url = first.clone();
         for _ in 0..=limits::REDIRECTS.max {
-            let answer = self.clients.client(&url)?.get(url.clone()).headers(headers.clone()).send()?;
+            let answer = self.exchange(&url, self.clients.client(&url)?.get(url.clone()).headers(headers.clone()))?;
             if !matches!(answer.status().as_u16(), 301..=303 | 307 | 308) {
                 return Ok(answer);
             }

@@ -4,8 +4,8 @@ use std::io::{self, Read};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use reqwest::StatusCode;
 use reqwest::header::{CONTENT_RANGE, ETAG, HeaderMap, HeaderValue, RANGE};
-use reqwest::{StatusCode, blocking};
 use serde::Deserialize;
 
 use super::retry::{RETRIES, retry_after, root_cause};
@@ -21,7 +21,9 @@ const COMPLAINT_CHARS: usize = 200;
 pub(crate) struct Response<'a> {
     http: &'a Http<'a>,
     request: Option<Request<'a>>,
-    answer: blocking::Response,
+    answer: reqwest::Response,
+    /// Received but not yet read.
+    chunk: bytes::Bytes,
     position: u64,
     resumes: u32,
     /// Since the last [`LEAST_PROGRESS`] bytes arrived.
@@ -40,8 +42,8 @@ impl<'a> Response<'a> {
         Ok(Self::new(http, http.send(&request, &HeaderMap::new())?, Some(request)))
     }
 
-    pub(super) fn new(http: &'a Http<'a>, answer: blocking::Response, request: Option<Request<'a>>) -> Self {
-        Self { http, request, answer, position: 0, resumes: 0, lull: Lull::default() }
+    pub(super) fn new(http: &'a Http<'a>, answer: reqwest::Response, request: Option<Request<'a>>) -> Self {
+        Self { http, request, answer, chunk: bytes::Bytes::new(), position: 0, resumes: 0, lull: Lull::default() }
     }
 
     pub(crate) fn status(&self) -> StatusCode {
@@ -97,16 +99,20 @@ impl<'a> Response<'a> {
     }
 
     fn read_in_time(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let began = Instant::now();
-        let outcome = self.answer.read(buffer);
-        self.lull.waited += began.elapsed();
-        self.lull.bytes += *outcome.as_ref().unwrap_or(&0) as u64;
-        if self.lull.bytes >= LEAST_PROGRESS {
-            self.lull = Lull::default();
-        } else if self.lull.waited >= self.http.timeout {
-            return Err(io::ErrorKind::TimedOut.into());
+        while self.chunk.is_empty() {
+            let (http, began) = (self.http, Instant::now());
+            let chunk = http.wait(http.timeout.saturating_sub(self.lull.waited), self.answer.chunk())?;
+            let Some(chunk) = chunk.map_err(io::Error::other)? else { return Ok(0) };
+            self.lull.waited += began.elapsed();
+            self.lull.bytes += chunk.len() as u64;
+            if self.lull.bytes >= LEAST_PROGRESS {
+                self.lull = Lull::default();
+            }
+            self.chunk = chunk;
         }
-        outcome
+        let count = buffer.len().min(self.chunk.len());
+        buffer[..count].copy_from_slice(&self.chunk.split_to(count));
+        Ok(count)
     }
 
     /// Asks for the rest, and returns how many bytes the server sends again before it.

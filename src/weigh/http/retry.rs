@@ -1,11 +1,11 @@
 //! Which failures are worth another try, how long to wait, and what to say when giving up.
 
 use std::error::Error;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow};
+use reqwest::Url;
 use reqwest::header::RETRY_AFTER;
-use reqwest::{Url, blocking};
 
 use super::{Http, authority};
 
@@ -13,19 +13,17 @@ pub(super) const RETRIES: u32 = 3;
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 /// A server that asks for more patience than this in all is reported instead.
 const PATIENCE: Duration = Duration::from_secs(30);
-const STOP_POLL: Duration = Duration::from_millis(20);
 
 impl Http<'_> {
     /// The first answer that is not a passing fault, or else the last one.
     pub(super) fn retrying(
         &self,
         url: &Url,
-        attempt: impl Fn() -> Result<blocking::Response>,
-    ) -> Result<blocking::Response> {
+        attempt: impl Fn() -> Result<reqwest::Response>,
+    ) -> Result<reqwest::Response> {
         let mut patience = PATIENCE;
         let mut retries = 0;
         loop {
-            ensure!(!self.watch.stop_requested(), "interrupted");
             let mut pause = FIRST_PAUSE * (1 << retries);
             match attempt() {
                 Ok(answer) => {
@@ -41,9 +39,9 @@ impl Http<'_> {
                 }
                 Err(error) => {
                     let error = error.downcast::<reqwest::Error>()?;
-                    // A timeout has used up the user's patience already, and a bad certificate stays bad.
-                    if retries == RETRIES || error.is_timeout() || is_about_certificate(&error) {
-                        return Err(self.explain(url, &error));
+                    // A bad certificate stays bad.
+                    if retries == RETRIES || is_about_certificate(&error) {
+                        return Err(explain(url, &error));
                     }
                 }
             }
@@ -52,28 +50,18 @@ impl Http<'_> {
             self.pause(pause);
         }
     }
+}
 
-    pub(super) fn pause(&self, length: Duration) {
-        let began = Instant::now();
-        while began.elapsed() < length && !self.watch.stop_requested() {
-            std::thread::sleep(STOP_POLL);
-        }
-    }
-
-    pub(super) fn explain(&self, url: &Url, error: &reqwest::Error) -> anyhow::Error {
-        let host = authority(error.url().unwrap_or(url));
-        let cause = root_cause(error);
-        if error.is_timeout() {
-            anyhow!("{host} timed out: no answer in {:?}; --timeout allows longer", self.timeout)
-        } else if is_about_certificate(error) {
-            anyhow!("cannot trust {host}: {cause}; name a private authority with --ca-file")
-        } else {
-            anyhow!("cannot reach {host}: {cause}")
-        }
+pub(super) fn explain(url: &Url, error: &reqwest::Error) -> anyhow::Error {
+    let (host, cause) = (authority(error.url().unwrap_or(url)), root_cause(error));
+    if is_about_certificate(error) {
+        anyhow!("cannot trust {host}: {cause}; name a private authority with --ca-file")
+    } else {
+        anyhow!("cannot reach {host}: {cause}")
     }
 }
 
-pub(super) fn retry_after(answer: &blocking::Response) -> Option<Duration> {
+pub(super) fn retry_after(answer: &reqwest::Response) -> Option<Duration> {
     let value = answer.headers().get(RETRY_AFTER)?.to_str().ok()?.trim();
     let until = || httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok();
     value.parse().ok().map(Duration::from_secs).or_else(until)
