@@ -40,7 +40,7 @@ pub(super) fn take(tree: &Tree, launch: &Launch, keep: &[String], parcel: &mut P
     }
 
     parcel.installed_bytes = Some(total(tree, &files));
-    parcel.privileged = Some(privileged(tree));
+    parcel.privileged = Some(privileged(tree)?);
     let mut visible = vec![Bytes(0); parcel.layers.len()];
     for &(_, file) in &files {
         if let Some(bytes) = visible.get_mut(tree.layer_of(file)) {
@@ -77,15 +77,17 @@ fn count_executables(tree: &Tree) -> io::Result<Executables> {
     Ok(executables::count(candidates.collect::<io::Result<Vec<_>>>()?))
 }
 
-fn privileged(tree: &Tree) -> Vec<PrivilegedFile> {
-    let describe = |(id, file)| {
+fn privileged(tree: &Tree) -> io::Result<Vec<PrivilegedFile>> {
+    let mut names = tree.names();
+    names.retain(|&(_, file)| tree.file(file).mode & (SETUID | SETGID) != 0);
+    let describe = |(path, &(_, file))| {
         let mode = tree.file(file).mode;
-        let (setuid, setgid) = (mode & SETUID != 0, mode & SETGID != 0);
-        (setuid || setgid).then(|| PrivilegedFile { path: path::text(&tree.path(id)).into_owned(), setuid, setgid })
+        PrivilegedFile { path, setuid: mode & SETUID != 0, setgid: mode & SETGID != 0 }
     };
-    let mut found: Vec<_> = tree.names().into_iter().filter_map(describe).collect();
+    let mut found: Vec<_> =
+        tree.listed(names.iter().map(|&(id, _)| id))?.into_iter().zip(&names).map(describe).collect();
     found.sort_by(|a, b| a.path.cmp(&b.path));
-    found
+    Ok(found)
 }
 
 /// Shares the files out among the packages.

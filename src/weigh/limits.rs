@@ -20,6 +20,8 @@ pub(super) const LINK_DEPTH: Limit = Limit::count(255, "symlinks in one path");
 pub(super) const PATH_STEPS: Limit = Limit::count(100_000_000, "path components looked up");
 pub(super) const DATABASE: Limit = Limit::bytes(512 * MIB, "a package database file");
 pub(super) const KEPT: Limit = Limit::bytes(768 * MIB, "the names and package databases held in memory");
+pub(super) const LISTED: Limit = Limit::bytes(128 * MIB, "one list of paths in the record");
+pub(super) const SEARCH_LIST: Limit = Limit::bytes(MIB, "a loader's list of directories or preloads");
 pub(super) const UNPACKED: Limit = Limit::bytes(128 * GIB, "an image's layers, stored or decompressed");
 pub(super) const REDIRECTS: Limit = Limit::count(10, "redirects");
 

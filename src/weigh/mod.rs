@@ -23,6 +23,7 @@ mod packages;
 mod path;
 mod pkg_repo;
 mod platform;
+mod pull;
 mod sharing;
 mod source;
 mod spelling;

@@ -48,7 +48,8 @@ fn an_archive_weighs_the_same_compressed_or_not_from_a_file_or_a_pipe() {
 fn among_several_images_the_user_chooses() {
     let home = Home::new();
     let layers = [1, 2, 3].map(|size| Tar::new().sized("a", size));
-    let archive = docker_save(&[(&["app:1"], &layers[0]), (&["localhost/db:latest"], &layers[1]), (&[], &layers[2])]).plain();
+    let archive =
+        docker_save(&[(&["app:1"], &layers[0]), (&["localhost/db:latest"], &layers[1]), (&[], &layers[2])]).plain();
     home.write("all.tar", &archive);
     home.weigh(&["all.tar"]).failed("one of app:1, localhost/db:latest, @2");
     home.weigh(&["all.tar:web"]).failed("no image named web");
@@ -71,7 +72,8 @@ fn among_several_images_the_user_chooses() {
 #[test]
 fn a_legacy_layer_is_checked_against_its_diff_id_through_links_and_compression() {
     let (home, layer) = (Home::new(), Tar::new().sized("a", 9));
-    let with_layer = |bytes: Vec<u8>| docker_save(&[(&[], &layer)]).file("real", bytes).symlink("0/layer.tar", "../real").plain();
+    let with_layer =
+        |bytes: Vec<u8>| docker_save(&[(&[], &layer)]).file("real", bytes).symlink("0/layer.tar", "../real").plain();
     for wrap in [<[u8]>::to_vec, gzip] {
         home.write("image.tar", wrap(&with_layer(gzip(&layer.plain()))));
         assert_eq!(home.weigh(&["image.tar"]).parcel()["installed_bytes"], 9);

@@ -63,7 +63,8 @@ fn the_cache_hides_neither_damage_on_disk_nor_a_false_size() {
 fn concurrent_runs_share_it_and_an_unusable_one_costs_only_time() {
     let (home, server) = (Home::new(), Server::of(Store::of(&sample::image())));
     let expected = tree_figures(home.weigh(&[&server.image(), "--no-cache"]).parcel());
-    let runs: Vec<_> = (0..12).map(|_| home.command(&[&server.image()]).stdout(Stdio::piped()).spawn().unwrap()).collect();
+    let runs: Vec<_> =
+        (0..12).map(|_| home.command(&[&server.image()]).stdout(Stdio::piped()).spawn().unwrap()).collect();
     for run in runs {
         assert_eq!(tree_figures(Weighed::from(run.wait_with_output().unwrap()).parcel()), expected);
     }

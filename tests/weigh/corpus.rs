@@ -20,8 +20,14 @@ fn every_image_and_root_weighs_what_was_expected() {
             assert!(run.failed("diff_id")["installed_bytes"].is_null());
             continue;
         }
-        for (expected, field) in row[2..].iter().zip(["/packages/count", "/executables/count", "/download_bytes", "/installed_bytes"]) {
-            assert!(expected.is_empty() || run.parcel().pointer(field) == Some(&expected.parse().unwrap()), "{} {field}", row[0]);
+        for (expected, field) in
+            row[2..].iter().zip(["/packages/count", "/executables/count", "/download_bytes", "/installed_bytes"])
+        {
+            assert!(
+                expected.is_empty() || run.parcel().pointer(field) == Some(&expected.parse().unwrap()),
+                "{} {field}",
+                row[0]
+            );
         }
     }
 }

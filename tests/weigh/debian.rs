@@ -25,7 +25,8 @@ fn it_weighs_what_dpkg_query_find_and_ldd_say() {
     let (_issuer, settings) = token_issuer(&home);
     let registry = Distribution::start(&home, settings);
     home.run("umoci", &["raw", "unpack", "--image", &image, "root"]);
-    let inside = |script| home.run("chroot", &["root", "sh", "-ec", script]).lines().map(str::to_owned).collect::<BTreeSet<_>>();
+    let inside =
+        |script| home.run("chroot", &["root", "sh", "-ec", script]).lines().map(str::to_owned).collect::<BTreeSet<_>>();
 
     let run = home.weigh(&[&format!("{}/nginx", registry.host)]);
     let parcel = run.parcel();
@@ -35,7 +36,10 @@ fn it_weighs_what_dpkg_query_find_and_ldd_say() {
     assert_eq!(parcel["packages"]["count"], packages.len());
 
     let sizes = inside(r"find / -type f -printf '%i %s\n'");
-    assert_eq!(parcel["installed_bytes"], sizes.iter().map(|it| it.split_once(' ').unwrap().1.parse::<u64>().unwrap()).sum::<u64>());
+    assert_eq!(
+        parcel["installed_bytes"],
+        sizes.iter().map(|it| it.split_once(' ').unwrap().1.parse::<u64>().unwrap()).sum::<u64>()
+    );
     let programs = inside("find $(realpath /bin /sbin /usr/*bin /usr/local/*bin) -maxdepth 1 -type f -perm /111");
     let symlinks = inside("find $(realpath /bin /sbin /usr/*bin /usr/local/*bin) -maxdepth 1 -type l");
     assert_eq!(parcel["executables"], json!({"count": programs.len(), "symlinks": symlinks.len()}));
@@ -48,6 +52,9 @@ fn it_weighs_what_dpkg_query_find_and_ldd_say() {
 
     // Some 60 libraries, by way of others.
     let run = home.weigh(&["dir:root", "--keep=curl", "--keep=/usr/lib/nginx/modules"]);
-    assert_eq!(needed(run.parcel()), inside("realpath $(ldd /usr/bin/curl /usr/lib/nginx/modules/* | grep -o '/[^ :]*')"));
+    assert_eq!(
+        needed(run.parcel()),
+        inside("realpath $(ldd /usr/bin/curl /usr/lib/nginx/modules/* | grep -o '/[^ :]*')")
+    );
     assert_eq!(run.parcel()["installed_bytes"], parcel["installed_bytes"]);
 }

@@ -14,7 +14,9 @@ use crate::{sample, support};
 fn a_root_weighs_what_its_image_does() {
     let home = Home::new();
     let tar = sample::layers().into_iter().next().unwrap();
-    tar::Archive::new(&tar.plain()[..]).unpack(home.path("root")).unwrap();
+    let mut archive = tar::Archive::new(std::io::Cursor::new(tar.plain()));
+    archive.set_preserve_permissions(true);
+    archive.unpack(home.path("root")).unwrap();
     let run = home.weigh(&["dir:root/", "--keep", "sh"]);
     assert_eq!(tree_figures(run.parcel()), tree_figures(weigh_image(&Image::of([tar]), &["--keep", "sh"]).parcel()));
     assert_eq!(run.parcel()["needed"]["files"], 3);

@@ -47,7 +47,8 @@ fn passwords() {
     }
     let (home, expected) = stocked();
     home.run("htpasswd", &["-Bbc", "users", "me", "hunter2"]);
-    let registry = Distribution::start(&home, json!({"auth": {"htpasswd": {"realm": "test", "path": home.path("users")}}}));
+    let registry =
+        Distribution::start(&home, json!({"auth": {"htpasswd": {"realm": "test", "path": home.path("users")}}}));
     let name = format!("{}/app", registry.host);
     home.weigh(&[&name]).failed("needs a login");
     home.write(".docker/config.json", login(&registry.host, "me:wrong"));
@@ -89,7 +90,10 @@ fn tls_with_a_private_authority_and_a_client_certificate() {
     tls["clientcas"] = json!([home.path("ca.crt")]);
     let registry = Distribution::start(&home, json!({"http": {"tls": tls}}));
     for (from, to) in [("ca.crt", "ca.crt"), ("client.crt", "client.cert"), ("client.key", "client.key")] {
-        home.write(&format!(".config/containers/certs.d/{}/{to}", registry.host), std::fs::read(home.path(from)).unwrap());
+        home.write(
+            &format!(".config/containers/certs.d/{}/{to}", registry.host),
+            std::fs::read(home.path(from)).unwrap(),
+        );
     }
     assert_eq!(tree_figures(home.weigh(&[&format!("{}/app", registry.host)]).parcel()), expected);
 }

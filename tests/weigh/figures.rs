@@ -19,10 +19,17 @@ fn bytes_are_shared_out_among_layers_and_packages() {
     ]);
     let run = weigh_image(&image, &[]);
     let (layers, packages) = (&run.parcel()["layers"], &run.parcel()["packages"]["items"]);
-    assert_eq!(json!([layers[0]["file_bytes"], layers[0]["hidden_bytes"], layers[1]["hidden_bytes"]]), json!([5100, 5000, 0]));
-    assert_eq!(json!([0, 1, 2].map(|it| &layers[it]["instruction"])), json!(["ADD base /", "RUN install", "RUN rm junk"]));
+    assert_eq!(
+        json!([layers[0]["file_bytes"], layers[0]["hidden_bytes"], layers[1]["hidden_bytes"]]),
+        json!([5100, 5000, 0])
+    );
+    assert_eq!(
+        json!([0, 1, 2].map(|it| &layers[it]["instruction"])),
+        json!(["ADD base /", "RUN install", "RUN rm junk"])
+    );
 
-    let figures = |index: usize| json!(["name", "installed_bytes", "reship_bytes", "needed"].map(|it| &packages[index][it]));
+    let figures =
+        |index: usize| json!(["name", "installed_bytes", "reship_bytes", "needed"].map(|it| &packages[index][it]));
     assert_eq!(figures(0), json!(["app", 30, image.download_bytes() - image.layers[0].1.len(), true]));
     assert_eq!(figures(1), json!(["shell", 100, image.download_bytes(), false]));
     assert_eq!(run.parcel()["needed"]["packages"], 1);
@@ -35,7 +42,8 @@ fn bytes_are_shared_out_among_layers_and_packages() {
 fn executables_are_the_files_with_an_execute_bit_directly_in_the_six_directories() {
     let tar = Tar::new().symlink("bin", "usr/bin").symlink("usr/sbin", "bin").program("usr/bin/a", "a");
     let tar = tar.hard_link("usr/local/sbin/b", "bin/a").symlink("bin/c", "a").file("usr/bin/notes", "n");
-    let tar = tar.program("usr/bin/sub/d", "d").program("opt/bin/e", "e").entry(EntryType::Fifo, "sbin/f", "", 0o755, b"");
+    let tar =
+        tar.program("usr/bin/sub/d", "d").program("opt/bin/e", "e").entry(EntryType::Fifo, "sbin/f", "", 0o755, b"");
     assert_eq!(weigh_image(&Image::of([tar]), &[]).parcel()["executables"], json!({"count": 2, "symlinks": 1}));
 }
 

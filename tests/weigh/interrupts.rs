@@ -32,8 +32,11 @@ fn assert_keeps_its_results(mut child: Child, signal: Signal) {
 fn a_stalled_registry_can_be_interrupted() {
     let image = Image::weighing(900);
     let layer = digest(&image.layers[0].1);
-    let stalls: [fn(Reply) -> Reply; 3] =
-        [|it| it.by(Delivery::Silence), |it| it.by(Delivery::StallAfter(100)), |_| Reply::new(429, "").header("Retry-After", "29")];
+    let stalls: [fn(Reply) -> Reply; 3] = [
+        |it| it.by(Delivery::Silence),
+        |it| it.by(Delivery::StallAfter(100)),
+        |_| Reply::new(429, "").header("Retry-After", "29"),
+    ];
     for (stall, signal) in stalls.into_iter().zip([Signal::SIGINT, Signal::SIGTERM, Signal::SIGINT]) {
         let (home, server) = (Home::new(), Server::meddling(Store::of(&image), &layer, move |_, reply| stall(reply)));
         let mut child = start(&home, &server.image());

@@ -82,11 +82,19 @@ pub fn odd_streams() -> Vec<(&'static str, Vec<u8>, u64)> {
         ("bytes after the end", [one().plain(), vec![7; 600_000]].concat(), 5),
         ("nothing at all", Vec::new(), 0),
         ("a link with a size", one().raw(&header(EntryType::Link, "b", "a", 0, 5), b"").sized("c", 1).plain(), 6),
-        ("a directory with a size", Tar::new().raw(&header(EntryType::Directory, "d", "", 0o755, 4096), b"").sized("c", 1).plain(), 1),
+        (
+            "a directory with a size",
+            Tar::new().raw(&header(EntryType::Directory, "d", "", 0o755, 4096), b"").sized("c", 1).plain(),
+            1,
+        ),
         ("blank numbers", one().raw(&blank_numbers, b"").plain(), 5),
         ("a directory known by its slash", Tar::new().raw(&old_directory, b"").sized("d/c", 1).plain(), 1),
         ("a newline in an extended name", pax("12 path=a\nb\n").sized("a", 2).sized("a", 1).plain(), 3),
-        ("a size in an extended header", pax("10 size=3\n").raw(&header(EntryType::Regular, "a", "", 0o644, 0), b"xyz").plain(), 3),
+        (
+            "a size in an extended header",
+            pax("10 size=3\n").raw(&header(EntryType::Regular, "a", "", 0o644, 0), b"xyz").plain(),
+            3,
+        ),
     ]
 }
 

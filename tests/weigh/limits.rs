@@ -40,7 +40,10 @@ fn one_layer(tar: Tar) -> Store {
 #[test]
 fn documents() {
     let padding = json!({"padding": "x".repeat(4 << 20)});
-    assert_refused(&Store::edited(&Image::weighing(1), |it| it["annotations"] = padding.clone()), "4 MiB for a manifest");
+    assert_refused(
+        &Store::edited(&Image::weighing(1), |it| it["annotations"] = padding.clone()),
+        "4 MiB for a manifest",
+    );
     assert_refused(&Store::of(&Image::weighing(1).with("Labels", padding)), "4 MiB for a manifest");
 }
 
@@ -60,7 +63,8 @@ fn indexes() {
 
 #[test]
 fn layers() {
-    let stack = |count| Store::edited(&Image::weighing(1), |it| it["layers"] = vec![it["layers"][0].clone(); count].into());
+    let stack =
+        |count| Store::edited(&Image::weighing(1), |it| it["layers"] = vec![it["layers"][0].clone(); count].into());
     assert_eq!(Home::new().weigh(&[&Server::of(stack(1000)).image()]).parcel()["installed_bytes"], 1);
     assert_refused(&stack(1001), "1000 layers");
 }
@@ -75,7 +79,10 @@ fn bytes_stored_or_unpacked() {
 #[test]
 fn paths_headers_and_links() {
     assert_refused(&one_layer(Tar::new().sized(&"a/".repeat(2100), 0)), "4 KiB for a path");
-    assert_refused(&one_layer(Tar::new().raw(&header(EntryType::XHeader, "x", "", 0, 8 << 30), b"")), "1 MiB for the extended headers");
+    assert_refused(
+        &one_layer(Tar::new().raw(&header(EntryType::XHeader, "x", "", 0, 8 << 30), b"")),
+        "1 MiB for the extended headers",
+    );
     assert_refused(&one_layer(Tar::new().symlink("a", "b").symlink("b", "a").sized("a/c", 0)), "255 symlinks");
 }
 
@@ -83,6 +90,18 @@ fn paths_headers_and_links() {
 fn a_database_too_large_is_null_and_the_rest_is_weighed() {
     let status = header(EntryType::Regular, "var/lib/dpkg/status", "", 0o644, 513 << 20);
     assert_refused(&repeating(&[(status.as_bytes(), 1), (&[0; 1 << 20], 513)]), "512 MiB for a package database");
+}
+
+#[test]
+fn lists_that_grow_beyond_their_input() {
+    let setuid = |tar: Tar, name: u32| tar.entry(EntryType::Regular, &format!("short/{name}"), "", 0o4755, b"");
+    assert_refused(
+        &one_layer((0..40_000).fold(Tar::new().symlink("short", &"a".repeat(4000)), setuid)),
+        "128 MiB for one list",
+    );
+    let preloading =
+        Tar::new().file("etc/ld.so.preload", "a ".repeat(1 << 20)).program("app", Elf::program("/ld", &[]).bytes());
+    assert_refused(&Store::of(&Image::of([preloading]).with("Cmd", json!(["/app"]))), "1 MiB for a loader's list");
 }
 
 #[test]
@@ -95,7 +114,10 @@ fn archive_members() {
 #[test]
 fn directories_that_paths_only_imply() {
     let deep = "/a".repeat(2000);
-    assert_refused(&one_layer((0..1001).fold(Tar::new(), |tar, top| tar.sized(&format!("{top}{deep}"), 0))), "2000000 files");
+    assert_refused(
+        &one_layer((0..1001).fold(Tar::new(), |tar, top| tar.sized(&format!("{top}{deep}"), 0))),
+        "2000000 files",
+    );
 }
 
 #[test]
@@ -107,13 +129,17 @@ fn files() {
 #[test]
 #[ignore = "slow without optimisation"]
 fn memory_for_names() {
-    assert_refused(&repeating(&[(&Tar::new().sized(&"a".repeat(4000), 0).0.repeat(100), 10_000)]), "768 MiB for the names");
+    assert_refused(
+        &repeating(&[(&Tar::new().sized(&"a".repeat(4000), 0).0.repeat(100), 10_000)]),
+        "768 MiB for the names",
+    );
 }
 
 #[test]
 #[ignore = "slow without optimisation"]
 fn steps_through_symlinks() {
     let detour = "d/../".repeat(800);
-    let maze = (0..200).fold(Tar::new().directory("d"), |tar, it| tar.symlink(&it.to_string(), &format!("{detour}{}", it + 1)));
+    let maze = (0..200)
+        .fold(Tar::new().directory("d"), |tar, it| tar.symlink(&it.to_string(), &format!("{detour}{}", it + 1)));
     assert_refused(&repeating(&[(&maze.0, 1), (&Tar::new().sized("0/a", 0).0, 100_000)]), "100000000 path components");
 }

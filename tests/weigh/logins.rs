@@ -28,8 +28,13 @@ fn basic_registry() -> Server {
 
 /// Its challenge has GHCR's placeholder for a scope.
 fn bearer_registry(issuer: &Server, accepts: impl Fn(&Request) -> bool + Send + Sync + 'static) -> Server {
-    let realm = format!(r#"bearer realm="http://{}/token",service="a b",scope="repository:user/image:pull""#, issuer.host());
-    Server::meddling(Store::of(&Image::weighing(7)), "/v2/", move |request, reply| if accepts(request) { reply } else { challenge(&realm) })
+    let realm =
+        format!(r#"bearer realm="http://{}/token",service="a b",scope="repository:user/image:pull""#, issuer.host());
+    Server::meddling(
+        Store::of(&Image::weighing(7)),
+        "/v2/",
+        move |request, reply| if accepts(request) { reply } else { challenge(&realm) },
+    )
 }
 
 fn with_helper(home: &Home, script: &str, arguments: &[&str]) -> Weighed {
@@ -51,7 +56,11 @@ fn logins_are_found_wherever_docker_and_podman_keep_them() {
     ] {
         let home = Home::new();
         home.write(file, login(&server.host(), LOGIN));
-        assert_eq!(Weighed::of(home.command(&[&server.image()]).envs(variable)).parcel()["installed_bytes"], 7, "{file}");
+        assert_eq!(
+            Weighed::of(home.command(&[&server.image()]).envs(variable)).parcel()["installed_bytes"],
+            7,
+            "{file}"
+        );
     }
     assert_eq!(server.requests("/manifests/")[0].header("authorization"), "");
 }
@@ -91,17 +100,23 @@ fn a_refused_or_unreadable_login_is_named_and_never_shown() {
 fn a_helper_is_asked_for_the_host() {
     let (home, server) = (Home::new(), basic_registry());
     home.write(DOCKER, json!({"credsStore": "other", "credHelpers": {server.host(): "test"}}).to_string());
-    let script = format!(r#"[ "$1 $(cat)" = "get {}" ] && echo '{{"Username":"me","Secret":"hun:ter2 é"}}'"#, server.host());
+    let script =
+        format!(r#"[ "$1 $(cat)" = "get {}" ] && echo '{{"Username":"me","Secret":"hun:ter2 é"}}'"#, server.host());
     assert_eq!(with_helper(&home, &script, &[&server.image()]).parcel()["installed_bytes"], 7);
 }
 
 #[test]
 fn a_helper_that_is_missing_hangs_or_babbles_gets_a_warning_and_an_anonymous_pull() {
     let issuer = Server::start(|_| Reply::new(200, r#"{"token":"anyone"}"#));
-    let (home, server) = (Home::new(), bearer_registry(&issuer, |request| request.header("authorization") == "Bearer anyone"));
+    let (home, server) =
+        (Home::new(), bearer_registry(&issuer, |request| request.header("authorization") == "Bearer anyone"));
     home.write(DOCKER, r#"{"credsStore": "test"}"#);
     let arguments = [&server.image(), "--timeout=2"];
-    for run in [home.weigh(&arguments), with_helper(&home, "exec sleep 600", &arguments), with_helper(&home, "echo hunter3", &arguments)] {
+    for run in [
+        home.weigh(&arguments),
+        with_helper(&home, "exec sleep 600", &arguments),
+        with_helper(&home, "echo hunter3", &arguments),
+    ] {
         assert_eq!(run.parcel()["installed_bytes"], 7);
         assert!(run.shows("docker-credential-test") && !run.shows("hunter3"));
     }
@@ -110,7 +125,8 @@ fn a_helper_that_is_missing_hangs_or_babbles_gets_a_warning_and_an_anonymous_pul
 
 #[test]
 fn a_token_is_asked_for_a_pull_alone_and_renewed_when_it_expires() {
-    let issuer = Server::start(|request| Reply::new(200, json!({"access_token": request.repeats.to_string()}).to_string()));
+    let issuer =
+        Server::start(|request| Reply::new(200, json!({"access_token": request.repeats.to_string()}).to_string()));
     let uses = Arc::new(AtomicUsize::new(0));
     let server = bearer_registry(&issuer, move |request| match request.header("authorization") {
         "Bearer 0" => uses.fetch_add(1, Ordering::SeqCst) < 2,
@@ -131,7 +147,8 @@ fn an_identity_token_is_traded_by_post() {
         let sound = fields.contains(&"grant_type=refresh_token") && fields.contains(&"refresh_token=a%26b");
         Reply::new(if sound { 200 } else { 401 }, r#"{"access_token":"traded"}"#)
     });
-    let (home, server) = (Home::new(), bearer_registry(&issuer, |request| request.header("authorization") == "Bearer traded"));
+    let (home, server) =
+        (Home::new(), bearer_registry(&issuer, |request| request.header("authorization") == "Bearer traded"));
     home.write(DOCKER, json!({"auths": {server.host(): {"auth": "MDAwOg==", "identitytoken": "a&b"}}}).to_string());
     assert_eq!(home.weigh(&[&server.image()]).parcel()["installed_bytes"], 7);
 }
@@ -144,11 +161,14 @@ fn no_secret_follows_a_redirect_and_no_signed_url_is_shown() {
     let (sound, greedy) = (Server::of(store.clone()), Server::start(move |_| challenge(&realm)));
     let weigh_through = |storage: &Server| {
         let storage = storage.host();
-        let registry = Server::meddling(store.clone(), "/v2/", move |request, reply| match request.path.contains("/blobs/") {
-            _ if request.header("authorization") != basic() => challenge("Basic realm=\"test\""),
-            true => Reply::new(307, "").header("Location", format!("http://{storage}{}?signature=s3cret", request.path)),
-            false => reply,
-        });
+        let registry =
+            Server::meddling(store.clone(), "/v2/", move |request, reply| match request.path.contains("/blobs/") {
+                _ if request.header("authorization") != basic() => challenge("Basic realm=\"test\""),
+                true => {
+                    Reply::new(307, "").header("Location", format!("http://{storage}{}?signature=s3cret", request.path))
+                }
+                false => reply,
+            });
         let home = Home::new();
         home.write(DOCKER, login(&registry.host(), LOGIN));
         home.weigh(&[&registry.image()])
@@ -157,5 +177,7 @@ fn no_secret_follows_a_redirect_and_no_signed_url_is_shown() {
     let run = weigh_through(&greedy);
     run.failed("401");
     assert!(!run.shows("s3cret") && issuer.requests("").is_empty());
-    assert!([sound, greedy].iter().flat_map(|it| it.requests("")).all(|request| request.header("authorization").is_empty()));
+    assert!(
+        [sound, greedy].iter().flat_map(|it| it.requests("")).all(|request| request.header("authorization").is_empty())
+    );
 }

@@ -28,8 +28,10 @@ fn loaded(image: &Image) -> Value {
 fn path_symlinks_and_interpreters_are_followed() {
     let tar = libraries(&[GLIBC, "lib/libc.so.6.1", "lib/libunused.so"]).symlink("lib/libc.so.6", "libc.so.6.1");
     let elf = Elf::program(GLIBC, &["libc.so.6", "libgone.so"]).bytes();
-    let tar = tar.program("srv/start", "#!/usr/bin/env python\n").program("usr/bin/env", &elf).file("first/python", "data");
-    let tar = tar.symlink("second/python", "../opt/python3").program("opt/python3", &elf).program("second/server", &elf);
+    let tar =
+        tar.program("srv/start", "#!/usr/bin/env python\n").program("usr/bin/env", &elf).file("first/python", "data");
+    let tar =
+        tar.symlink("second/python", "../opt/python3").program("opt/python3", &elf).program("second/server", &elf);
     let image = Image::of([tar]).with("Env", json!(["PATH=/first:/second"])).with("WorkingDir", json!("/srv"));
     let run = weigh_image(&image.with("Entrypoint", json!(["./start"])).with("Cmd", json!(["server", "-v"])), &[]);
     let paths = ["/lib/libc.so.6.1", GLIBC, "/opt/python3", "/second/server", "/srv/start", "/usr/bin/env"];
@@ -54,7 +56,8 @@ fn glibc_takes_rpath_then_the_environment_then_runpath() {
 
 #[test]
 fn a_library_inherits_rpath_but_runpath_only_under_musl() {
-    let tar = libraries(&[GLIBC, MUSL, "own/liby.so", "usr/lib/liby.so"]).file("own/libx.so", Elf::library(&["liby.so"]).bytes());
+    let tar = libraries(&[GLIBC, MUSL, "own/liby.so", "usr/lib/liby.so"])
+        .file("own/libx.so", Elf::library(&["liby.so"]).bytes());
     let inner = |program: Elf| loaded(&app(tar.clone(), &program))[1].clone();
     assert_eq!(inner(Elf { rpath: Some("/own"), ..Elf::program(GLIBC, &["libx.so"]) }), "/own/liby.so");
     assert_eq!(inner(Elf { runpath: Some("/own"), ..Elf::program(GLIBC, &["libx.so"]) }), "/usr/lib/liby.so");
@@ -64,7 +67,8 @@ fn a_library_inherits_rpath_but_runpath_only_under_musl() {
 #[test]
 fn each_loader_reads_its_own_list_of_places() {
     let words = |words: &[u32]| words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>();
-    let cache = [b"glibc-ld.so.cache1.1", &words(&[1, 0, 0, 0, 0, 0, 0, 0x303, 79, 72, 0, 0, 0])[..], b"/glibc/libx.so\0"];
+    let cache =
+        [b"glibc-ld.so.cache1.1", &words(&[1, 0, 0, 0, 0, 0, 0, 0x303, 79, 72, 0, 0, 0])[..], b"/glibc/libx.so\0"];
     let hints = [&words(&[0x746e_6845, 1, 24, 9, 0, 8])[..], b"/freebsd\0"];
     let tar = libraries(&[GLIBC, MUSL, FREEBSD, "glibc/libx.so", "musl/libx.so", "freebsd/libx.so", "usr/lib/libx.so"]);
     let tar = tar.file("etc/ld.so.cache", cache.concat()).file("var/run/ld-elf.so.hints", hints.concat());
@@ -76,7 +80,8 @@ fn each_loader_reads_its_own_list_of_places() {
 
 #[test]
 fn a_library_for_another_machine_is_passed_over() {
-    let tar = libraries(&[GLIBC, "usr/lib/libx.so"]).file("lib/libx.so", Elf { machine: AARCH64, ..Elf::library(&[]) }.bytes());
+    let tar = libraries(&[GLIBC, "usr/lib/libx.so"])
+        .file("lib/libx.so", Elf { machine: AARCH64, ..Elf::library(&[]) }.bytes());
     assert_eq!(loaded(&app(tar, &Elf::program(GLIBC, &["libx.so"]))), json!(["/usr/lib/libx.so"]));
 }
 
@@ -89,7 +94,9 @@ fn names_are_found_far_from_both_ends_of_a_large_program() {
 #[test]
 fn keep_adds_roots_and_loops_end() {
     let tar = Tar::new().program("a", "#!/b\n").program("b", "#!/a\n").symlink("loop", "loop").sized("etc/app/conf", 5);
-    let tar = tar.file("lib/libx.so", Elf::library(&["liby.so"]).bytes()).file("lib/liby.so", Elf::library(&["libx.so"]).bytes());
+    let tar = tar
+        .file("lib/libx.so", Elf::library(&["liby.so"]).bytes())
+        .file("lib/liby.so", Elf::library(&["libx.so"]).bytes());
     let image = Image::of([tar]);
     assert!(weigh_image(&image, &[]).parcel()["needed"].is_null());
     let run = weigh_image(&image, &["--keep=/a", "--keep=etc/app/", "--keep=/loop", "--keep=/lib/libx.so"]);

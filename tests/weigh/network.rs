@@ -18,7 +18,8 @@ fn weigh(server: &Server) -> Weighed {
 
 #[test]
 fn all_four_types_are_offered_and_the_manifest_is_hashed_here() {
-    let server = Server::meddling(store(), "/manifests/", |_, reply| reply.header("Docker-Content-Digest", digest(b"")));
+    let server =
+        Server::meddling(store(), "/manifests/", |_, reply| reply.header("Docker-Content-Digest", digest(b"")));
     assert_eq!(weigh(&server).parcel()["digest"], store().entries[0]["digest"]);
     let request = &server.requests("/manifests/")[0];
     for offered in [INDEX, MANIFEST, "distribution.manifest.v2+json", "distribution.manifest.list.v2+json"] {
@@ -29,7 +30,9 @@ fn all_four_types_are_offered_and_the_manifest_is_hashed_here() {
 #[test]
 fn a_manifest_or_configuration_that_is_not_the_one_named_is_refused() {
     let altered = |part| {
-        Server::meddling(store(), part, |_, reply| Reply::new(200, String::from_utf8_lossy(&reply.body).replace("er", "re")))
+        Server::meddling(store(), part, |_, reply| {
+            Reply::new(200, String::from_utf8_lossy(&reply.body).replace("er", "re"))
+        })
     };
     weigh(&altered("/blobs/")).failed("do not match its digest");
     let other = store().blobs[store().entries[0]["digest"].as_str().unwrap()].clone();
@@ -82,9 +85,11 @@ fn retries_are_bounded() {
 fn a_rate_limit_is_named_and_retry_after_is_honoured() {
     let limited = |wait| Reply::new(429, "").header("Retry-After", wait).header("RateLimit-Remaining", "0;w=21600");
     let first = std::sync::OnceLock::new();
-    let brief = Server::meddling(store(), "/manifests/", move |_, reply| match first.get_or_init(std::time::Instant::now).elapsed().as_secs() {
-        0 => limited("1"),
-        _ => reply.header("RateLimit-Remaining", "76;w=21600"),
+    let brief = Server::meddling(store(), "/manifests/", move |_, reply| {
+        match first.get_or_init(std::time::Instant::now).elapsed().as_secs() {
+            0 => limited("1"),
+            _ => reply.header("RateLimit-Remaining", "76;w=21600"),
+        }
     });
     let run = weigh(&brief);
     assert_eq!(run.parcel()["installed_bytes"], SIZE);
@@ -98,7 +103,8 @@ fn a_rate_limit_is_named_and_retry_after_is_honoured() {
 
 #[test]
 fn a_server_that_stalls_or_trickles_times_out() {
-    let deliveries: [fn() -> Delivery; 3] = [|| Delivery::Silence, || Delivery::StallAfter(20_000), || Delivery::Trickle];
+    let deliveries: [fn() -> Delivery; 3] =
+        [|| Delivery::Silence, || Delivery::StallAfter(20_000), || Delivery::Trickle];
     for delivery in deliveries {
         let server = Server::meddling(store(), &layer(), move |request, reply| match request.repeats {
             0 => reply.by(delivery()),
@@ -110,7 +116,9 @@ fn a_server_that_stalls_or_trickles_times_out() {
 
 #[test]
 fn redirects_that_loop_or_leave_http_are_refused() {
-    let redirecting = |to: &'static str| Server::meddling(store(), "/manifests/", move |_, _| Reply::new(307, "").header("Location", to));
+    let redirecting = |to: &'static str| {
+        Server::meddling(store(), "/manifests/", move |_, _| Reply::new(307, "").header("Location", to))
+    };
     weigh(&redirecting("latest")).failed("redirects in a loop");
     weigh(&redirecting("file:///dev/null")).failed("file: URL, which is refused");
 }

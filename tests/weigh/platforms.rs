@@ -62,7 +62,9 @@ fn a_layout_that_lists_every_platform_gives_the_one_that_it_holds() {
 
 #[test]
 fn what_is_not_an_image_is_refused_by_name() {
-    let mut store = Store::edited(&Image::weighing(1), |it| it["config"]["mediaType"] = "application/vnd.cncf.helm.config.v1+json".into());
+    let mut store = Store::edited(&Image::weighing(1), |it| {
+        it["config"]["mediaType"] = "application/vnd.cncf.helm.config.v1+json".into()
+    });
     let statement = attestation(&mut store);
     let schema_1 = store.put(MANIFEST, json!({"schemaVersion": 1, "fsLayers": []}).to_string());
     store.tag("old", schema_1);

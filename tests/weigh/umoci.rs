@@ -42,7 +42,9 @@ fn random_layer(random: &mut Rng, files: &mut Vec<String>) -> Tar {
 /// Whether umoci could unpack the layout.
 fn unpack(home: &Home) -> bool {
     let mut umoci = std::process::Command::new("umoci");
-    umoci.args(["raw", "unpack", "--image", "layout:latest", "root"]).args((!support::is_root()).then_some("--rootless"));
+    umoci
+        .args(["raw", "unpack", "--image", "layout:latest", "root"])
+        .args((!support::is_root()).then_some("--rootless"));
     umoci.current_dir(home.path("")).output().unwrap().status.success()
 }
 

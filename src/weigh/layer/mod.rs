@@ -13,7 +13,7 @@ use super::limits::{self, Allowance};
 use super::needed::{self, Program};
 use super::{packages, path};
 use crate::record::{Bytes, Millis};
-pub(super) use scan::{Covers, Scan, scan, thread_time};
+pub(super) use scan::{Covers, Scan, Scanner, thread_time};
 
 /// Raised whenever a summary's layout or meaning changes, so that older cached ones go unused.
 pub(super) const SUMMARY_FORMAT: u32 = 1;
@@ -61,6 +61,9 @@ pub(super) enum Kept {
     Program(Program),
 }
 
+/// The paths of files to keep whole although their names do not call for it.
+pub(super) type Wanted = foldhash::HashSet<Box<[u8]>>;
+
 /// The limits that the layers of one image share.
 pub(super) struct Allowances {
     pub files: Allowance,
@@ -98,6 +101,11 @@ impl Default for Allowances {
 }
 
 impl Summary {
+    pub(super) fn keeps(&self, wanted: &Wanted) -> bool {
+        let not_kept = |entry: &&Entry| matches!(entry.kind, Kind::File(File { kept: None, .. }));
+        wanted.is_empty() || !self.entries.iter().filter(not_kept).any(|entry| wanted.contains(&entry.path))
+    }
+
     pub(super) fn file_bytes(&self) -> Bytes {
         let size = |entry: &Entry| match &entry.kind {
             Kind::File(file) if !path::is_whiteout(&entry.path) => file.size,
@@ -107,7 +115,7 @@ impl Summary {
     }
 }
 
-fn read_entries(stream: impl Skip, allowances: &Allowances) -> io::Result<Vec<Entry>> {
+fn read_entries(stream: impl Skip, wanted: &Wanted, allowances: &Allowances) -> io::Result<Vec<Entry>> {
     let mut walk = Walk::new(stream);
     let mut entries = Vec::new();
     while let Some(member) = walk.next_member()? {
@@ -122,7 +130,8 @@ fn read_entries(stream: impl Skip, allowances: &Allowances) -> io::Result<Vec<En
             EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => Kind::File(File {
                 size: Bytes(member.sparse_size.unwrap_or(member.stored)),
                 mode: member.mode,
-                kept: keep(&path, &member, walk.data(), &allowances.kept)?.map(Box::new),
+                kept: keep(is_read_whole(&path) || wanted.contains(&path[..]), &member, walk.data(), &allowances.kept)?
+                    .map(Box::new),
             }),
             _ => Kind::Special,
         };
@@ -132,11 +141,16 @@ fn read_entries(stream: impl Skip, allowances: &Allowances) -> io::Result<Vec<En
     Ok(entries)
 }
 
-fn keep(path: &[u8], member: &Member, mut data: impl Read, memory: &Allowance) -> io::Result<Option<Kept>> {
+/// Whether some figure may need all of the file at this path.
+pub(super) fn is_read_whole(path: &[u8]) -> bool {
+    packages::is_database_file(path) || needed::is_loader_file(path)
+}
+
+fn keep(whole: bool, member: &Member, mut data: impl Read, memory: &Allowance) -> io::Result<Option<Kept>> {
     if member.sparse_size.is_some() {
         return Ok(None);
     }
-    if member.stored <= limits::DATABASE.max && (packages::is_database_file(path) || needed::is_loader_file(path)) {
+    if whole && member.stored <= limits::DATABASE.max {
         memory.draw(member.stored)?;
         let mut contents = Vec::with_capacity(member.stored as usize);
         data.read_to_end(&mut contents)?;

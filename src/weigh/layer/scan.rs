@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow};
 use nix::time::{ClockId, clock_gettime};
 
 use super::tar::Skip;
-use super::{Allowances, Summary, read_entries};
+use super::{Allowances, Summary, Wanted, read_entries};
 use crate::weigh::decompress::{self, Codec};
 use crate::weigh::digest::{Algorithm, Digest, Hashed, check_size};
 use crate::weigh::limits::{self, Limit};
@@ -42,42 +42,47 @@ impl Scan {
     }
 }
 
-/// Fails only when `blob` does, a limit is passed or `stop` says so. Faults in the bytes wait for [`Scan::accept`],
-/// since a wrong digest explains them better.
-pub(in crate::weigh) fn scan(
-    blob: impl Read,
-    algorithm: Algorithm,
-    covers: Covers,
-    allowances: &Allowances,
-    stop: &dyn Fn() -> bool,
-) -> io::Result<Scan> {
-    let began = thread_time();
-    let (codec, blob) = decompress::sniff(blob)?;
-    let hash_inside = covers == Covers::Unpacked && codec != Codec::Plain;
-    let mut stored = Hashed::new(Stoppable { stream: blob, stop }, Some(algorithm).filter(|_| !hash_inside));
-    // A few stored bytes can unpack for a long time, so both streams heed `stop`.
-    let mut unpacked =
-        Hashed::new(Stoppable { stream: codec.decoder(&mut stored)?, stop }, Some(algorithm).filter(|_| hash_inside));
+pub(in crate::weigh) struct Scanner<'a> {
+    pub allowances: &'a Allowances,
+    pub wanted: &'a Wanted,
+    pub stop: &'a dyn Fn() -> bool,
+}
 
-    let mut entries = read_entries(BufReader::with_capacity(TAR_BUFFER, &mut unpacked), allowances);
-    if hash_inside && entries.is_ok() {
-        let rest = BufReader::new(&mut unpacked).skip(limits::UNPACKED.max);
-        entries = rest.and_then(|bytes| allowances.unpacked.draw(bytes)).and(entries);
-    }
-    let inner_digest = unpacked.finish().filter(|_| entries.is_ok());
-    let entries = match entries {
-        Err(error) if stored.failed() || stop() || error.get_ref().is_some_and(|cause| cause.is::<Limit>()) => {
-            return Err(error);
+impl Scanner<'_> {
+    /// Fails only when `blob` does, a limit is passed or `stop` says so. Faults in the bytes wait for
+    /// [`Scan::accept`], since a wrong digest explains them better.
+    pub fn scan(&self, blob: impl Read, algorithm: Algorithm, covers: Covers) -> io::Result<Scan> {
+        let Self { allowances, wanted, stop } = *self;
+        let began = thread_time();
+        let (codec, blob) = decompress::sniff(blob)?;
+        let hash_inside = covers == Covers::Unpacked && codec != Codec::Plain;
+        let mut stored = Hashed::new(Stoppable { stream: blob, stop }, Some(algorithm).filter(|_| !hash_inside));
+        // A few stored bytes can unpack for a long time, so both streams heed `stop`.
+        let mut unpacked = Hashed::new(
+            Stoppable { stream: codec.decoder(&mut stored)?, stop },
+            Some(algorithm).filter(|_| hash_inside),
+        );
+
+        let mut entries = read_entries(BufReader::with_capacity(TAR_BUFFER, &mut unpacked), wanted, allowances);
+        if hash_inside && entries.is_ok() {
+            let rest = BufReader::new(&mut unpacked).skip(limits::UNPACKED.max);
+            entries = rest.and_then(|bytes| allowances.unpacked.draw(bytes)).and(entries);
         }
-        entries => entries,
-    };
-    // The digest also covers whatever follows the end of the tar.
-    BufReader::new(&mut stored).skip(u64::MAX)?;
+        let inner_digest = unpacked.finish().filter(|_| entries.is_ok());
+        let entries = match entries {
+            Err(error) if stored.failed() || stop() || error.get_ref().is_some_and(|cause| cause.is::<Limit>()) => {
+                return Err(error);
+            }
+            entries => entries,
+        };
+        // The digest also covers whatever follows the end of the tar.
+        BufReader::new(&mut stored).skip(u64::MAX)?;
 
-    let unpack_ms = thread_time().saturating_sub(began).into();
-    let (stored_bytes, compressed) = (stored.count(), codec != Codec::Plain);
-    let summary = entries.map(|entries| Arc::new(Summary { entries, stored_bytes, compressed, unpack_ms }));
-    Ok(Scan { stored_bytes, digest: stored.finish().or(inner_digest), summary })
+        let unpack_ms = thread_time().saturating_sub(began).into();
+        let (stored_bytes, compressed) = (stored.count(), codec != Codec::Plain);
+        let summary = entries.map(|entries| Arc::new(Summary { entries, stored_bytes, compressed, unpack_ms }));
+        Ok(Scan { stored_bytes, digest: stored.finish().or(inner_digest), summary })
+    }
 }
 
 struct Stoppable<'a, R> {

@@ -1,5 +1,8 @@
 //! The files in which `ldconfig` tells a loader where libraries are.
 
+use std::cell::OnceCell;
+use std::io;
+
 use foldhash::HashMap;
 
 use super::elf::Machine;
@@ -12,14 +15,31 @@ const FREEBSD_HINTS: u64 = 0x746e_6845;
 /// A system with every library of a large distribution has a few tens of thousands.
 const MOST_ENTRIES: usize = 100_000;
 
-/// The paths that glibc's `ld.so.cache` gives for each name, best first. A damaged one gives
-/// none, as it does to the loader.
-pub(super) fn glibc_cache(cache: &[u8], machine: Machine) -> HashMap<&[u8], Vec<&[u8]>> {
-    let mut paths = HashMap::<_, Vec<_>>::default();
-    for (name, path) in cache_entries(cache, machine).into_iter().flatten() {
-        paths.entry(name).or_default().push(path);
+/// The paths for each library's name, best first.
+pub(super) type Libraries<'a> = HashMap<&'a [u8], Vec<&'a [u8]>>;
+
+/// glibc's `ld.so.cache`, parsed when a program of either byte order first needs it.
+pub(super) struct GlibcCache<'a> {
+    bytes: Result<&'a [u8], &'a io::Error>,
+    parsed: [OnceCell<Libraries<'a>>; 2],
+}
+
+impl<'a> GlibcCache<'a> {
+    pub(super) fn new(bytes: Result<&'a [u8], &'a io::Error>) -> Self {
+        Self { bytes, parsed: Default::default() }
     }
-    paths
+
+    /// A damaged cache gives none, as it does to the loader.
+    pub(super) fn libraries(&self, machine: Machine) -> io::Result<&Libraries<'a>> {
+        let bytes = self.bytes.map_err(|error| io::Error::other(format!("ld.so.cache: {error}")))?;
+        Ok(self.parsed[usize::from(machine.big_endian)].get_or_init(|| {
+            let mut libraries = Libraries::default();
+            for (name, path) in cache_entries(bytes, machine).into_iter().flatten() {
+                libraries.entry(name).or_default().push(path);
+            }
+            libraries
+        }))
+    }
 }
 
 fn cache_entries(mut cache: &[u8], machine: Machine) -> Option<impl Iterator<Item = (&[u8], &[u8])>> {

@@ -3,15 +3,15 @@
 use std::borrow::Cow;
 use std::io;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 
 use super::elf::{Elf, Machine};
 use super::{Program, Search, hints};
 use crate::weigh::packages::Files;
-use crate::weigh::path;
 use crate::weigh::tree::NodeId;
+use crate::weigh::{limits, path};
 
-const GLIBC_CACHE: &str = "/etc/ld.so.cache";
+pub(super) const GLIBC_CACHE: &str = "/etc/ld.so.cache";
 const GLIBC_PRELOAD: &str = "/etc/ld.so.preload";
 const FREEBSD_HINTS: &str = "/var/run/ld-elf.so.hints";
 const FREEBSD_LOADER: &str = "/libexec/ld-elf.so.1";
@@ -46,7 +46,7 @@ struct Process<'s, 't> {
     search: &'s mut Search<'t>,
     family: Family,
     machine: Machine,
-    cache: HashMap<&'s [u8], Vec<&'s [u8]>>,
+    cache: Option<&'t hints::Libraries<'t>>,
     system_directories: Vec<String>,
     objects: Vec<Object>,
     nodes: HashSet<NodeId>,
@@ -61,7 +61,7 @@ pub(super) fn load(search: &mut Search, node: NodeId, elf: &Elf) -> io::Result<(
     let loader = elf.interpreter.clone().or_else(|| elf.libraries.first().and_then(|_| resident_loader(search)));
     let loader_name = loader.as_deref().and_then(|loader| loader.rsplit('/').next()).unwrap_or_default();
     let read = |file: &str| tree.read(file).map(Option::unwrap_or_default);
-    let (mut cache, mut preload) = (Cow::default(), Cow::default());
+    let (mut cache, mut preload) = (None, Cow::default());
     let (family, directories) = if let Some(arch) = loader_name.strip_prefix("ld-musl-") {
         let listed = tree.read(&format!("/etc/ld-musl-{}.path", arch.trim_end_matches(".so.1")))?;
         (Family::Musl, listed.map_or("/lib:/usr/local/lib:/usr/lib".into(), |it| path::text(&it).replace('\n', ":")))
@@ -71,17 +71,19 @@ pub(super) fn load(search: &mut Search, node: NodeId, elf: &Elf) -> io::Result<(
         let hinted = hints::freebsd_directories(&read(FREEBSD_HINTS)?, elf.machine).unwrap_or_default();
         (Family::FreeBsd, format!("{hinted}:/lib/casper:/lib:/usr/lib"))
     } else {
-        (cache, preload) = (read(GLIBC_CACHE)?, read(GLIBC_PRELOAD)?);
+        (cache, preload) = (Some(search.glibc_cache.libraries(elf.machine)?), read(GLIBC_PRELOAD)?);
         let lib_directories = lib_directories(elf.machine).into_iter().map(|lib| format!("/{lib}:/usr/{lib}"));
         (Family::Glibc, lib_directories.collect::<Vec<_>>().join(":"))
     };
     let preload = format!("{} {}", search.launch.variable("LD_PRELOAD").unwrap_or_default(), path::text(&preload));
+    tree.spend(preload.len() + directories.len())?;
+    limits::SEARCH_LIST.check(preload.len().max(directories.len()) as u64)?;
 
     let mut process = Process {
         search,
         family,
         machine: elf.machine,
-        cache: hints::glibc_cache(&cache, elf.machine),
+        cache,
         system_directories: directories.split(':').filter(|it| !it.is_empty()).map(str::to_owned).collect(),
         objects: Vec::new(),
         nodes: HashSet::default(),
@@ -138,6 +140,8 @@ impl Process<'_, '_> {
     }
 
     fn require(&mut self, name: &str, asker: usize) -> io::Result<()> {
+        // The search climbs through up to `asker` objects.
+        self.search.tree.spend(name.len() + asker)?;
         let built_in = self.family == Family::Musl && PARTS_OF_MUSL.iter().any(|part| name.starts_with(part));
         if built_in || !self.names.insert(name.to_owned()) {
             return Ok(());
@@ -192,7 +196,8 @@ impl Process<'_, '_> {
                 format!("{}/{name}", if directory.is_empty() { "." } else { &directory }).into_bytes()
             }
         };
-        let cached = self.cache.get(name.as_bytes()).into_iter().flatten().map(|path| path.to_vec());
+        let cached =
+            self.cache.and_then(|cache| cache.get(name.as_bytes())).into_iter().flatten().map(|path| path.to_vec());
         Box::new(asked.map(within.clone()).chain(cached).chain(self.system_directories.iter().cloned().map(within)))
     }
 

@@ -13,9 +13,11 @@ use std::io;
 use foldhash::HashSet;
 
 use super::executables::is_executable;
+use super::packages::Files;
 use super::tree::{FileId, NodeId, Tree};
 use super::{limits, path};
 use crate::record::{Gap, Needed, Parcel};
+use hints::GlibcCache;
 pub(super) use launch::Launch;
 pub(super) use loader::is_loader_file;
 pub(super) use program::Program;
@@ -27,6 +29,7 @@ const MISSING_SHOWN: usize = 5;
 struct Search<'t> {
     tree: &'t Tree<'t>,
     launch: &'t Launch,
+    glibc_cache: &'t GlibcCache<'t>,
     /// Files that are needed, and whose own needs are still to be found.
     pending: Vec<NodeId>,
     started: HashSet<NodeId>,
@@ -38,12 +41,17 @@ struct Search<'t> {
 
 /// Fills in `parcel.needed`, all but its packages, and returns the files in it.
 pub(super) fn find(tree: &Tree, launch: &Launch, keep: &[String], parcel: &mut Parcel) -> HashSet<FileId> {
-    let mut search = Search::new(tree, launch);
+    let cache_file = tree.read(loader::GLIBC_CACHE);
+    let glibc_cache = GlibcCache::new(cache_file.as_ref().map(|bytes| bytes.as_deref().unwrap_or_default()));
+    let mut search = Search::new(tree, launch, &glibc_cache);
     let roots = search.begin(keep);
-    if let Err(error) = search.follow() {
-        parcel.gaps.push(Gap::failed("needed", format!("cannot tell what is needed: {error}")));
-        return HashSet::default();
-    }
+    let mut paths = match search.follow().and_then(|()| tree.listed(search.reached.iter().copied())) {
+        Ok(paths) => paths,
+        Err(error) => {
+            parcel.gaps.push(Gap::failed("needed", format!("cannot tell what is needed: {error}")));
+            return HashSet::default();
+        }
+    };
     let missing: Vec<_> = search.missing.into_iter().collect();
     let some_missing = missing[..missing.len().min(MISSING_SHOWN)].join(", ");
     if roots.is_empty() {
@@ -66,7 +74,6 @@ pub(super) fn find(tree: &Tree, launch: &Launch, keep: &[String], parcel: &mut P
         parcel.gaps.push(Gap::note("needed", reason));
     }
     let files: HashSet<_> = search.reached.iter().filter_map(|&node| tree.file_id(node)).collect();
-    let mut paths: Vec<_> = search.reached.iter().map(|&node| path::text(&tree.path(node)).into_owned()).collect();
     paths.sort();
     let bytes = files.iter().map(|&file| tree.file(file).size).sum();
     parcel.needed = Some(Needed { files: files.len() as u64, bytes, packages: None, roots, paths, missing });
@@ -74,9 +81,9 @@ pub(super) fn find(tree: &Tree, launch: &Launch, keep: &[String], parcel: &mut P
 }
 
 impl<'t> Search<'t> {
-    fn new(tree: &'t Tree<'t>, launch: &'t Launch) -> Self {
+    fn new(tree: &'t Tree<'t>, launch: &'t Launch, glibc_cache: &'t GlibcCache<'t>) -> Self {
         let (pending, started, reached, missing, unclear) = Default::default();
-        Self { tree, launch, pending, started, reached, missing, unclear }
+        Self { tree, launch, glibc_cache, pending, started, reached, missing, unclear }
     }
 
     /// Starts the entrypoint, the command and the kept paths, and returns those that are there.
@@ -152,7 +159,7 @@ impl<'t> Search<'t> {
 
     /// What `path` leads to from the working directory. A loop of symlinks leads nowhere.
     fn lookup(&self, path: &[u8]) -> Option<NodeId> {
-        self.tree.check_effort().ok()?;
+        self.tree.spend(self.launch.directory.len() + path.len()).ok()?;
         self.tree.find(&path::join(self.launch.directory.as_bytes(), path)).ok()?
     }
 

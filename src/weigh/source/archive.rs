@@ -17,7 +17,7 @@ use crate::weigh::decompress::{self, Codec};
 use crate::weigh::digest::{Digest, SHA256};
 use crate::weigh::interruptible::Interruptible;
 use crate::weigh::layer::tar::{self as walk, Skip, Walk};
-use crate::weigh::layer::{self, Allowances, Covers, Scan};
+use crate::weigh::layer::{Allowances, Covers, Scan, Scanner, Wanted};
 use crate::weigh::{Run, limits, path};
 
 const HEADER_BYTES: u64 = 512;
@@ -146,8 +146,8 @@ fn absorb(path: &[u8], size: u64, mut data: impl Read, allowances: &Allowances, 
         None if format!("sha256:{path}").parse::<Digest>().is_ok() => (SHA256, Covers::Stored),
         None => (SHA256, Covers::Unpacked),
     };
-    layer::scan(head.as_slice().chain(data), algorithm, covers, allowances, &|| run.watch.stop_requested())
-        .map(Data::Layer)
+    let scanner = Scanner { allowances, wanted: &Wanted::default(), stop: &|| run.watch.stop_requested() };
+    scanner.scan(head.as_slice().chain(data), algorithm, covers).map(Data::Layer)
 }
 
 impl Members for Archive {

@@ -4,12 +4,21 @@ use std::borrow::Cow;
 use std::io;
 
 use super::{NodeId, Tree};
-use crate::weigh::layer::Kept;
+use crate::weigh::layer::{Kept, Wanted};
 use crate::weigh::needed::Program;
 use crate::weigh::packages::Files;
 use crate::weigh::{limits, path};
 
 impl<'a> Tree<'a> {
+    /// Files that went by unkept, and that a link then made into a package database, as in an OSTree image.
+    pub(in crate::weigh) fn missed_contents(&self) -> Wanted {
+        let files = self.links_to_read.iter().filter_map(|link| self.file_id(self.find(link).ok()??));
+        let sources = files.map(|file| &self.files[file.0 as usize]);
+        let missed =
+            sources.filter(|it| it.file.kept.is_none() && (1..=limits::DATABASE.max).contains(&it.file.size.0));
+        missed.map(|source| source.path.into()).collect()
+    }
+
     /// What it takes to run or load the file, if it is a program or a library.
     pub(in crate::weigh) fn program(&self, id: NodeId) -> io::Result<Option<Cow<'a, Program>>> {
         let Some(file) = self.file_id(id) else { return Ok(None) };
@@ -31,8 +40,9 @@ impl Files for Tree<'_> {
             (None, Some(Kept::Whole(contents))) => contents.into(),
             (None, _) if file.size.0 == 0 => Cow::default(),
             (None, _) => {
-                let why = "it is sparse, or a link to a file that went by under another name";
-                return Err(io::Error::other(format!("{path} was not kept from its layer: {why}")));
+                return Err(io::Error::other(
+                    "it is sparse, or lies behind a link, and went by before it was known to matter",
+                ));
             }
         }))
     }

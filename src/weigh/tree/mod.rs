@@ -21,15 +21,26 @@ pub(super) struct NodeId(u32);
 pub(super) struct FileId(u32);
 
 const ROOT: NodeId = NodeId(0);
+/// A long name costs more to look up than a short one.
+const BYTES_PER_STEP: u64 = 16;
 
 pub(super) struct Tree<'a> {
     /// Removed nodes stay here, out of their parents' reach.
     nodes: Vec<Node<'a>>,
-    /// Each file, and the layer that brought it.
-    files: Vec<(&'a File, u16)>,
+    files: Vec<Source<'a>>,
+    /// The paths of links whose names say that what they lead to will be read.
+    links_to_read: Vec<&'a [u8]>,
     /// Where a `dir:` root's contents are read on demand.
     disk: Option<&'a Confined>,
     steps: Cell<u64>,
+}
+
+/// Where a file came from.
+struct Source<'a> {
+    file: &'a File,
+    /// As its layer spells it.
+    path: &'a [u8],
+    layer: u16,
 }
 
 struct Node<'a> {
@@ -95,11 +106,11 @@ impl<'a> Tree<'a> {
     }
 
     pub(super) fn file(&self, id: FileId) -> &'a File {
-        self.files[id.0 as usize].0
+        self.files[id.0 as usize].file
     }
 
     pub(super) fn layer_of(&self, id: FileId) -> usize {
-        self.files[id.0 as usize].1.into()
+        self.files[id.0 as usize].layer.into()
     }
 
     fn child(&self, parent: NodeId, name: &[u8]) -> Option<NodeId> {
@@ -158,6 +169,18 @@ impl<'a> Tree<'a> {
         limits::PATH_STEPS.check(self.steps.get())
     }
 
+    /// Counts work on `bytes` of paths toward that limit.
+    pub(super) fn spend(&self, bytes: usize) -> io::Result<()> {
+        self.steps.set(self.steps.get() + 1 + bytes as u64 / BYTES_PER_STEP);
+        self.check_effort()
+    }
+
+    /// The absolute paths of these nodes, for the record.
+    pub(super) fn listed(&self, nodes: impl Iterator<Item = NodeId> + Clone) -> io::Result<Vec<String>> {
+        limits::LISTED.check(nodes.clone().map(|id| u64::from(self.node(id).path_length)).sum())?;
+        Ok(nodes.map(|id| super::path::text(&self.path(id)).into_owned()).collect())
+    }
+
     /// With `past_missing`, as when unpacking, a `..` can lead back out of a name that does not exist.
     fn travel<'p>(&self, path: &'p [u8], past_missing: bool) -> io::Result<Destination<'p>>
     where
@@ -173,9 +196,7 @@ impl<'a> Tree<'a> {
                 current = outer;
                 continue;
             };
-            // A long name costs more to hash than a short one.
-            self.steps.set(self.steps.get() + 1 + name.len() as u64 / 16);
-            self.check_effort()?;
+            self.spend(name.len())?;
             match name {
                 b"" | b"." => {}
                 b".." if missing.pop().is_some() => {}

@@ -4,9 +4,9 @@ use std::cell::Cell;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Body, Directory, FileId, Leaf, Node, NodeId, ROOT, Tree};
+use super::{Body, Directory, FileId, Leaf, Node, NodeId, ROOT, Source, Tree};
 use crate::weigh::confined::Confined;
-use crate::weigh::layer::{Entry, Kind};
+use crate::weigh::layer::{Entry, Kind, is_read_whole};
 use crate::weigh::{limits, path};
 
 impl<'a> Tree<'a> {
@@ -36,7 +36,7 @@ impl<'a> Tree<'a> {
 
     fn empty(disk: Option<&'a Confined>) -> Self {
         let root = Node { name: b"", parent: ROOT, path_length: 0, layer: 0, body: Body::Directory(Box::default()) };
-        Self { nodes: vec![root], files: Vec::new(), disk, steps: Cell::new(0) }
+        Self { nodes: vec![root], files: Vec::new(), links_to_read: Vec::new(), disk, steps: Cell::new(0) }
     }
 
     fn add(&mut self, entry: &'a Entry, layer: u16) -> Result<()> {
@@ -52,10 +52,13 @@ impl<'a> Tree<'a> {
             return Ok(());
         }
         self.unlink(parent, name);
+        if matches!(entry.kind, Kind::HardLink(_) | Kind::Symlink(_)) && is_read_whole(&entry.path) {
+            self.links_to_read.push(&entry.path);
+        }
         let body = match &entry.kind {
             Kind::Directory => Body::Directory(Box::default()),
             Kind::File(file) => {
-                self.files.push((file, layer));
+                self.files.push(Source { file, path: &entry.path, layer });
                 Body::Leaf(Leaf::File(FileId(self.files.len() as u32 - 1)))
             }
             Kind::HardLink(target) => match self.existing_name(target)?.and_then(|id| self.leaf(id)) {

@@ -30,7 +30,8 @@ impl Distribution {
         let mut command = Command::new(which::which("docker-registry").unwrap());
         command.env_clear().arg("serve").arg(config).stdout(output.try_clone().unwrap()).stderr(output);
         let mut registry = Self { process: command.spawn().unwrap(), host };
-        while !fs::read_to_string(&log).unwrap().contains("listening on") || TcpStream::connect(&registry.host).is_err() {
+        while !fs::read_to_string(&log).unwrap().contains("listening on") || TcpStream::connect(&registry.host).is_err()
+        {
             assert!(registry.process.try_wait().unwrap().is_none(), "{}", fs::read_to_string(&log).unwrap());
             std::thread::sleep(Duration::from_millis(20));
         }
@@ -79,14 +80,16 @@ pub fn token_issuer(home: &Home) -> (Server, Value) {
         let scope: Vec<_> = field("scope=").split(':').collect();
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs();
         let access = json!([{"type": scope[0], "name": scope[1], "actions": [scope[2]]}]);
-        let claims = json!({"iss": "issuer", "aud": field("service="), "nbf": now - 60, "exp": now + 600, "access": access});
+        let claims =
+            json!({"iss": "issuer", "aud": field("service="), "nbf": now - 60, "exp": now + 600, "access": access});
         let header = json!({"typ": "JWT", "alg": "ES256", "x5c": [certificate]});
         let signed = [header, claims].map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
         let signature = BASE64_URL_SAFE_NO_PAD.encode(key.sign(&SystemRandom::new(), signed.as_bytes()).unwrap());
         Reply::new(200, json!({"token": format!("{signed}.{signature}")}).to_string())
     });
     let realm = format!("http://{}/token", issuer.host());
-    let token = json!({"realm": realm, "service": "test", "issuer": "issuer", "rootcertbundle": home.path("issuer.crt")});
+    let token =
+        json!({"realm": realm, "service": "test", "issuer": "issuer", "rootcertbundle": home.path("issuer.crt")});
     (issuer, json!({"auth": {"token": token}}))
 }
 

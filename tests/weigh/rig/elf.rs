@@ -42,9 +42,12 @@ impl<'a> Elf<'a> {
         file.resize(dynamic, 0);
         file.extend(tags.iter().chain(&[0, 0]).flat_map(|word| word.to_le_bytes()));
 
-        let mut words = vec![u64::from_le_bytes(*b"\x7fELF\x02\x01\x01\0"), 0, 3 | u64::from(self.machine) << 16 | 1 << 32];
+        let mut words =
+            vec![u64::from_le_bytes(*b"\x7fELF\x02\x01\x01\0"), 0, 3 | u64::from(self.machine) << 16 | 1 << 32];
         words.extend([0, 64, 0, 64 << 32 | 56 << 48, 3]);
-        for (kind, offset, size) in [(3, HEADERS, interpreter_bytes), (1, 0, file.len()), (2, dynamic, file.len() - dynamic)] {
+        for (kind, offset, size) in
+            [(3, HEADERS, interpreter_bytes), (1, 0, file.len()), (2, dynamic, file.len() - dynamic)]
+        {
             let (offset, size) = (offset as u64, size as u64);
             words.extend([kind, offset, BASE + offset, BASE + offset, size, size, 8]);
         }

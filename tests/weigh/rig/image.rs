@@ -30,7 +30,8 @@ impl Image {
     }
 
     pub fn of_streams(streams: impl IntoIterator<Item = Vec<u8>>) -> Self {
-        let (diff_ids, layers): (Vec<_>, _) = streams.into_iter().map(|it| (digest(&it), (GZIP_LAYER, gzip(&it)))).unzip();
+        let (diff_ids, layers): (Vec<_>, _) =
+            streams.into_iter().map(|it| (digest(&it), (GZIP_LAYER, gzip(&it)))).unzip();
         let rootfs = json!({"type": "layers", "diff_ids": diff_ids});
         Self { config: json!({"os": "linux", "architecture": "amd64", "config": {}, "rootfs": rootfs}), layers }
     }
@@ -115,7 +116,12 @@ impl Store {
     fn files(&self) -> Vec<(String, Vec<u8>)> {
         let blobs = self.blobs.iter().map(|(digest, blob)| (blob_path(digest), blob.clone()));
         let index = json!({"schemaVersion": 2, "manifests": self.entries}).to_string();
-        blobs.chain([("index.json".into(), index.into()), ("oci-layout".into(), br#"{"imageLayoutVersion":"1.0.0"}"#.into())]).collect()
+        blobs
+            .chain([
+                ("index.json".into(), index.into()),
+                ("oci-layout".into(), br#"{"imageLayoutVersion":"1.0.0"}"#.into()),
+            ])
+            .collect()
     }
 
     pub fn write(&self, directory: &Path) {

@@ -75,9 +75,13 @@ impl Tar {
 
     /// A dpkg database of these packages, each with the paths that it owns.
     pub fn dpkg(self, packages: &[(&str, &[&str])]) -> Self {
-        let stanza = |(name, _): &(&str, _)| format!("Package: {name}\nStatus: install ok installed\nArchitecture: all\nVersion: 1.0\n\n");
+        let stanza = |(name, _): &(&str, _)| {
+            format!("Package: {name}\nStatus: install ok installed\nArchitecture: all\nVersion: 1.0\n\n")
+        };
         let status = self.file("var/lib/dpkg/status", packages.iter().map(stanza).collect::<String>());
-        packages.iter().fold(status, |tar, (name, paths)| tar.file(&format!("var/lib/dpkg/info/{name}.list"), paths.join("\n") + "\n"))
+        packages.iter().fold(status, |tar, (name, paths)| {
+            tar.file(&format!("var/lib/dpkg/info/{name}.list"), paths.join("\n") + "\n")
+        })
     }
 
     /// With the end marker.

@@ -121,7 +121,7 @@ pub fn files_on_disk(root: &Path) -> std::collections::BTreeMap<String, (u64, u6
     use std::os::unix::fs::MetadataExt;
     let files = walkdir::WalkDir::new(root).into_iter().map(Result::unwrap).filter(|it| it.file_type().is_file());
     let describe = |entry: walkdir::DirEntry| {
-        let it = entry.metadata().unwrap();
+        let it = fs::metadata(entry.path()).unwrap();
         (format!("/{}", entry.path().strip_prefix(root).unwrap().display()), (it.ino(), it.len(), it.mode()))
     };
     files.map(describe).collect()

@@ -89,7 +89,9 @@ impl Reply {
         match self.delivery {
             Delivery::Whole | Delivery::Silence => stream.write_all(&self.body),
             Delivery::DropAfter(count) => stream.write_all(&self.body[..count.min(self.body.len())]),
-            Delivery::StallAfter(count) => stream.write_all(&self.body[..count]).and_then(|()| wait_for_hang_up(stream)),
+            Delivery::StallAfter(count) => {
+                stream.write_all(&self.body[..count]).and_then(|()| wait_for_hang_up(stream))
+            }
             Delivery::Trickle => self.body.chunks(1).try_for_each(|byte| {
                 thread::sleep(Duration::from_millis(100));
                 stream.write_all(byte)
@@ -112,7 +114,8 @@ impl Store {
             return Reply::new(404, "");
         };
         match request.header("range").trim_start_matches("bytes=").trim_end_matches('-').parse::<usize>() {
-            Ok(start) => Reply::new(206, &blob[start..]).header("Content-Range", format!("bytes {start}-{}/{}", blob.len() - 1, blob.len())),
+            Ok(start) => Reply::new(206, &blob[start..])
+                .header("Content-Range", format!("bytes {start}-{}/{}", blob.len() - 1, blob.len())),
             Err(_) => Reply::new(200, blob.clone()),
         }
     }
@@ -144,7 +147,11 @@ impl Server {
     }
 
     /// Serves `store`, but `meddle` has the last word on requests whose path holds `part`.
-    pub fn meddling(store: Store, part: &str, meddle: impl Fn(&Request, Reply) -> Reply + Send + Sync + 'static) -> Self {
+    pub fn meddling(
+        store: Store,
+        part: &str,
+        meddle: impl Fn(&Request, Reply) -> Reply + Send + Sync + 'static,
+    ) -> Self {
         let part = part.to_owned();
         Self::start(move |request| {
             let reply = store.answer(request);
