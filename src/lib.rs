@@ -3,6 +3,8 @@
 #[doc(hidden)]
 pub mod cli;
 pub mod fence;
+#[cfg(fuzzing)]
+pub mod fuzz;
 mod host;
 #[cfg(target_os = "freebsd")]
 mod jail;

@@ -12,6 +12,8 @@ mod decompress;
 mod digest;
 mod directory;
 mod executables;
+#[cfg(fuzzing)]
+pub(crate) mod fuzz;
 mod http;
 mod image;
 mod interruptible;

@@ -180,3 +180,14 @@ impl<'t> Search<'t> {
         self.missing.insert(name.to_owned());
     }
 }
+
+#[cfg(fuzzing)]
+pub(super) fn fuzz(bytes: &[u8]) {
+    if let Ok(Some(Program::Script(line))) = Program::read(bytes) {
+        launch::handed_over(&line.split('\t').map(str::to_owned).collect::<Vec<_>>());
+    }
+    for big_endian in [false, true] {
+        let machine = elf::Machine { big_endian, ..elf::Machine::default() };
+        let _ = (GlibcCache::new(Ok(bytes)).libraries(machine), hints::freebsd_directories(bytes, machine));
+    }
+}

@@ -79,13 +79,17 @@ impl Config {
         self.rootfs.iter().flat_map(|rootfs| rootfs.diff_ids.iter().flatten()).map(|id| id.parse()).collect()
     }
 
+    /// One for each step of the history that made a layer.
+    pub(super) fn instructions(&self) -> Vec<Option<String>> {
+        let steps = self.history.iter().flatten().filter(|step| step.empty_layer != Some(true));
+        steps.map(|step| step.created_by.as_deref().map(instruction).filter(|it| !it.is_empty())).collect()
+    }
+
     /// Gives each layer its instruction, unless the history has more or fewer steps and so cannot be matched.
     pub(super) fn label(&self, layers: &mut [LayerBlob]) {
-        let steps: Vec<_> = self.history.iter().flatten().filter(|step| step.empty_layer != Some(true)).collect();
-        if steps.len() == layers.len() {
-            for (layer, step) in layers.iter_mut().zip(steps) {
-                layer.instruction = step.created_by.as_deref().map(instruction).filter(|it| !it.is_empty());
-            }
+        let instructions = self.instructions();
+        if instructions.len() == layers.len() {
+            layers.iter_mut().zip(instructions).for_each(|(layer, instruction)| layer.instruction = instruction);
         }
     }
 }

@@ -3,6 +3,8 @@
 mod archive;
 mod choice;
 mod config;
+#[cfg(fuzzing)]
+pub mod fuzz;
 mod layout;
 mod manifest;
 mod registry;

@@ -156,3 +156,10 @@ impl Entry {
         Ok(Some(Secret::Password { user: user.to_owned(), password: password.to_owned() }))
     }
 }
+
+#[cfg(fuzzing)]
+pub(in crate::weigh) fn fuzz(bytes: &[u8]) {
+    if let Ok(file) = LoginFile::parse(bytes) {
+        let _ = (file.helper("a.test"), file.secret(&"a.test/b/c".parse().unwrap()));
+    }
+}

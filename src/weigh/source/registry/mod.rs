@@ -18,6 +18,8 @@ use crate::weigh::digest::{Digest, SHA256};
 use crate::weigh::http::{self, Response};
 use crate::weigh::{Run, limits};
 use auth::Auth;
+#[cfg(fuzzing)]
+pub(super) use logins::fuzz as fuzz_logins;
 pub(in crate::weigh) use reference::Reference;
 use reference::{DOCKER_HUB, DOCKER_HUB_API, Version};
 

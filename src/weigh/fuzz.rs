@@ -1,0 +1,75 @@
+//! Runs a stranger's bytes through the parsers of layers and images. `fuzz/` calls these.
+
+use std::borrow::Cow;
+use std::io;
+
+use super::digest::{Digest, SHA256};
+use super::layer::{Allowances, Covers, Scanner, Wanted};
+use super::needed::{self, Launch};
+use super::packages::{self, Files};
+pub use super::pkg_repo::fuzz::{catalogue, package};
+pub use super::source::fuzz::document;
+use super::tree::Tree;
+use super::{Options, census, measure};
+use crate::record::{Layer, Parcel};
+
+/// The fuzzer could not find a header's checksum by chance.
+fn with_checksums(tar: &[u8]) -> Vec<u8> {
+    let mut tar = tar.to_vec();
+    for block in tar.chunks_exact_mut(512).filter(|block| block[257..].starts_with(b"ustar")) {
+        let mut header = tar::Header::from_byte_slice(block).clone();
+        header.set_cksum();
+        block.copy_from_slice(header.as_bytes());
+    }
+    tar
+}
+
+/// Lays `data` over itself as two layers, and takes every figure.
+pub fn layer(data: &[u8]) {
+    let blob = with_checksums(data);
+    let scanner = Scanner { allowances: &Allowances::default(), wanted: &Wanted::default(), stop: &|| false };
+    let Ok(scan) = scanner.scan(&blob[..], SHA256, Covers::Stored) else { return };
+    let Ok(summary) = scan.accept(&Digest::of(SHA256, &blob), blob.len() as u64) else { return };
+    let Ok(tree) = Tree::of_layers([&summary.entries[..]; 2]) else { return };
+    let mut parcel = Parcel { layers: vec![Layer::default(); 2], ..Parcel::default() };
+    if census::take(&tree, &Launch::default(), &["/".into()], &mut parcel).is_ok() {
+        assert!(parcel.installed_bytes <= Some(summary.file_bytes() + summary.file_bytes()));
+        assert!(parcel.needed.is_none_or(|all| Some(all.bytes) == parcel.installed_bytes));
+    }
+}
+
+/// Weighs `data` as a saved image.
+pub fn archive(data: &[u8]) {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, with_checksums(data)).unwrap();
+    let options = Options::new([format!("docker-archive:{}", file.path().display())]);
+    let record = measure(&Options { cache: false, ..options }, &());
+    assert!(record.parcels[0].installed_bytes.is_some() || !record.parcels[0].gaps.is_empty());
+}
+
+/// Reads `data` as a program and as each loader's hints.
+pub fn program(data: &[u8]) {
+    needed::fuzz(data);
+}
+
+/// Reads `data` as each package database in turn.
+pub fn database(data: &[u8]) {
+    /// A tree in which every file whose path holds this text has these contents. `$` ends a path.
+    struct Holding<'a>(&'a str, &'a [u8]);
+
+    impl Files for Holding<'_> {
+        fn read(&self, path: &str) -> io::Result<Option<Cow<'_, [u8]>>> {
+            // A database's write-ahead log is whatever follows its first two pages.
+            let contents = if path.ends_with("-wal") { self.1.get(8192..) } else { Some(self.1) };
+            Ok(contents.filter(|_| format!("{path}$").contains(self.0)).map(Cow::Borrowed))
+        }
+
+        fn list(&self, directory: &str) -> io::Result<Vec<String>> {
+            Ok(Vec::from_iter(directory.contains(self.0).then(|| "a".to_owned())))
+        }
+    }
+
+    for place in ["/dpkg/", "/apk/", "/pacman/", "/rpm/Packages$", "/rpm/Packages.db", "/rpm/rpmdb.sqlite", "/pkg/"] {
+        let _ = packages::inventory(&Holding(place, data));
+    }
+}
