@@ -54,7 +54,10 @@ fn push(home: &Home, registry: &Distribution, layout: &Path, name: &str) -> Stri
     let image = registry.push(home, &format!("oci:{}:latest", layout.display()), name, &[]);
     let run = home.weigh(&[&image]);
     let (download, installed) = (&run.parcel()["download_bytes"], &run.parcel()["installed_bytes"]);
-    println!("{name}: {download} bytes to download, {installed} installed, {} packages", run.parcel()["packages"]["count"]);
+    println!(
+        "{name}: {download} bytes to download, {installed} installed, {} packages",
+        run.parcel()["packages"]["count"]
+    );
     image
 }
 
@@ -64,7 +67,12 @@ fn peers() -> Result<()> {
     let image = push(&home, &registry, &debian()?, "nginx");
     let peer = |program: &str, arguments: &[&str]| -> Result<Command> {
         let mut command = Command::new(which::which(program).with_context(|| format!("{program} is not on PATH"))?);
-        command.args(arguments).current_dir(home.path("")).env_clear().env("HOME", home.path("")).env("TMPDIR", home.path(""));
+        command
+            .args(arguments)
+            .current_dir(home.path(""))
+            .env_clear()
+            .env("HOME", home.path(""))
+            .env("TMPDIR", home.path(""));
         command.env("SYFT_CHECK_FOR_APP_UPDATE", "false").env("SYFT_REGISTRY_INSECURE_USE_HTTP", "true");
         Ok(command)
     };
@@ -86,7 +94,8 @@ fn growth() -> Result<()> {
     }
     let home = Home::new();
     let registry = Distribution::start(&home, json!({}));
-    let (usual, large) = (push(&home, &registry, &debian()?, "nginx"), push(&home, &registry, &tenfold_layout(), "tenfold"));
+    let (usual, large) =
+        (push(&home, &registry, &debian()?, "nginx"), push(&home, &registry, &tenfold_layout(), "tenfold"));
     race(&mut [
         ("nginx", home.command(&[&usual, "--no-cache"])),
         ("tenfold", home.command(&[&large, "--no-cache"])),

@@ -47,9 +47,12 @@ pub fn race(runners: &mut [(&str, Command)]) -> Result<()> {
     for (runner, (name, _)) in runners.iter().enumerate() {
         let walls = sorted(runner, |cost| cost.wall_seconds);
         let (fastest, wall, slowest) = (walls[0], walls[ROUNDS / 2], walls[ROUNDS - 1]);
-        let (cpu, peak) = (sorted(runner, |cost| cost.cpu_seconds)[ROUNDS / 2], sorted(runner, |cost| cost.peak_mib)[ROUNDS - 1]);
+        let (cpu, peak) =
+            (sorted(runner, |cost| cost.cpu_seconds)[ROUNDS / 2], sorted(runner, |cost| cost.peak_mib)[ROUNDS - 1]);
         let ratio = wall / first_wall;
-        println!("| {name} | {wall:.3} s | {fastest:.3} to {slowest:.3} s | {ratio:.2}× | {cpu:.3} s | {peak:.0} MiB |");
+        println!(
+            "| {name} | {wall:.3} s | {fastest:.3} to {slowest:.3} s | {ratio:.2}× | {cpu:.3} s | {peak:.0} MiB |"
+        );
     }
     println!();
     Ok(())

@@ -37,6 +37,8 @@ use anyhow::Context as _;
 
 pub(crate) use leftovers::clean;
 pub use options::{Error, JailOptions, Options};
+#[cfg(fuzzing)]
+pub use os::fuzz_seccomp;
 pub use worker::serve_if_worker;
 
 use crate::record::{FenceRun, Gap, Offer, Percent, Protocol};

@@ -24,6 +24,8 @@ use serde::{Deserialize, Serialize};
 pub(super) use layers::LAYERS;
 pub(super) use observe::observe;
 pub(super) use processes::weigh_idle_processes;
+#[cfg(fuzzing)]
+pub use seccomp::fuzz as fuzz_seccomp;
 
 use super::kind::Kind;
 use super::probe::ProbeKind;
