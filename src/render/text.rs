@@ -4,6 +4,8 @@ use std::fmt::Display;
 
 use super::number;
 
+pub(super) const NO_BREAK_SPACE: char = '\u{a0}';
+
 /// Text from anywhere, made safe to show on one line of a terminal.
 pub(crate) fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
@@ -18,6 +20,19 @@ pub(super) fn is_unprintable(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{feff}')
         || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}')
+}
+
+/// [`printable`], with no-break spaces that keep a figure on one line with its unit and its uncertainty.
+pub(super) fn unbroken(text: &str) -> String {
+    const UNITS: [&str; 12] = ["B", "kB", "MB", "GB", "TB", "KiB", "ns", "µs", "ms", "s", "Mbit/s", "Gbit/s"];
+    let mut joined = String::with_capacity(text.len());
+    for (index, word) in printable(text).split(' ').enumerate() {
+        let is_unit = UNITS.contains(&word.trim_end_matches(['.', ',', ';', ')']));
+        let clings = word.starts_with('±') || (is_unit && joined.ends_with(|c: char| c.is_ascii_digit()));
+        joined.extend((index > 0).then_some(if clings { NO_BREAK_SPACE } else { ' ' }));
+        joined += word;
+    }
+    joined
 }
 
 /// At most `limit` characters, with runs of white space as one space.

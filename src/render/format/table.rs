@@ -6,6 +6,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::Style;
 use crate::render::document::{Depth, Fact, Headline, Row, Section, Table, Tone};
+use crate::render::text::{NO_BREAK_SPACE, unbroken};
 use crate::render::{Report, printable, view};
 
 const WIDTH: usize = 80;
@@ -39,7 +40,7 @@ struct Screen {
 
 fn wrap(text: &str, width: usize) -> Vec<String> {
     let options = Options::new(width).word_splitter(WordSplitter::NoHyphenation);
-    textwrap::wrap(&printable(text), options).into_iter().map(Into::into).collect()
+    textwrap::wrap(&unbroken(text), options).iter().map(|line| line.replace(NO_BREAK_SPACE, " ")).collect()
 }
 
 fn width_of(text: &str) -> usize {
@@ -69,7 +70,8 @@ impl Screen {
 
     fn headline(&mut self, headline: &Headline) {
         headline.answer.iter().for_each(|sentence| self.paragraph(sentence, 0, BOLD));
-        headline.findings.iter().for_each(|sentence| self.paragraph(sentence, 0, PLAIN));
+        let [dash, text] = [(0, 1), (GAP, WIDTH - GAP)].map(|(start, width)| Slot { start, width, right: false });
+        headline.findings.iter().for_each(|sentence| self.cells(&[(dash, "-", DIM), (text, sentence, PLAIN)]));
         if !headline.limits.is_empty() {
             self.heading(Headline::LIMITS);
             self.facts(&headline.limits);
@@ -113,10 +115,17 @@ impl Screen {
                 self.line([]);
             }
             let titles = part.columns.iter().map(|&(column, slot)| (slot, table.columns[column].title.as_str(), DIM));
-            self.cells(&Vec::from_iter(titles.chain(part.bar.map(|slot| (slot, table.bar_title, DIM)))));
+            let titles = Vec::from_iter(titles.chain(part.bar.map(|slot| (slot, table.bar_title, DIM))));
+            let is_one_group = table.groups().count() == 1;
+            if !is_one_group {
+                self.cells(&titles);
+            }
             for (group, rows) in table.groups() {
                 if !group.is_empty() {
                     self.paragraph(group, GAP, BOLD);
+                }
+                if is_one_group {
+                    self.cells(&titles);
                 }
                 rows.iter().for_each(|row| self.row(row, part));
             }

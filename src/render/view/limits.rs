@@ -7,7 +7,7 @@ use crate::render::document::{Fact, fact};
 use crate::render::text::{clip, join, list, list_some};
 use crate::render::{Report, label, number};
 
-const UNLIKE: &str = "Not like for like";
+const UNLIKE: &str = "Not alike";
 const NOT_MEASURED: &str = "Not measured";
 const CONTAINER_RUNTIMES: [&str; 5] = ["runc", "crun", "gvisor", "podman", "docker"];
 const LONGEST_REASON: usize = 240;
@@ -54,6 +54,8 @@ fn of_record(record: &Record, in_diff: bool) -> Vec<Fact> {
     if !in_diff {
         limits.extend(unlike(&record.parcels).into_iter().map(|text| fact(UNLIKE, text)));
     }
+    let lower_bounds = record.parcels.iter().flat_map(|parcel| &parcel.gaps).filter_map(lower_bound);
+    limits.extend(lower_bounds.filter(|_| !in_diff).map(|text| fact("Needed", text)));
     limits.extend(gaps(record, GapKind::Note).into_iter().map(|text| fact("Caveats", text)));
     limits.extend(not_measured(record).into_iter().map(|text| fact(NOT_MEASURED, text)));
     limits
@@ -119,19 +121,17 @@ fn gaps(record: &Record, kind: GapKind) -> Vec<String> {
     let of_shapes = record.shapes().iter().map(|shape| (shape.fence.as_str(), &shape.gaps));
     let of_parcels = record.parcels.iter().map(|parcel| (parcel.name.as_str(), &parcel.gaps));
     let reasons = of_run.chain(of_results).chain(of_shapes).chain(of_parcels).flat_map(|(subject, gaps)| {
-        gaps.iter().filter(move |gap| gap.kind == kind).map(move |gap| (caveat(gap), subject))
+        let gaps = gaps.iter().filter(move |gap| gap.kind == kind && lower_bound(gap).is_none());
+        gaps.map(move |gap| (clip(&gap.reason, LONGEST_REASON), subject))
     });
-    let text = |(reason, subjects)| join([Some(list_some(distinct(subjects), 3)), Some(reason)], ": ");
+    let is_alone = record.fence.is_none() && record.parcels.len() == 1;
+    let text = |(reason, subjects)| join([(!is_alone).then(|| list_some(distinct(subjects), 3)), Some(reason)], ": ");
     grouped(reasons).into_iter().map(text).collect()
 }
 
-fn caveat(gap: &Gap) -> String {
-    let reason = clip(&gap.reason, LONGEST_REASON);
-    if gap.field == "needed" && reason.starts_with("a lower bound") {
-        format!("what is needed is {reason}")
-    } else {
-        reason
-    }
+/// The caveat that goes with every figure of what is needed, and so with no one parcel.
+fn lower_bound(gap: &Gap) -> Option<&str> {
+    (gap.field == "needed" && gap.reason.starts_with("a lower bound")).then_some(&gap.reason)
 }
 
 fn not_measured(record: &Record) -> Vec<String> {

@@ -39,7 +39,7 @@ fn comparison(parcel: &Parcel, live: &LiveInstall) -> Table {
 
 fn time(live: &LiveInstall) -> String {
     let install = format!("{} to install", number::millis(live.install_ms));
-    let Some(fetch) = None::<Millis> else { return install };
+    let Some(fetch) = live.fetch_ms else { return install };
     let total = number::millis(Millis(fetch.0 + live.install_ms.0));
     format!("{total}: {} to fetch and {install}", number::millis(fetch))
 }

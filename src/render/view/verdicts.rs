@@ -90,10 +90,12 @@ fn paired(run: &FenceRun, fenced: &[Measured], findings: &mut Vec<String>) -> St
     if let Some((worst, others)) = slower.split_first() {
         let added =
             worst.0.fenced_ns.zip(worst.0.host_ns).map(|(fenced, host)| number::nanos(Nanos(fenced.0 - host.0)));
-        let added = added.map(|time| format!(", {time} more than on the host")).unwrap_or_default();
-        let verb = if fenced.len() == 1 { "costs" } else { "costs most:" };
-        let subject = if fences.len() == 1 && fenced.len() > 1 { "costs at most" } else { verb };
-        sentences.push(format!("{} {subject} {}{added}.", worst.0.fence, cost(worst)));
+        let added = added.map(|time| format!(", or {time} more")).unwrap_or_default();
+        let (fence, overhead) = (&worst.0.fence, number::with_interval(worst.1, Unit::Percent));
+        sentences.push(match fenced.len() {
+            1 => format!("{fence} costs {}{added}.", cost(worst)),
+            _ => format!("The largest overhead is {fence} on {}: {overhead}{added}.", work(worst.0)),
+        });
         sentences.extend((!others.is_empty()).then(|| format!("Also slower, at worst: {}.", named_costs(others))));
     }
     if !same.is_empty() {

@@ -7,6 +7,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use super::{Style, json};
 use crate::record::EMBEDDING;
 use crate::render::document::{Depth, Document, Fact, Headline, Section, Table, Tone};
+use crate::render::text::unbroken;
 use crate::render::{Report, printable, view};
 
 /// Should any text ever get past the escaping, it can still run nothing and fetch nothing.
@@ -58,8 +59,8 @@ fn headline(document: &Document) -> Markup {
         header #headline {
             p.byline { strong { (printable(&document.title)) } " " span { (printable(&document.byline)) } }
             div.answer {
-                h1 { @for sentence in &headline.answer { span { (printable(sentence)) } " " } }
-                @for finding in &headline.findings { p { (printable(finding)) } }
+                h1 { @for sentence in &headline.answer { span { (unbroken(sentence)) } " " } }
+                @for finding in &headline.findings { p { (unbroken(finding)) } }
             }
             @if !headline.limits.is_empty() {
                 aside.limits { h2 { (Headline::LIMITS) } (facts(&headline.limits)) }

@@ -1,0 +1,17 @@
+//! Everything that a person sees of a record: the formats, `report`, `diff`, budgets and `-o`.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod browser;
+mod budgets;
+mod diff;
+mod fleet;
+mod formats;
+mod headline;
+mod hostile;
+mod made_up;
+mod output;
+mod reading;
+mod terminal;
+mod workspace;

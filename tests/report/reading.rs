@@ -1,0 +1,101 @@
+//! Saved records open, in this version and in every later one.
+
+use std::fs::File;
+
+use serde_json::{Value, json};
+
+use crate::made_up::{every_field, poisoned};
+use crate::support::{self, project_file};
+use crate::workspace::{FORMATS, Workspace, assert_says};
+
+/// Later versions may add fields, and must keep each one that was saved.
+#[track_caller]
+fn assert_keeps(saved: &Value, read: &Value, path: &str) {
+    match saved {
+        Value::Object(fields) => fields.iter().for_each(|(name, field)| assert_keeps(field, &read[name], &format!("{path}/{name}"))),
+        Value::Array(items) => {
+            assert_eq!(read.as_array().map(Vec::len), Some(items.len()), "{path}");
+            items.iter().enumerate().for_each(|(index, item)| assert_keeps(item, &read[index], &format!("{path}/{index}")));
+        }
+        _ => assert_eq!(saved, read, "{path}"),
+    }
+}
+
+/// These files stand for the records that users have saved. If this fails, mend the code, not the files.
+#[test]
+fn saved_schema_1_records_keep_every_field() {
+    for name in ["schema-1.json", "made-up.json"] {
+        let saved: Value = serde_json::from_reader(File::open(project_file("fixtures/records").join(name)).unwrap()).unwrap();
+        let workspace = Workspace::with(&[("a", &saved)]);
+        assert_keeps(&saved, &support::json(&workspace.run("report a.json --format json", 0)), name);
+        for format in FORMATS {
+            let parcel = saved["parcels"][0]["name"].as_str().unwrap();
+            assert_says(&workspace.stdout(&format!("report a.json --format {format}")), &[parcel]);
+        }
+    }
+}
+
+#[test]
+fn the_json_schema_is_current() {
+    let path = project_file("docs/record.schema.json");
+    let generated = serde_json::to_string_pretty(&schemars::schema_for!(isoprof::Record)).unwrap() + "\n";
+    if std::env::var_os("ISOPROF_WRITE_SCHEMA").is_some() {
+        std::fs::write(&path, &generated).unwrap();
+    }
+    let is_current = std::fs::read_to_string(path).unwrap() == generated;
+    assert!(is_current, "the record's types changed; run ISOPROF_WRITE_SCHEMA=1 cargo test --test report json_schema");
+}
+
+#[test]
+fn a_page_gives_its_record_back() {
+    let record = poisoned(r#"<script type="application/json" id="isoprof-record">{}</script>"#);
+    let workspace = Workspace::with(&[("a", &record)]);
+    workspace.run("report a.json -o a.html", 0);
+    assert_eq!(workspace.stdout("report a.html --format json"), workspace.stdout("report a.json --format json"));
+    assert_says(&workspace.stdout("diff a.html a.json"), &["no figure changed"]);
+}
+
+#[test]
+fn records_open_as_editors_save_them() {
+    let workspace = Workspace::with(&[("a", &every_field())]);
+    workspace.run("report a.json -o a.html", 0);
+    let clean = workspace.stdout("report a.json");
+    for name in ["a.json", "a.html"] {
+        workspace.write("edited", format!("\u{feff}\r\n  \r\n{}\r\n\r\n", workspace.read(name).replace('\n', " \r\n\r\n")));
+        assert_eq!(workspace.stdout("report edited"), clean);
+    }
+    let piped = workspace.command("report -").stdin(File::open(workspace.path("a.json")).unwrap()).output().unwrap();
+    assert_eq!(String::from_utf8(piped.stdout).unwrap(), clean);
+}
+
+#[test]
+fn a_newer_schema_is_refused_by_name() {
+    let newer = json!({"schema": 2, "host": 7, "fence": "reshaped", "records": "reshaped"});
+    let workspace = Workspace::with(&[("new", &newer), ("old", &every_field()), ("many", &json!({"schema": 1, "records": [newer]}))]);
+    for command in ["report new.json", "diff old.json new.json", "report many.json"] {
+        assert_says(&workspace.stderr(command, 1), &["it is a schema 2 record", "upgrade isoprof"]);
+    }
+}
+
+#[test]
+fn what_is_not_a_record_gets_its_cause_named() {
+    let workspace = Workspace::with(&[("a", &every_field())]);
+    let whole = workspace.read("a.json");
+    let deep = format!("{{\"schema\":1,\"records\":{}", "[{\"schema\":1,\"records\":".repeat(10_000));
+    let cases: [(&[u8], &str); 8] = [
+        (b"", "holds no isoprof record"),
+        (b"<html>Not found</html>", "holds no isoprof record"),
+        (br#"{"schemaVersion": 2}"#, "holds no isoprof record"),
+        (b"\xff\xfe{\0}\0", "not UTF-8"),
+        (&whole.as_bytes()[..900], "EOF while parsing"),
+        (br#"{"schema": 1, "host": {}, "parcels": [{"download_bytes": -1}]}"#, "integer `-1`, expected u64 at line 1"),
+        (br#"{"schema": 1, "host": {}, "bandwidth_bps": 0}"#, "nonzero"),
+        (deep.as_bytes(), "not a valid record"),
+    ];
+    for (contents, cause) in cases {
+        workspace.write("bad", contents);
+        assert_says(&workspace.stderr("report bad", 1), &["cannot read bad", cause]);
+    }
+    assert_says(&workspace.stderr("report /dev/zero", 1), &["larger than 64 MiB"]);
+    assert_says(&workspace.stderr("report missing.json", 1), &["cannot read missing.json: No such file"]);
+}
