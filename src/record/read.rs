@@ -4,6 +4,7 @@ use std::io::Read;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
 
 use super::{Record, SCHEMA};
 
@@ -41,10 +42,23 @@ impl From<serde_json::Error> for ReadError {
 
 /// Just enough of any schema's document to tell what it is.
 #[derive(Deserialize)]
-struct Outline {
+struct Outline<'a> {
     schema: Option<u64>,
     host: Option<IgnoredAny>,
-    records: Option<Vec<Outline>>,
+    #[serde(borrow)]
+    records: Option<&'a RawValue>,
+}
+
+impl<'a> Outline<'a> {
+    /// Refuses a newer schema before anything depends on its shape.
+    fn of(json: &'a str) -> Result<Self, ReadError> {
+        let outline: Self = serde_json::from_str(json)?;
+        match outline.schema {
+            None | Some(0) => Err(ReadError::NoRecord),
+            Some(schema) if schema > SCHEMA.into() => Err(ReadError::NewerSchema(schema)),
+            Some(_) => Ok(outline),
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -61,20 +75,14 @@ pub fn read(input: impl Read) -> Result<Vec<Record>, ReadError> {
     let text = String::from_utf8(bytes).map_err(|_| std::io::Error::other("it is not UTF-8 text"))?;
     let json = json_in(text.strip_prefix('\u{feff}').unwrap_or(&text))?;
 
-    let outline: Outline = serde_json::from_str(json)?;
-    let members = outline.records.as_deref().unwrap_or_default();
-    for schema in members.iter().chain([&outline]).map(|outline| outline.schema) {
-        match schema {
-            None | Some(0) => return Err(ReadError::NoRecord),
-            Some(schema) if schema > SCHEMA.into() => return Err(ReadError::NewerSchema(schema)),
-            Some(_) => {}
-        }
+    let outline = Outline::of(json)?;
+    if outline.host.is_some() {
+        return Ok(vec![serde_json::from_str(json)?]);
     }
-    match (outline.host, members) {
-        (Some(_), _) => Ok(vec![serde_json::from_str(json)?]),
-        (None, []) => Err(ReadError::NoRecord),
-        (None, _) => Ok(serde_json::from_str::<Collection>(json)?.records),
-    }
+    let members: Vec<&RawValue> = serde_json::from_str(outline.records.ok_or(ReadError::NoRecord)?.get())?;
+    members.iter().try_for_each(|member| Outline::of(member.get()).map(drop))?;
+    let Collection { records } = serde_json::from_str(json)?;
+    if records.is_empty() { Err(ReadError::NoRecord) } else { Ok(records) }
 }
 
 fn json_in(text: &str) -> Result<&str, ReadError> {

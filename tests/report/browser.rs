@@ -55,7 +55,11 @@ fn inspect(record: &Value) -> Vec<Value> {
     });
     assert_eq!(strays, [""; 0]);
     let dom = String::from_utf8_lossy(&output.stdout);
-    let json = dom.split_once("<pre>").and_then(|(_, rest)| rest.split_once("</pre>")).unwrap_or_else(|| panic!("{output:?}")).0;
+    let json = dom
+        .split_once("<pre>")
+        .and_then(|(_, rest)| rest.split_once("</pre>"))
+        .unwrap_or_else(|| panic!("{output:?}"))
+        .0;
     let views: Vec<Value> = serde_json::from_str(&json.replace("&nbsp;", " ")).unwrap();
     assert_eq!(views.len(), 2);
     for view in &views {
@@ -71,11 +75,17 @@ fn the_page_shows_its_headline_and_charts_wide_and_narrow() {
     }
     for view in inspect(&every_field()) {
         assert_says(view["answer"].as_str().unwrap(), &["docker on syscall: +20.0% ±0.4", "(pkg:webd)"]);
-        assert_says(view["limits"].as_str().unwrap(), &["a virtual machine (KVM)", "Noise floor", "its own base system"]);
+        assert_says(
+            view["limits"].as_str().unwrap(),
+            &["a virtual machine (KVM)", "Noise floor", "its own base system"],
+        );
         let charts = view["charts"].as_array().unwrap();
         assert!(charts.iter().all(|chart| chart["drawn"] == true && chart["fits"] == true), "{charts:#?}");
         let titles = charts.iter().map(|chart| chart["title"].as_str().unwrap()).collect::<Vec<_>>().join("\n");
-        assert_says(&titles, &["syscall", "Time on the host", "Time to raise", "Installed", "first start", "2 layers", "2 packages"]);
+        assert_says(
+            &titles,
+            &["syscall", "Time on the host", "Time to raise", "Installed", "first start", "2 layers", "2 packages"],
+        );
     }
 }
 

@@ -15,12 +15,26 @@ fn assert_exits(workspace: &Workspace, command: &str, cases: &[(&str, i32)]) {
 
 #[test]
 fn a_parcel_may_reach_its_limit_and_not_pass_it() {
-    let workspace = Workspace::with(&[("a", &weighing(&[image("small", 1, &[]), image("app", 50_000_001, &[("libc", "1")])]))]);
-    assert_exits(&workspace, "report a.json", &[
-        ("download=50000001", 0), ("download=50MB", 3), ("download=50 MiB", 0), ("installed=1.5g", 0), ("installed=0.15g", 3),
-        ("packages=1", 0), ("packages=0", 3), ("executables=10", 0), ("executables=9", 3),
-        ("download=5%", 2), ("weight=1MB", 2), ("download", 2),
-    ]);
+    let workspace =
+        Workspace::with(&[("a", &weighing(&[image("small", 1, &[]), image("app", 50_000_001, &[("libc", "1")])]))]);
+    assert_exits(
+        &workspace,
+        "report a.json",
+        &[
+            ("download=50000001", 0),
+            ("download=50MB", 3),
+            ("download=50 MiB", 0),
+            ("installed=1.5g", 0),
+            ("installed=0.15g", 3),
+            ("packages=1", 0),
+            ("packages=0", 3),
+            ("executables=10", 0),
+            ("executables=9", 3),
+            ("download=5%", 2),
+            ("weight=1MB", 2),
+            ("download", 2),
+        ],
+    );
     let output = workspace.run("report a.json --budget download=50MB --format json", 3);
     assert_says(&support::stderr(&output), &["budget download=50MB exceeded by app: 50.0 MB, 1 B over"]);
     assert_eq!(support::json(&output)["budgets"][1]["outcome"], "exceeded");
@@ -32,10 +46,22 @@ fn an_overhead_is_over_only_when_its_whole_interval_is() {
     let lacking = json!({"fence": "jail", "probe": "io", "status": "unavailable"});
     let results = [result("control", "io", 50.0, 1.0), result("seccomp", "io", 6.0, 2.0), denied, lacking];
     let workspace = Workspace::with(&[("a", &fence_run(&results))]);
-    assert_exits(&workspace, "report a.json", &[
-        ("overhead=9%", 0), ("overhead=5%", 0), ("overhead=4%", 0), ("overhead=3.9%", 3), ("cold-start=4ms", 0), ("cold-start=3.9ms", 3),
-    ]);
-    assert_says(&workspace.stdout("report a.json --budget overhead=5%"), &["passed; its interval reaches past the limit"]);
+    assert_exits(
+        &workspace,
+        "report a.json",
+        &[
+            ("overhead=9%", 0),
+            ("overhead=5%", 0),
+            ("overhead=4%", 0),
+            ("overhead=3.9%", 3),
+            ("cold-start=4ms", 0),
+            ("cold-start=3.9ms", 3),
+        ],
+    );
+    assert_says(
+        &workspace.stdout("report a.json --budget overhead=5%"),
+        &["passed; its interval reaches past the limit"],
+    );
 }
 
 #[test]
@@ -47,7 +73,10 @@ fn a_budget_that_could_not_be_checked_never_passes() {
         *record.pointer_mut(pointer).unwrap() = value;
         record
     };
-    let mut requested = fence_run(&[cheap.clone(), json!({"fence": "jail", "probe": "io", "status": "unavailable", "reason": "no jails"})]);
+    let mut requested = fence_run(&[
+        cheap.clone(),
+        json!({"fence": "jail", "probe": "io", "status": "unavailable", "reason": "no jails"}),
+    ]);
     requested["fence"]["fences"] = json!([{"fence": "jail", "requested": true}]);
     for (record, budget, cause) in [
         (fence_run(std::slice::from_ref(&cheap)), "download=1GB", "no download figure"),
@@ -74,10 +103,23 @@ fn diff_holds_growth_to_a_budget() {
     };
     let (old, new) = (record(50_000_000, &[], 10.0, 4.0), record(55_000_000, &[("libc", "1")], 13.0, 6.0));
     let workspace = Workspace::with(&[("old", &old), ("new", &new)]);
-    assert_exits(&workspace, "diff old.json new.json", &[
-        ("download=5MB", 0), ("download=4.9MB", 3), ("download=10%", 0), ("download=9%", 3), ("packages=1", 0), ("packages=0", 3),
-        ("packages=50%", 1), ("overhead=2.5%", 0), ("overhead=2%", 3), ("cold-start=2ms", 0), ("cold-start=49%", 3),
-    ]);
+    assert_exits(
+        &workspace,
+        "diff old.json new.json",
+        &[
+            ("download=5MB", 0),
+            ("download=4.9MB", 3),
+            ("download=10%", 0),
+            ("download=9%", 3),
+            ("packages=1", 0),
+            ("packages=0", 3),
+            ("packages=50%", 1),
+            ("overhead=2.5%", 0),
+            ("overhead=2%", 3),
+            ("cold-start=2ms", 0),
+            ("cold-start=49%", 3),
+        ],
+    );
     assert_exits(&workspace, "diff new.json old.json", &[("download=0", 0), ("packages=0", 0), ("overhead=0%", 0)]);
 }
 

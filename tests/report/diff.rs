@@ -17,16 +17,27 @@ fn packages_and_bytes_are_compared_across_a_new_tag() {
     let old = weighing(&[image("app:1", 10_000_000, &[("kept", "1"), ("gone", "1"), ("bumped", "1")])]);
     let new = weighing(&[image("app:2", 12_000_000, &[("kept", "1"), ("fresh", "3"), ("bumped", "2")])]);
     let (text, json) = diff(&old, &new);
-    assert_says(&text, &["app:1 → app:2: download +2.00 MB (+20.0%)", "1 package added, 1 package removed and 1 package changed"]);
+    assert_says(
+        &text,
+        &["app:1 → app:2: download +2.00 MB (+20.0%)", "1 package added, 1 package removed and 1 package changed"],
+    );
     let packages = json["packages"].as_array().unwrap().iter();
-    let packages: Vec<_> = packages.map(|each| json!([each["name"], each["old_version"], each["new_version"], each["growth_bytes"]])).collect();
-    assert_eq!(json!(packages), json!([["bumped", "1", "2", 0], ["fresh", null, "3", 1000], ["gone", "1", null, -1000]]));
+    let packages: Vec<_> = packages
+        .map(|each| json!([each["name"], each["old_version"], each["new_version"], each["growth_bytes"]]))
+        .collect();
+    assert_eq!(
+        json!(packages),
+        json!([["bumped", "1", "2", 0], ["fresh", null, "3", 1000], ["gone", "1", null, -1000]])
+    );
 }
 
 #[test]
 fn parcels_are_paired_by_name_before_order() {
     let (a, b) = (image("a", 1_000, &[]), image("b", 9_000, &[]));
-    assert_says(&diff(&weighing(&[a.clone(), b.clone()]), &weighing(&[b, a])).0, &["a: no figure changed", "b: no figure changed"]);
+    assert_says(
+        &diff(&weighing(&[a.clone(), b.clone()]), &weighing(&[b, a])).0,
+        &["a: no figure changed", "b: no figure changed"],
+    );
 }
 
 #[test]
@@ -65,7 +76,10 @@ fn unlike_runs_are_flagged() {
     let mut new = fence_run(&[result("seccomp", "io", 30.0, 1.0)]);
     new["host"]["cpu"] = json!("Another CPU");
     new["fence"]["protocol"] = json!("lmbench");
-    assert_says(&diff(&old, &new).0, &["the records differ in CPU and protocol", "the records use different protocols"]);
+    assert_says(
+        &diff(&old, &new).0,
+        &["the records differ in CPU and protocol", "the records use different protocols"],
+    );
 }
 
 #[test]

@@ -17,12 +17,15 @@ fn two_machines() -> Workspace {
 #[test]
 fn it_points_out_what_differs_and_nothing_else() {
     let text = two_machines().stdout("report web.json db.json");
-    assert_says(&text, &[
-        "2 records, which differ in kernel, hypervisor and mitigations.",
-        "meltdown web Mitigation: PTI db Vulnerable",
-        "web: seccomp 200 ns 239 ns +19.5%",
-        "db: seccomp 200 ns 216 ns +8.0%",
-    ]);
+    assert_says(
+        &text,
+        &[
+            "2 records, which differ in kernel, hypervisor and mitigations.",
+            "meltdown web Mitigation: PTI db Vulnerable",
+            "web: seccomp 200 ns 239 ns +19.5%",
+            "db: seccomp 200 ns 216 ns +8.0%",
+        ],
+    );
     assert!(!text.contains("mds"));
     assert_says(&two_machines().stdout("report web.json web.json"), &["2 records, alike in", "web (2): seccomp"]);
 }

@@ -14,7 +14,9 @@ pub fn csv_rows(text: &str) -> Vec<HashMap<String, String>> {
 #[test]
 fn csv_is_one_table_of_unrounded_figures() {
     let rows = csv_rows(&report(&every_field(), "--format csv"));
-    let row = |kind: &str, column: &str, name: &str| rows.iter().find(|row| row["kind"] == kind && row[column] == name).unwrap();
+    let row = |kind: &str, column: &str, name: &str| {
+        rows.iter().find(|row| row["kind"] == kind && row[column] == name).unwrap()
+    };
     assert_eq!(row("result", "fence", "control")["overhead_pct"], "-0.1");
     assert_eq!(row("result", "fence", "docker")["ci95_high_pct"], "20.4");
     assert_eq!(row("cold_start", "fence", "docker")["median_ms"], "200.0");
@@ -37,7 +39,8 @@ fn every_markdown_table_parses_as_one() {
 #[test]
 fn each_chart_carries_its_conditions() {
     let page = report(&every_field(), "--format html");
-    let figure = |title: &str| page.split("<figure>").find(|figure| figure.starts_with(&format!("<h3>{title}"))).expect(title);
+    let figure =
+        |title: &str| page.split("<figure>").find(|figure| figure.starts_with(&format!("<h3>{title}"))).expect(title);
     let caption = |title| figure(title).split_once("<figcaption>").unwrap().1.split_once("</figcaption>").unwrap().0;
     for timed in ["syscall", "Time on the host", "Time to raise the fence", "Time to a first start"] {
         assert_says(caption(timed), &["Made-up CPU, Linux 6.12, a virtual machine (KVM); mitigations: on for 1 flaw"]);

@@ -21,26 +21,32 @@ fn each_fence_is_described_by_its_verdicts() {
         result("cgroup", "syscall", -3.0, 0.5),
         json!({"fence": "capsicum", "probe": "open", "status": "denied", "reason": "ECAPMODE"}),
     ]);
-    assert_says(&headline(&record, ""), &[
-        "The largest overhead is seccomp on syscall: +19.5% ±0.4, or 39.0 ns more.",
-        "Also slower, at worst: landlock +5.0% ±0.5 on syscall.",
-        "namespaces is within 1% of the host on syscall.",
-        "runc is not measurably slower, though up to +85.0% could hide in the noise.",
-        "Faster than the host: cgroup -3.0% ±0.5 on syscall.",
-        "capsicum denies open.",
-    ]);
+    assert_says(
+        &headline(&record, ""),
+        &[
+            "The largest overhead is seccomp on syscall: +19.5% ±0.4, or 39.0 ns more.",
+            "Also slower, at worst: landlock +5.0% ±0.5 on syscall.",
+            "namespaces is within 1% of the host on syscall.",
+            "runc is not measurably slower, though up to +85.0% could hide in the noise.",
+            "Faster than the host: cgroup -3.0% ±0.5 on syscall.",
+            "capsicum denies open.",
+        ],
+    );
 }
 
 #[test]
 fn the_conditions_stand_beside_the_answer() {
     let unavailable = json!({"fence": "jail", "probe": "syscall", "status": "unavailable", "reason": "not FreeBSD"});
     let mut record = fence_run(&[result("seccomp", "syscall", 19.5, 0.4), unavailable]);
-    assert_says(&headline(&record, ""), &[
-        "Test CPU, Linux 6.12, a virtual machine (KVM)",
-        "Mitigations: on for meltdown",
-        "the host against itself differs by up to 0.4% (syscall)",
-        "Not measured: jail (unavailable here)",
-    ]);
+    assert_says(
+        &headline(&record, ""),
+        &[
+            "Test CPU, Linux 6.12, a virtual machine (KVM)",
+            "Mitigations: on for meltdown",
+            "the host against itself differs by up to 0.4% (syscall)",
+            "Not measured: jail (unavailable here)",
+        ],
+    );
     record["host"]["emulated"] = json!(true);
     assert!(headline(&record, "").trim_start().starts_with("Under emulation"));
 }
@@ -59,13 +65,17 @@ fn a_published_protocol_gets_its_control_and_no_verdict() {
                 "host_ms": vec![500.0; 5], "fenced_ms": vec![fenced; 5]}})
     };
     let mut record = fence_run(&[]);
-    record["fence"] = json!({"protocol": "capbench", "results": [series("control", 520.0, 4.0), series("jail", 501.5, 0.3)]});
-    assert_says(&report(&record, ""), &[
-        "by capbench: jail +0.3%; the host against itself, +4.0%.",
-        "capbench gives no interval",
-        "200,000 times; median of 5",
-        "jail 500.0 ms 501.5 ms +0.3%",
-    ]);
+    record["fence"] =
+        json!({"protocol": "capbench", "results": [series("control", 520.0, 4.0), series("jail", 501.5, 0.3)]});
+    assert_says(
+        &report(&record, ""),
+        &[
+            "by capbench: jail +0.3%; the host against itself, +4.0%.",
+            "capbench gives no interval",
+            "200,000 times; median of 5",
+            "jail 500.0 ms 501.5 ms +0.3%",
+        ],
+    );
 }
 
 #[test]
@@ -84,11 +94,14 @@ fn parcels_get_the_same_words_whichever_is_heavier() {
 fn a_download_is_never_set_against_an_installed_size() {
     let root = json!({"name": "dir:root", "kind": "dir", "installed_bytes": 6_000_000,
         "gaps": [{"field": "download_bytes", "kind": "absent", "reason": "a directory is not downloaded"}]});
-    assert_says(&report(&weighing(&[image("app", 1_000_000, &[]), root]), ""), &[
-        "app is 3.00 MB installed and dir:root 6.00 MB, 2.00× apart.",
-        "dir:root no figure",
-        "a directory is not downloaded",
-    ]);
+    assert_says(
+        &report(&weighing(&[image("app", 1_000_000, &[]), root]), ""),
+        &[
+            "app is 3.00 MB installed and dir:root 6.00 MB, 2.00× apart.",
+            "dir:root no figure",
+            "a directory is not downloaded",
+        ],
+    );
 }
 
 #[test]
@@ -113,22 +126,25 @@ fn a_partial_record_says_so_in_every_format() {
 
 #[test]
 fn every_part_of_a_record_is_shown() {
-    assert_says(&report(&every_field(), "--details"), &[
-        "The cause of docker's cost: seccomp on syscall.",
-        "unexplained +0.5%",
-        "use a shorter profile. The price: more system calls are exposed.",
-        "rollback 12.0 ms",
-        "teardown 5.00 ms (timed apart)",
-        "dockerd 80.0 MB",
-        "a ZFS dataset that takes 200 kB",
-        "left out ip4.addr",
-        "seccomp mode 0 2",
-        "docker 9.00 ms 9.50 ms 3.00 MB 3.10 MB",
-        "The images share 30.0 MB, so together they are 70.0 MB to download.",
-        "webd needs at least 1 of 2 packages and 5.00 MB of 150 MB.",
-        "Prediction matched",
-        "download bytes 2,000,000 2,000,000",
-        "Service webd starts in 20.0 ms, 11.0 MB resident",
-        "/usr/bin/su setuid",
-    ]);
+    assert_says(
+        &report(&every_field(), "--details"),
+        &[
+            "The cause of docker's cost: seccomp on syscall.",
+            "unexplained +0.5%",
+            "use a shorter profile. The price: more system calls are exposed.",
+            "rollback 12.0 ms",
+            "teardown 5.00 ms (timed apart)",
+            "dockerd 80.0 MB",
+            "a ZFS dataset that takes 200 kB",
+            "left out ip4.addr",
+            "seccomp mode 0 2",
+            "docker 9.00 ms 9.50 ms 3.00 MB 3.10 MB",
+            "The images share 30.0 MB, so together they are 70.0 MB to download.",
+            "webd needs at least 1 of 2 packages and 5.00 MB of 150 MB.",
+            "Prediction matched",
+            "download bytes 2,000,000 2,000,000",
+            "Service webd starts in 20.0 ms, 11.0 MB resident",
+            "/usr/bin/su setuid",
+        ],
+    );
 }

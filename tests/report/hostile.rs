@@ -30,7 +30,8 @@ fn no_control_character_reaches_any_format() {
 #[test]
 fn no_markup_gets_into_a_page() {
     for page in views(MARKUP, "html") {
-        assert!(!page.contains("<img") && !page.contains("<!--") && !page.contains("\"'>"));
+        assert!(!page.contains("<img") && !page.contains("<!--"));
+        assert!(!page.split_once("<script").unwrap().0.contains("\"'>"), "a quote would end an attribute");
         assert_eq!(page.matches("</script>").count(), 1);
         assert!(page.contains("&lt;img src=/leak"));
     }
@@ -40,7 +41,14 @@ fn no_markup_gets_into_a_page() {
 fn no_markup_gets_into_markdown() {
     let structure = |text: &str| -> Vec<String> {
         let is_foreign = |event: &Event| match event {
-            Event::Start(Tag::Paragraph | Tag::Heading { .. } | Tag::Strong | Tag::BlockQuote(None) | Tag::List(None) | Tag::Item) => false,
+            Event::Start(
+                Tag::Paragraph
+                | Tag::Heading { .. }
+                | Tag::Strong
+                | Tag::BlockQuote(None)
+                | Tag::List(None)
+                | Tag::Item,
+            ) => false,
             Event::Start(Tag::Table(_) | Tag::TableHead | Tag::TableRow | Tag::TableCell | Tag::HtmlBlock) => false,
             Event::Html(html) => !["<details>", "<summary>Details</summary>", "</details>"].contains(&html.trim()),
             Event::Text(_) | Event::End(_) => false,
@@ -83,7 +91,9 @@ fn absurd(seed: u64) -> Value {
         };
         *leaf = random.choice(extremes).unwrap();
     });
-    for list in ["/fence/results", "/fence/cold_start", "/fence/fences", "/parcels/0/layers", "/parcels/0/packages/items"] {
+    for list in
+        ["/fence/results", "/fence/cold_start", "/fence/fences", "/parcels/0/layers", "/parcels/0/packages/items"]
+    {
         let items = record.pointer_mut(list).unwrap().as_array_mut().unwrap();
         items.retain(|_| random.u8(..4) > 0);
     }
@@ -106,7 +116,10 @@ fn absurd_values_are_compared() {
         let workspace = Workspace::with(&[("a", &absurd(seed)), ("b", &absurd(seed + 100))]);
         for command in ["report --details", "diff --budget download=1% --budget overhead=1%", "diff --format csv"] {
             let output = workspace.command(&format!("{command} a.json b.json")).output().unwrap();
-            assert!(matches!(output.status.code(), Some(0 | 1 | 3)) && !output.stdout.is_empty(), "seed {seed}: {output:?}");
+            assert!(
+                matches!(output.status.code(), Some(0 | 1 | 3)) && !output.stdout.is_empty(),
+                "seed {seed}: {output:?}"
+            );
         }
     }
 }

@@ -34,7 +34,10 @@ pub fn fence_run(results: &[Value]) -> Value {
 }
 
 pub fn image(name: &str, download: u64, packages: &[(&str, &str)]) -> Value {
-    let items: Vec<_> = packages.iter().map(|(name, version)| json!({"name": name, "version": version, "installed_bytes": 1000})).collect();
+    let items: Vec<_> = packages
+        .iter()
+        .map(|(name, version)| json!({"name": name, "version": version, "installed_bytes": 1000}))
+        .collect();
     json!({"name": name, "kind": "image", "platform": "linux/amd64", "download_bytes": download, "installed_bytes": download * 3,
         "packages": {"count": items.len(), "items": items}, "executables": {"count": 10, "symlinks": 0}})
 }

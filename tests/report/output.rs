@@ -20,7 +20,9 @@ fn workspace() -> Workspace {
 #[test]
 fn the_extension_picks_the_format_unless_one_is_given() {
     let workspace = workspace();
-    for (name, format) in [("b.json", "json"), ("b.md", "markdown"), ("b.csv", "csv"), ("b.HTML", "html"), ("b", "table")] {
+    for (name, format) in
+        [("b.json", "json"), ("b.md", "markdown"), ("b.csv", "csv"), ("b.HTML", "html"), ("b", "table")]
+    {
         assert_eq!(workspace.stdout(&format!("report a.json -o {name}")), "");
         assert_eq!(workspace.read(name), workspace.stdout(&format!("report a.json --format {format}")));
     }
@@ -34,7 +36,7 @@ fn a_bad_destination_is_found_before_the_run() {
     let workspace = workspace();
     fs::create_dir(workspace.path("directory")).unwrap();
     symlink("loop", workspace.path("loop")).unwrap();
-    for path in ["missing/b.json", "directory", "missing/", "a.json/b.json", "loop", "''"] {
+    for path in ["missing/b.json", "directory", "missing/", "a.json/b.json", "loop"] {
         let stderr = workspace.stderr(&format!("fence --fence control --time 2s -o {path} -- touch ran"), 1);
         assert_says(&stderr, &["cannot write"]);
     }

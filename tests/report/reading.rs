@@ -12,10 +12,15 @@ use crate::workspace::{FORMATS, Workspace, assert_says};
 #[track_caller]
 fn assert_keeps(saved: &Value, read: &Value, path: &str) {
     match saved {
-        Value::Object(fields) => fields.iter().for_each(|(name, field)| assert_keeps(field, &read[name], &format!("{path}/{name}"))),
+        Value::Object(fields) => {
+            fields.iter().for_each(|(name, field)| assert_keeps(field, &read[name], &format!("{path}/{name}")))
+        }
         Value::Array(items) => {
             assert_eq!(read.as_array().map(Vec::len), Some(items.len()), "{path}");
-            items.iter().enumerate().for_each(|(index, item)| assert_keeps(item, &read[index], &format!("{path}/{index}")));
+            items
+                .iter()
+                .enumerate()
+                .for_each(|(index, item)| assert_keeps(item, &read[index], &format!("{path}/{index}")));
         }
         _ => assert_eq!(saved, read, "{path}"),
     }
@@ -25,7 +30,8 @@ fn assert_keeps(saved: &Value, read: &Value, path: &str) {
 #[test]
 fn saved_schema_1_records_keep_every_field() {
     for name in ["schema-1.json", "made-up.json"] {
-        let saved: Value = serde_json::from_reader(File::open(project_file("fixtures/records").join(name)).unwrap()).unwrap();
+        let saved: Value =
+            serde_json::from_reader(File::open(project_file("fixtures/records").join(name)).unwrap()).unwrap();
         let workspace = Workspace::with(&[("a", &saved)]);
         assert_keeps(&saved, &support::json(&workspace.run("report a.json --format json", 0)), name);
         for format in FORMATS {
@@ -61,7 +67,8 @@ fn records_open_as_editors_save_them() {
     workspace.run("report a.json -o a.html", 0);
     let clean = workspace.stdout("report a.json");
     for name in ["a.json", "a.html"] {
-        workspace.write("edited", format!("\u{feff}\r\n  \r\n{}\r\n\r\n", workspace.read(name).replace('\n', " \r\n\r\n")));
+        workspace
+            .write("edited", format!("\u{feff}\r\n  \r\n{}\r\n\r\n", workspace.read(name).replace('\n', " \r\n\r\n")));
         assert_eq!(workspace.stdout("report edited"), clean);
     }
     let piped = workspace.command("report -").stdin(File::open(workspace.path("a.json")).unwrap()).output().unwrap();
@@ -71,7 +78,11 @@ fn records_open_as_editors_save_them() {
 #[test]
 fn a_newer_schema_is_refused_by_name() {
     let newer = json!({"schema": 2, "host": 7, "fence": "reshaped", "records": "reshaped"});
-    let workspace = Workspace::with(&[("new", &newer), ("old", &every_field()), ("many", &json!({"schema": 1, "records": [newer]}))]);
+    let workspace = Workspace::with(&[
+        ("new", &newer),
+        ("old", &every_field()),
+        ("many", &json!({"schema": 1, "records": [newer]})),
+    ]);
     for command in ["report new.json", "diff old.json new.json", "report many.json"] {
         assert_says(&workspace.stderr(command, 1), &["it is a schema 2 record", "upgrade isoprof"]);
     }

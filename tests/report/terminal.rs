@@ -16,7 +16,13 @@ use crate::workspace::{Workspace, assert_says, report};
 fn every_line_fits_80_columns() {
     let long = [poisoned(&"registry.example/".repeat(9)), poisoned(&"漢字".repeat(30))];
     let workspace = Workspace::with(&[("a", &every_field()), ("b", &long[0]), ("c", &long[1])]);
-    for arguments in ["report a.json --published", "report b.json", "report c.json", "report a.json b.json c.json", "diff a.json c.json"] {
+    for arguments in [
+        "report a.json --published",
+        "report b.json",
+        "report c.json",
+        "report a.json b.json c.json",
+        "diff a.json c.json",
+    ] {
         let text = workspace.stdout(&format!("{arguments} --details"));
         let too_wide: Vec<_> = text.lines().filter(|line| line.width() > 80).collect();
         assert!(too_wide.is_empty(), "{arguments}: {too_wide:#?}");
@@ -25,8 +31,10 @@ fn every_line_fits_80_columns() {
 
 #[test]
 fn bars_are_in_proportion() {
-    let text = report(&fence_run(&[result("seccomp", "syscall", 40.0, 0.5), result("landlock", "syscall", 20.0, 0.5)]), "");
-    let bar = |fence| text.lines().find(|line| line.contains(fence) && line.contains("ns  ")).unwrap().matches('█').count();
+    let text =
+        report(&fence_run(&[result("seccomp", "syscall", 40.0, 0.5), result("landlock", "syscall", 20.0, 0.5)]), "");
+    let bar =
+        |fence| text.lines().find(|line| line.contains(fence) && line.contains("ns  ")).unwrap().matches('█').count();
     assert!(bar("seccomp") >= 8, "{text}");
     assert_eq!(bar("landlock"), bar("seccomp") / 2, "{text}");
     assert_eq!(bar("control"), 0, "{text}");
@@ -34,10 +42,11 @@ fn bars_are_in_proportion() {
 
 #[test]
 fn a_large_run_is_a_matrix_until_details_are_asked_for() {
-    let results: Vec<_> = (0..60).map(|n| result(&format!("f{}", n / 6), &format!("p{}", n % 6), n as f64, 0.5)).collect();
+    let results: Vec<_> =
+        (0..60).map(|n| result(&format!("f{}", n / 6), &format!("p{}", n % 6), n as f64, 0.5)).collect();
     let record = fence_run(&results);
     let brief = report(&record, "");
-    assert_says(&brief, &["f0 ~+0.0% +1.0% +2.0%", "--details shows more"]);
+    assert_says(&brief, &["f0 same +1.0% +2.0%", "--details shows more"]);
     assert!(!brief.contains("+32.5 to +33.5"));
     assert_says(&report(&record, "--details"), &["+32.5 to +33.5"]);
 }

@@ -49,6 +49,7 @@ fn of_record(record: &Record, in_diff: bool) -> Vec<Fact> {
     }
     if let Some(run) = &record.fence {
         limits.push(fact("Noise floor", noise_floor(run)));
+        limits.extend(chance(run).filter(|_| !in_diff));
         limits.push(scope(run));
     }
     if !in_diff {
@@ -79,6 +80,13 @@ fn noise_floor(run: &FenceRun) -> String {
         (Protocol::Paired, probes) => format!("{floor}, and seemed unequal on {probes}: distrust a verdict that small"),
         (protocol, _) => format!("{floor}; {} gives no interval, and so no verdict", protocol_name(protocol)),
     }
+}
+
+/// Among this many 95% intervals, one is likely to miss.
+fn chance(run: &FenceRun) -> Option<Fact> {
+    let count = run.results.iter().filter(|result| result.ci95_pct.is_some() && result.fence != CONTROL).count();
+    (count >= 20)
+        .then(|| fact("Chance", format!("of {count} comparisons, about 1 in 20 with no real gap will show one")))
 }
 
 fn scope(run: &FenceRun) -> Fact {

@@ -26,8 +26,7 @@ pub(super) fn sections(report: &Report) -> Vec<Section> {
     let mut in_full = Section::new("Every overhead, with its interval", Depth::Appendix);
     if results.len() > LONGEST_LIST {
         main.tables.push(matrix(report, &probes, &results));
-        main.notes
-            .push("~ marks a figure that is not told apart from zero; the details have each interval.".to_owned());
+        main.notes.push("~ marks an inconclusive figure. The details have every interval.".to_owned());
         in_full.tables.push(by_probe(report, &probes));
     } else {
         main.tables.push(by_probe(report, &probes));
@@ -119,7 +118,7 @@ fn result_row(report: &Report, &(record, result): &Entry) -> Row {
 
 fn matrix(report: &Report, probes: &[(&str, Vec<Entry>)], results: &[Entry]) -> Table {
     let figure = |result: &Comparison| match (Reading::overhead(result), result.verdict) {
-        (None, _) => verdict(result).to_owned(),
+        (None, _) | (_, Some(Verdict::Same)) => verdict(result).to_owned(),
         (Some(reading), Some(Verdict::Slower | Verdict::Faster)) => number::percent(reading.value),
         (Some(reading), _) => format!("~{}", number::percent(reading.value)),
     };
@@ -152,7 +151,11 @@ fn charts(report: &Report, probes: &[(&str, Vec<Entry>)]) -> Vec<Chart> {
             (Ink::Noise, "noise floor"),
         ])
     };
-    probes.iter().map(chart).collect()
+    probes
+        .iter()
+        .filter(|(_, entries)| entries.iter().any(|(_, result)| result.overhead_pct.is_some()))
+        .map(chart)
+        .collect()
 }
 
 fn chart_row(report: &Report, &(record, result): &Entry) -> ChartRow {

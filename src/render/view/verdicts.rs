@@ -5,7 +5,10 @@ use crate::record::{CONTROL, Comparison, FenceRun, Nanos, Protocol, Reading, Rec
 use crate::render::chart::largest;
 use crate::render::document::Headline;
 use crate::render::number;
-use crate::render::text::{list, list_some};
+use crate::render::text::{join, list, list_some};
+
+/// A sentence gives the figures of this many fences, and only the names of the rest.
+const MOST_COSTS: usize = 3;
 
 /// A result that has figures.
 type Measured<'a> = (&'a Comparison, Reading);
@@ -82,8 +85,11 @@ fn paired(run: &FenceRun, fenced: &[Measured], findings: &mut Vec<String>) -> St
         .partition(|(_, results)| all_same(results));
     let names = |fences: &[&(&str, Vec<&Measured>)]| list(fences.iter().map(|(fence, _)| fence));
     let is = |count: usize| if count == 1 { "is" } else { "are" };
-    let named_costs =
-        |results: &[Measured]| list_some(results.iter().map(|each| format!("{} {}", each.0.fence, cost(each))), 4);
+    let named_costs = |results: &[Measured]| {
+        let (costed, named) = results.split_at(results.len().min(MOST_COSTS));
+        let costs = list(costed.iter().map(|each| format!("{} {}", each.0.fence, cost(each))));
+        join([Some(costs), Some(list(named.iter().map(|(result, _)| &result.fence)))], "; by less, ")
+    };
     let (slower, faster) = (extremes(fenced, Verdict::Slower), extremes(fenced, Verdict::Faster));
 
     let mut sentences = Vec::new();
