@@ -4,6 +4,9 @@ use super::document::Tone;
 use super::number;
 use crate::record::{Nanos, Reading};
 
+/// Beyond this an axis of overheads turns logarithmic.
+pub(super) const LINEAR_WITHIN_PCT: f64 = 5.0;
+
 pub(super) struct Chart {
     pub title: String,
     /// What must travel with the picture if it is cropped out of the page.
@@ -91,12 +94,13 @@ impl ChartRow {
 }
 
 impl Axis {
-    /// Linear within a percent or so of zero and logarithmic beyond, so that noise and 100× fit in one picture.
+    /// Linear near zero and logarithmic beyond, so that noise and 100× fit in one picture.
     pub fn of_overheads(percents: impl Iterator<Item = f64> + Clone) -> Self {
-        let reach = |sign: f64| largest(percents.clone().map(|value| value * sign)).max(1.5).asinh() * 1.06;
-        let ticks = [(0.0, "0"), (10.0, "+10%"), (100.0, "2×"), (900.0, "10×"), (9900.0, "100×"), (1.0, "+1%")];
-        let ticks = ticks.into_iter().chain([(-10.0, "-10%"), (-1.0, "-1%")]);
-        Self::with_ticks(f64::asinh, [-reach(-1.0), reach(1.0)], ticks.map(|(at, text)| (at, text.to_owned())))
+        let scale = |percent: f64| (percent / LINEAR_WITHIN_PCT).asinh();
+        let reach = |sign: f64| scale(largest(percents.clone().map(|value| value * sign)).max(1.5)) * 1.06;
+        let ticks = [(0.0, "0"), (10.0, "+10%"), (100.0, "+100%"), (900.0, "10×"), (9900.0, "100×"), (-10.0, "-10%")];
+        let ticks = ticks.into_iter().chain([(30.0, "+30%"), (3.0, "+3%"), (-3.0, "-3%"), (1.0, "+1%"), (-1.0, "-1%")]);
+        Self::with_ticks(scale, [-reach(-1.0), reach(1.0)], ticks.map(|(at, text)| (at, text.to_owned())))
     }
 
     /// Nanoseconds on a log scale, from one power of ten to another.

@@ -44,7 +44,7 @@ pub(super) struct Section {
     pub notes: Vec<String>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Depth {
     /// Always shown.
     #[default]

@@ -24,7 +24,7 @@ fn each_fence_is_described_by_its_verdicts() {
     assert_says(
         &headline(&record, ""),
         &[
-            "The largest overhead is seccomp on syscall: +19.5% ±0.4, or 39.0 ns more.",
+            "In a virtual machine, the largest overhead is seccomp on syscall: +19.5% ±0.4, or 39.0 ns more.",
             "Also slower, at worst: landlock +5.0% ±0.5 on syscall.",
             "namespaces is within 1% of the host on syscall.",
             "runc is not measurably slower, though up to +85.0% could hide in the noise.",
@@ -70,7 +70,7 @@ fn a_published_protocol_gets_its_control_and_no_verdict() {
     assert_says(
         &report(&record, ""),
         &[
-            "by capbench: jail +0.3%; the host against itself, +4.0%.",
+            "capbench finds jail +0.3%; the host against itself, +4.0%.",
             "capbench gives no interval",
             "200,000 times; median of 5",
             "jail 500.0 ms 501.5 ms +0.3%",
@@ -85,8 +85,8 @@ fn parcels_get_the_same_words_whichever_is_heavier() {
         pkg["kind"] = json!("pkg");
         headline(&weighing(&[image("web:1", image_bytes, &[("web", "1.0")]), pkg]), "")
     };
-    assert_says(&sentence(60_000_000, 2_000_000), &["web:1 is 60.0 MB to download and pkg:web 2.00 MB, 30.0× apart."]);
-    assert_says(&sentence(2_000_000, 60_000_000), &["web:1 is 2.00 MB to download and pkg:web 60.0 MB, 30.0× apart."]);
+    assert_says(&sentence(60_000_000, 2_000_000), &["web:1 is 60.0 MB to download and pkg:web 2.00 MB, 30.0× apart, but pkg counts no base system."]);
+    assert_says(&sentence(2_000_000, 60_000_000), &["web:1 is 2.00 MB to download and pkg:web 60.0 MB, 30.0× apart, but pkg counts no base system."]);
     assert_says(&sentence(1, 1), &["an image counts its own base system", "web is at 1.0 and 2.0"]);
 }
 
@@ -111,7 +111,7 @@ fn a_first_start_adds_a_modelled_download_to_measured_times() {
     record["parcels"][0]["unpack_ms"] = json!(496.0);
     assert_says(&report(&record, ""), &["modelled at 100 Mbit/s", "app 2.00 s 496 ms 4.00 ms 2.50 s"]);
     assert_says(&report(&record, "--bandwidth 1Gbit"), &["modelled at 1 Gbit/s", "app 200 ms 496 ms 4.00 ms 700 ms"]);
-    assert_says(&headline(&record, ""), &["the cost of a container runtime"]);
+    assert_says(&headline(&record, ""), &["nor any container runtime"]);
 }
 
 #[test]

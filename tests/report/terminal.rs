@@ -80,6 +80,6 @@ fn colour_is_for_a_terminal_that_wants_it() {
         command.env(name, value);
         assert_eq!(on_terminal(command), piped);
     }
-    assert_says(&on_terminal(workspace.command("report a.json -o a.txt")), &["The largest overhead"]);
+    assert_says(&on_terminal(workspace.command("report a.json -o a.txt")), &["the largest overhead"]);
     assert_eq!(workspace.read("a.txt"), piped);
 }

@@ -95,7 +95,11 @@ impl Screen {
         let names = facts.iter().map(|fact| width_of(&fact.name)).max().unwrap_or(0).clamp(1, WIDEST_FACT_NAME);
         let slots = [(GAP, names), (names + 2 * GAP, WIDTH - names - 2 * GAP)];
         let [name, text] = slots.map(|(start, width)| Slot { start, width, right: false });
-        facts.iter().for_each(|fact| self.cells(&[(name, &fact.name, DIM), (text, &fact.text, PLAIN)]));
+        for named in facts.chunk_by(|a, b| a.name == b.name) {
+            for (index, fact) in named.iter().enumerate() {
+                self.cells(&[(name, if index == 0 { &fact.name } else { "" }, DIM), (text, &fact.text, PLAIN)]);
+            }
+        }
     }
 
     /// One row, over as many lines as its longest cell wraps to.

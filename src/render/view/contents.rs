@@ -2,23 +2,24 @@
 
 use std::cmp::Reverse;
 
-use super::parcels::{is_weighed, parcels};
+use super::parcels::{absences, is_weighed, parcels};
 use super::{cell, each, first_start};
-use crate::record::{Bytes, GapKind, Layer, Package, Parcel, ParcelKind};
+use crate::record::{Bytes, Layer, Package, Parcel, ParcelKind};
 use crate::render::chart::{Chart, ChartRow, Ink, largest};
 use crate::render::document::{Depth, Fact, Section, Table, fact, figures, row, words};
 use crate::render::text::{clip, counted, join, list_some};
 use crate::render::{Report, number};
 
 /// The rows of a summary. The appendix has them all.
-const LARGEST: usize = 8;
+const LARGEST: usize = 7;
 
 pub(super) fn sections(report: &Report) -> Vec<Section> {
     let weighed: Vec<_> = each(report, parcels).filter(|(_, parcel)| is_weighed(parcel)).collect();
     let sections = weighed.iter().flat_map(|&(record, parcel)| {
         let name = report.name(record, &parcel.name);
         let depth = if weighed.len() == 1 && record.fence.is_none() { Depth::Main } else { Depth::More };
-        [summary(&name, parcel, depth), in_full(&name, parcel)]
+        let notes = if weighed.len() == 1 { absences(&[(name.clone(), parcel)]) } else { Vec::new() };
+        [Section { notes, ..summary(&name, parcel, depth) }, in_full(&name, parcel)]
     });
     sections.collect()
 }
@@ -36,7 +37,7 @@ fn summary(name: &str, parcel: &Parcel, depth: Depth) -> Section {
     };
     let layers_title = of(layers.len(), parcel.layers.len(), "layer");
     let packages_title = of(packages.len(), items(parcel).len(), "package");
-    let conditions = |what: &str| format!("{what} of {name}: {}.", identity(parcel));
+    let conditions = format!("{name}: {}.", identity(parcel));
     let layer_bars = layers.iter().map(|&(index, layer)| {
         let label = join([Some(format!("{}.", index + 1)), Some(instruction(layer, 120))], " ");
         ChartRow::bar(label, number::bytes(layer.download_bytes), [(Ink::Neutral, layer.download_bytes.0 as f64)])
@@ -46,8 +47,8 @@ fn summary(name: &str, parcel: &Parcel, depth: Depth) -> Section {
         package.installed_bytes.map(|size| ChartRow::bar(&package.name, number::bytes(size), [(ink, size.0 as f64)]))
     });
     let charts = vec![
-        Chart::of_bars(&layers_title, conditions("Download bytes"), layer_bars),
-        Chart::of_bars(&packages_title, conditions("Installed bytes"), package_bars)
+        Chart::of_bars(format!("{layers_title}, by download"), conditions.clone(), layer_bars),
+        Chart::of_bars(format!("{packages_title}, by installed size"), conditions, package_bars)
             .with_legend(&[(Ink::Main, "the entrypoint needs it"), (Ink::Rest, "not seen to be needed")]),
     ];
     let mut tables = vec![layer_table(&layers, 36), package_table(&packages, false)];
@@ -74,8 +75,7 @@ fn in_full(name: &str, parcel: &Parcel) -> Section {
             cell(parcel.repository.as_ref().and_then(|repository| repository.signed_by.as_ref()), String::clone),
         ),
     ];
-    let absent = parcel.gaps.iter().filter(|gap| gap.kind == GapKind::Absent);
-    facts.extend(absent.map(|gap| fact(format!("absent: {}", gap.field), &gap.reason)));
+    facts.extend(parcel.gaps.iter().map(|gap| fact(format!("on {}", gap.field), &gap.reason)));
 
     let needed = parcel.needed.iter().flat_map(|needed| {
         let reached = needed.paths.iter().map(|path| row([path]).under("needed"));
@@ -131,9 +131,7 @@ fn facts(parcel: &Parcel) -> Vec<Fact> {
     };
     let hidden: Bytes = parcel.layers.iter().filter_map(|layer| layer.hidden_bytes).sum();
     let privileged = parcel.privileged.as_ref().filter(|files| !files.is_empty());
-    let missing = Vec::from_iter(
-        parcel.gaps.iter().filter(|gap| gap.kind == GapKind::Absent && gap.field == "*").map(|gap| gap.reason.as_str()),
-    );
+
     vec![
         fact("What", identity(parcel)),
         fact("From", cell(parcel.repository.as_ref(), |repository| repository.location.clone())),
@@ -155,7 +153,6 @@ fn facts(parcel: &Parcel) -> Vec<Fact> {
                 format!("in the median package ships {} again", number::bytes(median))
             }),
         ),
-        fact("Not weighed", missing.join("; ")),
     ]
 }
 

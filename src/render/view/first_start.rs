@@ -47,11 +47,11 @@ impl<'a> Model<'a> {
 pub(super) fn finding(record: &Record) -> Option<String> {
     let model = Model::of(record)?;
     let downloads =
-        model.starts.iter().map(|start| format!("{} for {}", number::millis(start.download), start.parcel.name));
+        model.starts.iter().map(|start| format!("{} ({})", number::millis(start.download), start.parcel.name));
     let (fence, raising) = (&model.fence.fence, number::millis(model.fence.median_ms));
     let (speed, downloads) = (model.speed(), list_some(downloads, 3));
     Some(format!(
-        "A first start spends {raising} raising the slowest fence, {fence}, against a download, modelled at {speed}, of {downloads}."
+        "Fences start in up to {raising} ({fence}). A first download, modelled at {speed}, takes {downloads}."
     ))
 }
 

@@ -11,6 +11,7 @@ const UNLIKE: &str = "Not alike";
 const NOT_MEASURED: &str = "Not measured";
 const CONTAINER_RUNTIMES: [&str; 5] = ["runc", "crun", "gvisor", "podman", "docker"];
 const LONGEST_REASON: usize = 240;
+const MOST_OF_A_NAME: usize = 8;
 
 /// A limit that only some of the records have names them.
 pub(super) fn of(report: &Report) -> Vec<Fact> {
@@ -21,14 +22,12 @@ pub(super) fn of(report: &Report) -> Vec<Fact> {
         true => (limit.name, limit.text),
         false => (limit.name, format!("{}: {}", list_some(labels, 3), limit.text)),
     });
-    grouped(named).into_iter().map(|(name, texts)| fact(name, list_of_clauses(texts))).collect()
-}
-
-/// Several limits under one name.
-fn list_of_clauses(mut clauses: Vec<String>) -> String {
-    const MOST: usize = 6;
-    let rest = clauses.split_off(clauses.len().min(MOST)).len();
-    join(clauses.into_iter().map(Some).chain([(rest > 0).then(|| format!("{rest} more are in the record"))]), ". ")
+    let shortened = grouped(named).into_iter().flat_map(|(name, mut texts)| {
+        let rest = texts.split_off(texts.len().min(MOST_OF_A_NAME)).len();
+        texts.extend((rest > 0).then(|| format!("and {rest} more, which are in the record")));
+        texts.into_iter().map(move |text| fact(&name, text))
+    });
+    shortened.collect()
 }
 
 /// `in_diff` leaves out the limits on comparing one parcel with another.
@@ -130,11 +129,20 @@ fn gaps(record: &Record, kind: GapKind) -> Vec<String> {
     let of_parcels = record.parcels.iter().map(|parcel| (parcel.name.as_str(), &parcel.gaps));
     let reasons = of_run.chain(of_results).chain(of_shapes).chain(of_parcels).flat_map(|(subject, gaps)| {
         let gaps = gaps.iter().filter(move |gap| gap.kind == kind && lower_bound(gap).is_none());
-        gaps.map(move |gap| (clip(&gap.reason, LONGEST_REASON), subject))
+        gaps.map(move |gap| (abridged(&gap.reason), subject))
     });
     let is_alone = record.fence.is_none() && record.parcels.len() == 1;
     let text = |(reason, subjects)| join([(!is_alone).then(|| list_some(distinct(subjects), 3)), Some(reason)], ": ");
     grouped(reasons).into_iter().map(text).collect()
+}
+
+/// With fingerprints cut short. The details have them whole.
+fn abridged(reason: &str) -> String {
+    let word = |word: &str| match word.bytes().take_while(u8::is_ascii_hexdigit).count() {
+        digits @ 40.. => format!("{}…{}", &word[..12], &word[digits..]),
+        _ => word.to_owned(),
+    };
+    clip(&reason.split(' ').map(word).collect::<Vec<_>>().join(" "), LONGEST_REASON)
 }
 
 /// The caveat that goes with every figure of what is needed, and so with no one parcel.
@@ -161,11 +169,11 @@ fn not_measured(record: &Record) -> Vec<String> {
                 && !fences.iter().any(|fence| layers.contains(fence))
         };
         let homes = [
-            lacks(ParcelKind::Image, &[&CONTAINER_RUNTIMES[..], &["jail"]].concat()).then_some("a container runtime"),
-            lacks(ParcelKind::Pkg, &["jail"]).then_some("a jail"),
+            lacks(ParcelKind::Image, &[&CONTAINER_RUNTIMES[..], &["jail"]].concat()).then_some("container runtime"),
+            lacks(ParcelKind::Pkg, &["jail"]).then_some("jail"),
         ];
-        let homes = list(homes.into_iter().flatten());
-        texts.push(join([Some("the parcels at work".to_owned()), Some(homes)], "; the cost of "));
+        let homes = Some(join(homes.map(|home| home.map(str::to_owned)), " or ")).filter(|homes| !homes.is_empty());
+        texts.push(join([Some("the parcels' programs".to_owned()), homes], ", nor any "));
     }
     texts.extend(gaps(record, GapKind::Failed));
     texts

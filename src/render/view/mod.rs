@@ -18,7 +18,7 @@ mod shapes;
 mod verdicts;
 
 use super::Report;
-use super::document::{Document, Headline, Section};
+use super::document::{Depth, Document, Headline, Section};
 use super::text::{join, list};
 use crate::Record;
 
@@ -63,7 +63,7 @@ pub(super) fn document(report: &Report) -> Document {
         first.insert_str(0, "Partial results: ");
     }
     let mut sections: Vec<_> = sections.into_iter().filter_map(Section::tidied).collect();
-    sections.sort_by_key(|section| section.depth);
+    sections.sort_by_key(|section| section.depth == Depth::Appendix);
     let title = format!("isoprof {subject}{}", if partial { " (partial)" } else { "" });
     Document { title, byline: byline(report), headline, sections }
 }

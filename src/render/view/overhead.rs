@@ -3,7 +3,7 @@
 use super::verdicts::protocol_name;
 use super::{cell, distinct, each, grouped, machine};
 use crate::record::{CONTROL, Comparison, Millis, Protocol, Reading, Record, Status, Unit, Verdict};
-use crate::render::chart::{Axis, Chart, ChartRow, Ink, Mark, largest};
+use crate::render::chart::{Axis, Chart, ChartRow, Ink, LINEAR_WITHIN_PCT, Mark, largest};
 use crate::render::document::{Depth, Row, Section, Table, Tone, figures, row, words};
 use crate::render::text::{clip, join, list};
 use crate::render::{Report, number};
@@ -141,7 +141,8 @@ fn charts(report: &Report, probes: &[(&str, Vec<Entry>)]) -> Vec<Chart> {
         }));
         let host = entries[0].1.host_ns.filter(|_| !report.is_of_several());
         let host = cell(host, |time| format!("'s {}", number::nanos(time)));
-        let method = format!("Overhead over the host{host}, by {}; log scale beyond 1%.", list(protocols));
+        let method =
+            format!("Overhead over the host{host}, by {}; log scale beyond {LINEAR_WITHIN_PCT}%.", list(protocols));
         let rows = entries.iter().map(|entry| chart_row(report, entry)).collect();
         let conditions = machine::caption(report, &method);
         Chart { title: probe_title(probe), conditions, axis: axis.clone(), legend: Vec::new(), rows }.with_legend(&[

@@ -1,9 +1,9 @@
 //! Parcels side by side, each figure against the same figure.
 
 use super::{cell, distinct, each, grouped, limits};
-use crate::record::{Bytes, GapKind, Parcel, Quantity, Record};
-use crate::render::chart::{Chart, ChartRow, Ink, largest};
-use crate::render::document::{Depth, Headline, Section, Table, Tone, figures, row, words};
+use crate::record::{Bytes, GapKind, Parcel, ParcelKind, Quantity, Record};
+use crate::render::chart::{Chart, ChartRow, Ink};
+use crate::render::document::{Depth, Headline, Row, Section, Table, Tone, figures, row, words};
 use crate::render::text::{clip, counted, join, list, list_some};
 use crate::render::{Report, number};
 
@@ -41,6 +41,9 @@ fn alone(parcel: &Parcel) -> String {
 
 /// In the order given, by the first size that at least two of them have.
 fn compared(parcels: &[&Parcel]) -> String {
+    // One sentence gets quoted alone, so it carries its largest caveat.
+    let kinds = distinct(parcels.iter().map(|parcel| parcel.kind == ParcelKind::Pkg));
+    let caveat = if kinds.len() > 1 { ", but pkg counts no base system" } else { "" };
     for (quantity, how) in [(Quantity::Download, "to download"), (Quantity::Installed, "installed")] {
         let mut sizes: Vec<_> =
             parcels.iter().filter_map(|parcel| Some((quantity.of(parcel).ok()?, &parcel.name))).collect();
@@ -48,13 +51,13 @@ fn compared(parcels: &[&Parcel]) -> String {
         if let [(first, first_name), (second, second_name)] = sizes[..] {
             let ratio = multiple(first.max(second), first.min(second)).map(|ratio| format!(", {ratio} apart"));
             let ratio = ratio.unwrap_or_default();
-            return format!("{first_name} is {} {how} and {second_name} {}{ratio}.", shown(first), shown(second));
+            return format!("{first_name} is {} {how} and {second_name} {}{ratio}{caveat}.", shown(first), shown(second));
         }
         sizes.sort();
         if let [(least, lightest), .., (most, heaviest)] = sizes[..] {
             let count = sizes.len();
             return format!(
-                "{count} parcels are from {} ({lightest}) to {} ({heaviest}) {how}.",
+                "{count} parcels are from {} ({lightest}) to {} ({heaviest}) {how}{caveat}.",
                 shown(least),
                 shown(most)
             );
@@ -96,42 +99,42 @@ pub(super) fn sections(report: &Report) -> Vec<Section> {
     let mut section = Section::new("Parcels", Depth::Main);
     let mut rows = Vec::new();
     for quantity in Quantity::OF_PARCELS {
-        let known: Vec<_> = weighed.iter().filter_map(|(_, parcel)| quantity.of(parcel).ok()).collect();
-        let Some(least) = known.iter().copied().min() else { continue };
-        let (most, show) = (largest(known.iter().map(|&figure| figure as f64)), |figure: u64| {
-            number::plain(figure as f64, quantity.unit())
-        });
-        let mut bars = Vec::new();
-        for (name, parcel) in &weighed {
-            let Ok(figure) = quantity.of(parcel) else {
-                rows.push(row([name, "no figure"]).under(quantity.name()).toned(Tone::Muted));
-                bars.push(ChartRow::bar(name, "no figure".to_owned(), []));
-                continue;
-            };
-            let needed = needed_part(parcel, quantity).map(|needed| needed.min(figure));
-            let parts = needed.map_or([figure, 0], |needed| [needed, figure - needed]).map(|part| part as f64);
-            let ratio = multiple(figure, least);
-            let cells = [name.clone(), show(figure), ratio.clone().unwrap_or_default(), cell(needed, show)];
-            rows.push(row(cells).under(quantity.name()).with_bar(parts, most));
-            let value = join(
-                [
-                    needed.map(|needed| format!("{} needed of", show(needed))),
-                    Some(show(figure)),
-                    ratio.map(|ratio| format!("({ratio})")),
-                ],
-                " ",
-            );
-            let inks = [if needed.is_some() { Ink::Main } else { Ink::Neutral }, Ink::Rest];
-            bars.push(ChartRow::bar(name, value, Vec::from_iter(inks.into_iter().zip(parts))));
-        }
+        let known = weighed.iter().filter_map(|(_, parcel)| quantity.of(parcel).ok());
+        let Some(range) = known.clone().min().zip(known.max()) else { continue };
+        let (own_rows, bars): (Vec<_>, _) = weighed.iter().map(|(name, parcel)| entry(name, parcel, quantity, range)).unzip();
+        rows.extend(own_rows.into_iter().map(|row| row.under(quantity.name())));
         section.charts.push(chart(report, quantity, bars));
     }
-    let table = Table::new([words("parcel"), figures("figure"), figures("ratio"), figures("needed")], rows);
-    let alone = weighed.len() == 1;
-    section.depth = if alone { Depth::More } else { Depth::Main };
-    section.notes = absences(&weighed, alone);
-    section.tables.push(table);
+    section.tables.push(Table::new([words("parcel"), figures("total"), figures("ratio"), figures("needed")], rows));
+    if weighed.len() == 1 {
+        section.depth = Depth::More;
+        // A single bar says nothing unless it is split.
+        section.charts.retain(|chart| !chart.legend.is_empty());
+    } else {
+        section.notes = absences(&weighed);
+    }
     vec![section]
+}
+
+/// One parcel's figure, set against the least and the most of all the parcels.
+fn entry(name: &str, parcel: &Parcel, quantity: Quantity, (least, most): (u64, u64)) -> (Row, ChartRow) {
+    const ABSENT: &str = "no figure";
+    let Ok(figure) = quantity.of(parcel) else {
+        return (row([name, ABSENT]).toned(Tone::Muted), ChartRow::bar(name, ABSENT.to_owned(), []));
+    };
+    let show = |figure: u64| number::plain(figure as f64, quantity.unit());
+    let ratio = multiple(figure, least);
+    let needed = needed_part(parcel, quantity).map(|needed| needed.min(figure));
+    let parts = needed.map_or([figure, 0], |needed| [needed, figure - needed]).map(|part| part as f64);
+    let bar = match (needed, &ratio) {
+        (Some(needed), _) => {
+            ChartRow::bar(name, format!("{} of {}", show(needed), show(figure)), [(Ink::Main, parts[0]), (Ink::Rest, parts[1])])
+        }
+        (None, Some(ratio)) => ChartRow::bar(name, format!("{} ({ratio})", show(figure)), [(Ink::Neutral, parts[0])]),
+        (None, None) => ChartRow::bar(name, show(figure), [(Ink::Neutral, parts[0])]),
+    };
+    let ratio = ratio.unwrap_or_else(|| cell(multiple(most, least), |_| "1×".to_owned()));
+    (row([name.to_owned(), show(figure), ratio, cell(needed, show)]).with_bar(parts, most as f64), bar)
 }
 
 fn chart(report: &Report, quantity: Quantity, bars: Vec<ChartRow>) -> Chart {
@@ -152,7 +155,7 @@ fn chart(report: &Report, quantity: Quantity, bars: Vec<ChartRow>) -> Chart {
 }
 
 /// Why a figure is missing. Failures are among the limits already.
-fn absences(weighed: &[(String, &Parcel)], alone: bool) -> Vec<String> {
+pub(super) fn absences(weighed: &[(String, &Parcel)]) -> Vec<String> {
     let missing = weighed.iter().flat_map(|(name, parcel)| {
         Quantity::OF_PARCELS.into_iter().filter_map(move |quantity| {
             let reason = quantity.of(parcel).err()?;
@@ -162,7 +165,7 @@ fn absences(weighed: &[(String, &Parcel)], alone: bool) -> Vec<String> {
     });
     let note = |(reason, missing): (&str, Vec<(&str, &String)>)| {
         let (quantities, names): (Vec<_>, Vec<_>) = missing.into_iter().unzip();
-        let of = if alone { String::new() } else { format!(" of {}", list_some(distinct(names), 2)) };
+        let of = if weighed.len() == 1 { String::new() } else { format!(" of {}", list_some(distinct(names), 2)) };
         format!("No figure for {}{of}: {reason}.", list(distinct(quantities)))
     };
     grouped(missing).into_iter().map(note).collect()

@@ -32,8 +32,14 @@ pub(super) fn add_to_headline(record: &Record, headline: &mut Headline) {
     } else {
         published_protocol(run, &fenced, &controls)
     };
-    let emulated = if record.host.emulated { "Under emulation, which says nothing of real hardware: " } else { "" };
-    headline.answer.push(format!("{emulated}{answer}"));
+    // One sentence gets quoted alone, so it names what would spoil it most.
+    let setting = match record.host.hypervisor.as_deref() {
+        _ if record.host.emulated => "Under emulation, which says nothing of real hardware, ",
+        Some("none") => "On bare metal, ",
+        Some(_) => "In a virtual machine, ",
+        None => "On this machine, ",
+    };
+    headline.answer.push(format!("{setting}{answer}"));
 
     let denied = run.results.iter().filter(|result| result.status == Status::Denied);
     for (fence, probes) in grouped(denied.map(|result| (&result.fence, &result.probe))) {
@@ -45,8 +51,8 @@ fn host_alone(controls: &[Measured]) -> String {
     let times =
         controls.iter().filter_map(|(result, _)| Some(format!("{} {}", result.probe, number::nanos(result.host_ns?))));
     match list_some(times, 3).as_str() {
-        "" => "No fence was measured.".to_owned(),
-        times => format!("No fence was measured; the host alone takes: {times}."),
+        "" => "no fence was measured.".to_owned(),
+        times => format!("no fence was measured; the host alone takes: {times}."),
     }
 }
 
@@ -100,7 +106,7 @@ fn paired(run: &FenceRun, fenced: &[Measured], findings: &mut Vec<String>) -> St
         let (fence, overhead) = (&worst.0.fence, number::with_interval(worst.1, Unit::Percent));
         sentences.push(match fenced.len() {
             1 => format!("{fence} costs {}{added}.", cost(worst)),
-            _ => format!("The largest overhead is {fence} on {}: {overhead}{added}.", work(worst.0)),
+            _ => format!("the largest overhead is {fence} on {}: {overhead}{added}.", work(worst.0)),
         });
         sentences.extend((!others.is_empty()).then(|| format!("Also slower, at worst: {}.", named_costs(others))));
     }
@@ -115,9 +121,10 @@ fn paired(run: &FenceRun, fenced: &[Measured], findings: &mut Vec<String>) -> St
         let (names, is) = (names(&unsure), is(unsure.len()));
         sentences.push(format!("{names} {is} not measurably slower, though up to {ceiling} could hide in the noise."));
     }
-    sentences.extend((!faster.is_empty()).then(|| format!("Faster than the host: {}.", named_costs(&faster))));
+    let lead = if sentences.is_empty() { "no fence is slower. Faster" } else { "Faster" };
+    sentences.extend((!faster.is_empty()).then(|| format!("{lead} than the host: {}.", named_costs(&faster))));
     let mut sentences = sentences.into_iter();
-    let answer = sentences.next().unwrap_or_else(|| "The results have no verdicts.".to_owned());
+    let answer = sentences.next().unwrap_or_else(|| "the results have no verdicts.".to_owned());
     findings.extend(sentences);
     answer
 }
@@ -133,5 +140,5 @@ fn published_protocol(run: &FenceRun, fenced: &[Measured], controls: &[Measured]
     let gaps = list_some(widest.iter().map(|each| format!("{} {}", each.0.fence, gap(each))), 3);
     let control = controls.iter().max_by(|(_, a), (_, b)| a.value.abs().total_cmp(&b.value.abs()));
     let control = control.map(|each| format!("; the host against itself, {}", gap(each))).unwrap_or_default();
-    format!("Against the host, by {}: {gaps}{control}.", protocol_name(run.protocol))
+    format!("{} finds {gaps}{control}.", protocol_name(run.protocol))
 }

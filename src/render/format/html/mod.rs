@@ -34,7 +34,7 @@ pub(super) fn write(report: &Report, _: Style) -> String {
                 (headline(&document))
                 main {
                     @for section in open {
-                        section { h2 { (printable(&section.title)) } (contents(section)) }
+                        section.half[section.charts.len() == 1] { h2 { (printable(&section.title)) } (contents(section)) }
                     }
                     @if !folded.is_empty() {
                         section.appendix {
@@ -58,18 +58,19 @@ fn headline(document: &Document) -> Markup {
     html! {
         header #headline {
             p.byline { strong { (printable(&document.title)) } " " span { (printable(&document.byline)) } }
-            div.answer {
-                h1 { @for sentence in &headline.answer { span { (unbroken(sentence)) } " " } }
-                @for finding in &headline.findings { p { (unbroken(finding)) } }
-            }
+            h1 { @for sentence in &headline.answer { span { (unbroken(sentence)) } " " } }
             @if !headline.limits.is_empty() {
                 aside.limits { h2 { (Headline::LIMITS) } (facts(&headline.limits)) }
+            }
+            @if !headline.findings.is_empty() {
+                ul.findings { @for finding in &headline.findings { li { (unbroken(finding)) } } }
             }
         }
     }
 }
 
 fn contents(section: &Section) -> Markup {
+    let is_in_caption = |note: &str| section.charts.iter().any(|chart| chart.conditions.contains(note));
     let tables = html! { @for each in &section.tables { (table(each)) } };
     html! {
         @if !section.facts.is_empty() { (facts(&section.facts)) }
@@ -77,14 +78,21 @@ fn contents(section: &Section) -> Markup {
             (tables)
         } @else {
             div.charts.pairs[!section.charts.len().is_multiple_of(3)] { @for chart in &section.charts { (svg::figure(chart)) } }
-            details.figures { summary { "The figures" } (tables) }
+            details.figures { summary { "As a table" } (tables) }
         }
-        @for note in &section.notes { p.note { (printable(note)) } }
+        @for note in section.notes.iter().filter(|note| !is_in_caption(note)) { p.note { (printable(note)) } }
     }
 }
 
 fn facts(facts: &[Fact]) -> Markup {
-    html! { dl { @for fact in facts { dt { (printable(&fact.name)) } dd { (printable(&fact.text)) } } } }
+    html! {
+        dl {
+            @for named in facts.chunk_by(|a, b| a.name == b.name) {
+                dt { (printable(&named[0].name)) }
+                @for fact in named { dd { (printable(&fact.text)) } }
+            }
+        }
+    }
 }
 
 fn table(table: &Table) -> Markup {

@@ -5,8 +5,10 @@ use maud::{Markup, html};
 use crate::render::chart::{Axis, Chart, ChartRow, Ink, Mark};
 use crate::render::{printable, text};
 
-/// The characters that fit across the narrowest phone.
-const LINE_CHARS: usize = 46;
+/// The characters that fit across the narrowest phone, and across a chart that the stylesheet calls roomy.
+const LINE_CHARS: [usize; 2] = [46, 74];
+/// Beside a value this short, a long label is clipped. Beside a longer one it gets a line of its own.
+const SHORT_VALUE_CHARS: usize = 12;
 const LINE: usize = 17;
 const TRACK: usize = 12;
 const ROW_GAP: usize = 9;
@@ -41,14 +43,18 @@ fn description(chart: &Chart) -> String {
 
 /// Draws a label and a value with the mark below them, and moves `top` past the row.
 fn draw_row(row: &ChartRow, axis: &Axis, top: &mut usize) -> Markup {
-    let label = text::clip(&printable(&row.label), LINE_CHARS);
-    let lines = if label.chars().count() + row.value.chars().count() < LINE_CHARS { 1 } else { 2 };
+    let (label, value_chars) = (printable(&row.label), row.value.chars().count() + 2);
+    let shares_line = value_chars <= SHORT_VALUE_CHARS || label.chars().count() + value_chars <= LINE_CHARS[0];
+    let lines = if shares_line { 1 } else { 2 };
+    let [cramped, roomy] =
+        LINE_CHARS.map(|chars| text::clip(&label, chars - if shares_line { value_chars } else { 0 }));
     let (baseline, track) = (*top + 12, *top + lines * LINE);
     *top = track + TRACK + ROW_GAP;
     html! {
         g {
-            title { (printable(&row.label)) }
-            text x="0" y=(baseline) { (label) }
+            @if cramped != label { title { (label) } }
+            text.cramped[cramped != roomy] x="0" y=(baseline) { (cramped) }
+            @if cramped != roomy { text.roomy x="0" y=(baseline) { (roomy) } }
             text.value x="100%" y=(baseline + (lines - 1) * LINE) text-anchor="end" { (printable(&row.value)) }
             rect.track x="0" y=(track) width="100%" height=(TRACK) rx="2" {}
             (draw_mark(&row.mark, axis, track))
@@ -75,6 +81,7 @@ fn draw_mark(mark: &Mark, axis: &Axis, track: usize) -> Markup {
             let (x, middle) = (|value| across(axis.place(value)), track + TRACK / 2);
             html! {
                 @if let Some(noise) = noise { (span(Ink::Noise, *noise)) }
+                @if *ink != Ink::Neutral { g.stem { (span(*ink, [reading.value.min(0.0), reading.value.max(0.0)])) } }
                 @for (at, _) in &axis.ticks {
                     line.grid.zero[*at == 0.0] x1=(x(*at)) x2=(x(*at)) y1=(track) y2=(track + TRACK) {}
                 }
