@@ -42,15 +42,17 @@ type Finding = (String, Result<Reading, String>);
 
 impl Budget {
     pub fn check(&self, record: &Record) -> Vec<Check> {
-        let findings = match self.quantity {
+        self.judge_all(self.findings(record), record.partial)
+    }
+
+    fn findings(&self, record: &Record) -> Vec<Finding> {
+        match self.quantity {
             Quantity::Overhead => results_asked_for(record).map(overhead).collect(),
             Quantity::ColdStart => cold_starts(record),
             quantity => Vec::from_iter(record.parcels.iter().map(|parcel| {
                 let figure = quantity.of(parcel).map(|figure| Reading::exact(figure as f64));
                 (parcel.name.clone(), figure.map_err(str::to_owned))
-            })),
-        };
-        self.judge_all(findings, record.partial)
+            }))}
     }
 
     pub fn check_growth(&self, diff: &Diff, old: &Record, new: &Record) -> Vec<Check> {
@@ -61,7 +63,14 @@ impl Budget {
             .iter()
             .filter(held)
             .map(|change| (subject(&change.subject, change.probe.as_deref()), self.growth(change)));
-        self.judge_all(findings.collect(), old.partial || new.partial)
+        let mut findings: Vec<_> = findings.collect();
+        // What has a figure in neither record is in no change, and still was asked for.
+        for (subject, figure) in self.findings(new) {
+            if of_fences && figure.is_err() && findings.iter().all(|(known, _)| *known != subject) {
+                findings.push((subject, figure));
+            }
+        }
+        self.judge_all(findings, old.partial || new.partial)
     }
 
     fn growth(&self, change: &Change) -> Result<Reading, String> {

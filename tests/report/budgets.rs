@@ -88,8 +88,10 @@ fn a_budget_that_could_not_be_checked_never_passes() {
         (requested.clone(), "overhead=5%", "no jails"),
         (requested, "cold-start=1s", "no jails"),
     ] {
-        let stderr = Workspace::with(&[("a", &record)]).stderr(&format!("report a.json --budget {budget}"), 1);
-        assert_says(&stderr, &["could not be checked", cause]);
+        let workspace = Workspace::with(&[("a", &record)]);
+        for command in ["report a.json", "diff a.json a.json"] {
+            assert_says(&workspace.stderr(&format!("{command} --budget {budget}"), 1), &["could not be checked", cause]);
+        }
     }
 }
 

@@ -85,8 +85,14 @@ fn parcels_get_the_same_words_whichever_is_heavier() {
         pkg["kind"] = json!("pkg");
         headline(&weighing(&[image("web:1", image_bytes, &[("web", "1.0")]), pkg]), "")
     };
-    assert_says(&sentence(60_000_000, 2_000_000), &["web:1 is 60.0 MB to download and pkg:web 2.00 MB, 30.0× apart, but pkg counts no base system."]);
-    assert_says(&sentence(2_000_000, 60_000_000), &["web:1 is 2.00 MB to download and pkg:web 60.0 MB, 30.0× apart, but pkg counts no base system."]);
+    assert_says(
+        &sentence(60_000_000, 2_000_000),
+        &["web:1 is 60.0 MB to download and pkg:web 2.00 MB, 30.0× apart, but pkg counts no base system."],
+    );
+    assert_says(
+        &sentence(2_000_000, 60_000_000),
+        &["web:1 is 2.00 MB to download and pkg:web 60.0 MB, 30.0× apart, but pkg counts no base system."],
+    );
     assert_says(&sentence(1, 1), &["an image counts its own base system", "web is at 1.0 and 2.0"]);
 }
 

@@ -47,7 +47,10 @@ pub(super) fn sections(report: &Report) -> Vec<Section> {
             Outcome::Exceeded => ("EXCEEDED".to_owned(), Tone::Up),
             Outcome::Unchecked => (join([Some("not checked".to_owned()), check.reason.clone()], ": "), Tone::Up),
         };
-        let figure = cell(check.figure, |figure| number::with_interval(figure, check.unit));
+        let figure = cell(check.figure, |figure| {
+            let is_bare_growth = report.diff.is_some() && figure.ci95.is_none();
+            if is_bare_growth { number::signed(figure.value, check.unit) } else { number::with_interval(figure, check.unit) }
+        });
         row([check.subject.clone(), figure, outcome]).under(&check.budget).toned(tone)
     });
     let figure = if report.diff.is_some() { "growth" } else { "figure" };

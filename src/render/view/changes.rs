@@ -14,8 +14,8 @@ fn is_timing(change: &Change) -> bool {
 fn timing_name(change: &Change) -> String {
     match &change.probe {
         Some(probe) => format!("{} on {probe}", change.subject),
-        None if change.subject == CONTROL => "a plain process's start".to_owned(),
-        None => format!("{}'s cold start", change.subject),
+        None if change.subject == CONTROL => "start of a plain process".to_owned(),
+        None => format!("cold start of {}", change.subject),
     }
 }
 
@@ -44,6 +44,10 @@ pub(super) fn headline(report: &Report, diff: &Diff) -> Headline {
     let mut headline = Headline::default();
     let (timings, weights): (Vec<_>, Vec<_>) = diff.changes.iter().partition(|change| is_timing(change));
     for (parcel, changes) in grouped(weights.into_iter().map(|change| (&change.subject, change))) {
+        if changes.iter().all(|change| change.growth.is_none()) {
+            headline.limits.push(fact("Not compared", format!("{parcel} is not weighed in both records")));
+            continue;
+        }
         let sentences = if headline.answer.len() < 2 { &mut headline.answer } else { &mut headline.findings };
         sentences.push(parcel_sentence(diff, parcel, &changes));
     }
@@ -58,7 +62,7 @@ pub(super) fn headline(report: &Report, diff: &Diff) -> Headline {
         let moves = moved.iter().map(|change| {
             format!("{} from {} to {}", timing_name(change), side(change, change.old), side(change, change.new))
         });
-        headline.findings.push(format!("{}.", list_some(moves, 3)));
+        headline.findings.push(format!("Moved: {}.", list_some(moves, 3)));
         headline.limits.push(fact(
             "Chance",
             "about 1 in 20 unchanged timings seems to move, and more on a machine whose load changed",
@@ -76,9 +80,7 @@ pub(super) fn headline(report: &Report, diff: &Diff) -> Headline {
 }
 
 fn parcel_sentence(diff: &Diff, parcel: &str, changes: &[&Change]) -> String {
-    if changes.iter().all(|change| change.growth.is_none()) {
-        return format!("{parcel} is not weighed in both records.");
-    }
+    
     let moved = changes.iter().filter(|change| change.moved == Some(true) && change.quantity != Quantity::Packages);
     let moved = moved.map(|change| {
         join(
@@ -135,11 +137,11 @@ pub(super) fn sections(diff: &Diff) -> Vec<Section> {
     };
     vec![
         change_section("Parcels", Depth::Main, "", weights),
-        packages(diff),
         change_section("Timings that moved", Depth::Main, "95% interval", timings(Some(true))),
         change_section("Timings without an interval", Depth::Main, "", timings(None)),
         change_section("Timings within their uncertainty", Depth::Appendix, "95% interval", timings(Some(false))),
-        Section { notes: not_compared(diff), ..Section::new("Not compared", Depth::Main) },
+        packages(diff),
+ Section { notes: not_compared(diff), ..Section::new("Not compared", Depth::Main) },
     ]
 }
 
@@ -171,5 +173,5 @@ fn not_compared(diff: &Diff) -> Vec<String> {
         };
         Some((change.reason.as_ref()?, name))
     });
-    grouped(lacking).into_iter().map(|(reason, names)| format!("{}: {reason}.", list_some(names, 6))).collect()
+    grouped(lacking).into_iter().map(|(reason, names)| format!("{}: {reason}.", list_some(names, 4))).collect()
 }

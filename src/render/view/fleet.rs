@@ -9,6 +9,7 @@ use crate::render::{Report, label};
 
 /// With more records than this, the headline does not give each one's answer.
 const MOST_ANSWERS: usize = 8;
+const UNLISTED: &str = "not listed";
 
 /// A condition that moves a timing, with each record's value. A record to which it does not apply has none.
 struct Property<'a> {
@@ -34,7 +35,7 @@ fn properties<'a>(report: &Report<'a>) -> Vec<Property<'a>> {
         plain("kernel", &|record| Some(machine::system(&record.host))),
         plain("hypervisor", &|record| Some(machine::platform(&record.host))),
         plain("protocol", &|record| Some(protocol_name(record.fence.as_ref()?.protocol).to_owned())),
-        plain("command", &|record| Some(shell_words::join(&record.fence.as_ref()?.command))),
+        plain("command", &|record| Some(shell_words::join(&record.fence.as_ref()?.command)).filter(|line| !line.is_empty())),
     ];
     // Two systems name their mitigations differently, so those can only be set side by side in summary.
     if distinct(report.records.iter().map(|record| &record.host.os)).len() > 1 {
@@ -42,9 +43,11 @@ fn properties<'a>(report: &Report<'a>) -> Vec<Property<'a>> {
     } else {
         for name in distinct(report.records.iter().flat_map(|record| record.host.mitigations.keys())) {
             let state = |record: &Record| {
-                Some(record.host.mitigations.get(name).map_or("not listed", String::as_str).to_owned())
+                Some(record.host.mitigations.get(name).map_or(UNLISTED, String::as_str).to_owned())
             };
-            properties.push(property("mitigations", name, &state));
+            // A flaw that an older kernel does not list is no difference where the others are not affected.
+            let matters = |record| state(record).is_some_and(|state| state != UNLISTED && state != machine::UNAFFECTED);
+            properties.extend(report.records.iter().any(matters).then(|| property("mitigations", name, &state)));
         }
     }
     properties

@@ -57,7 +57,7 @@ fn of_record(record: &Record, in_diff: bool) -> Vec<Fact> {
     let lower_bounds = record.parcels.iter().flat_map(|parcel| &parcel.gaps).filter_map(lower_bound);
     limits.extend(lower_bounds.filter(|_| !in_diff).map(|text| fact("Needed", text)));
     limits.extend(gaps(record, GapKind::Note).into_iter().map(|text| fact("Caveats", text)));
-    limits.extend(not_measured(record).into_iter().map(|text| fact(NOT_MEASURED, text)));
+    limits.extend(not_measured(record, in_diff).into_iter().map(|text| fact(NOT_MEASURED, text)));
     limits
 }
 
@@ -150,7 +150,7 @@ fn lower_bound(gap: &Gap) -> Option<&str> {
     (gap.field == "needed" && gap.reason.starts_with("a lower bound")).then_some(&gap.reason)
 }
 
-fn not_measured(record: &Record) -> Vec<String> {
+fn not_measured(record: &Record, in_diff: bool) -> Vec<String> {
     let mut texts = Vec::new();
     let measured =
         |fence: &str| record.results().iter().any(|result| result.status == Status::Measured && result.fence == fence);
@@ -161,7 +161,7 @@ fn not_measured(record: &Record) -> Vec<String> {
         });
         texts.extend(Some(list(names)).filter(|names| !names.is_empty()).map(|names| format!("{names} ({how})")));
     }
-    if record.fence.is_some() && !record.parcels.is_empty() {
+    if record.fence.is_some() && !record.parcels.is_empty() && !in_diff {
         let fences = record.results().iter().filter(|result| result.status == Status::Measured);
         let layers = distinct(fences.flat_map(|result| result.fence.split('+')));
         let lacks = |kind, fences: &[&str]| {

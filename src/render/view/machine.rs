@@ -1,10 +1,13 @@
 //! The machine behind the figures, and the answer of `isoprof host`.
 
-use super::{cell, is_of_machine};
+use super::{cell, grouped, is_of_machine};
 use crate::record::{CONTROL, Host, Offer, Record};
 use crate::render::document::{Depth, Fact, Headline, Section, Table, Tone, fact, row, words};
 use crate::render::text::{counted, join, list, list_some};
-use crate::render::{Report, number};
+use crate::render::{Report, label, number};
+
+/// Linux's words for a flaw that the processor does not have.
+pub(super) const UNAFFECTED: &str = "Not affected";
 
 /// The FreeBSD settings that move the cost of a system call most.
 const KEY_SYSCTLS: [&str; 3] = ["vm.pmap.pti", "hw.ibrs_active", "machdep.mitigations.mds.state"];
@@ -63,7 +66,10 @@ pub(in crate::render) fn conditions(record: &Record) -> String {
 pub(super) fn caption(report: &Report, method: &str) -> String {
     let machines = report.records.iter().filter(|record| record.fence.is_some()).map(|record| {
         let partial = if record.partial { "; a partial run" } else { "" };
-        report.name(record, &format!("{}{partial}.", conditions(record)))
+        (format!("{}{partial}.", conditions(record)), label(record))
+    });
+    let machines = grouped(machines).into_iter().map(|(conditions, labels)| {
+        join([report.is_of_several().then(|| list_some(labels, 4)), Some(conditions)], ": ")
     });
     join([method.to_owned()].into_iter().chain(machines).map(Some), " ")
 }
@@ -100,9 +106,9 @@ pub(super) fn sections(report: &Report) -> Vec<Section> {
         let depth = if is_of_machine(record) && !report.is_of_several() { Depth::Main } else { Depth::Appendix };
         let title = |title| report.name(record, title);
         let states = record.host.mitigations.iter().map(|(name, state)| (name.as_str(), state.as_str()));
-        let (spared, others): (Vec<_>, Vec<_>) = states.partition(|(_, state)| *state == "Not affected");
+        let (spared, others): (Vec<_>, Vec<_>) = states.partition(|(_, state)| *state == UNAFFECTED);
         let spared =
-            (!spared.is_empty()).then(|| format!("Not affected: {}.", list(spared.iter().map(|(name, _)| name))));
+            (!spared.is_empty()).then(|| format!("{UNAFFECTED}: {}.", list(spared.iter().map(|(name, _)| name))));
         let states =
             Table::new([words("name"), words("state")], others.into_iter().map(|(name, state)| row([name, state])));
         sections.extend([

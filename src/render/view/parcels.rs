@@ -51,7 +51,11 @@ fn compared(parcels: &[&Parcel]) -> String {
         if let [(first, first_name), (second, second_name)] = sizes[..] {
             let ratio = multiple(first.max(second), first.min(second)).map(|ratio| format!(", {ratio} apart"));
             let ratio = ratio.unwrap_or_default();
-            return format!("{first_name} is {} {how} and {second_name} {}{ratio}{caveat}.", shown(first), shown(second));
+            return format!(
+                "{first_name} is {} {how} and {second_name} {}{ratio}{caveat}.",
+                shown(first),
+                shown(second)
+            );
         }
         sizes.sort();
         if let [(least, lightest), .., (most, heaviest)] = sizes[..] {
@@ -101,7 +105,8 @@ pub(super) fn sections(report: &Report) -> Vec<Section> {
     for quantity in Quantity::OF_PARCELS {
         let known = weighed.iter().filter_map(|(_, parcel)| quantity.of(parcel).ok());
         let Some(range) = known.clone().min().zip(known.max()) else { continue };
-        let (own_rows, bars): (Vec<_>, _) = weighed.iter().map(|(name, parcel)| entry(name, parcel, quantity, range)).unzip();
+        let (own_rows, bars): (Vec<_>, _) =
+            weighed.iter().map(|(name, parcel)| entry(name, parcel, quantity, range)).unzip();
         rows.extend(own_rows.into_iter().map(|row| row.under(quantity.name())));
         section.charts.push(chart(report, quantity, bars));
     }
@@ -127,9 +132,11 @@ fn entry(name: &str, parcel: &Parcel, quantity: Quantity, (least, most): (u64, u
     let needed = needed_part(parcel, quantity).map(|needed| needed.min(figure));
     let parts = needed.map_or([figure, 0], |needed| [needed, figure - needed]).map(|part| part as f64);
     let bar = match (needed, &ratio) {
-        (Some(needed), _) => {
-            ChartRow::bar(name, format!("{} of {}", show(needed), show(figure)), [(Ink::Main, parts[0]), (Ink::Rest, parts[1])])
-        }
+        (Some(needed), _) => ChartRow::bar(
+            name,
+            format!("{} of {}", show(needed), show(figure)),
+            [(Ink::Main, parts[0]), (Ink::Rest, parts[1])],
+        ),
         (None, Some(ratio)) => ChartRow::bar(name, format!("{} ({ratio})", show(figure)), [(Ink::Neutral, parts[0])]),
         (None, None) => ChartRow::bar(name, show(figure), [(Ink::Neutral, parts[0])]),
     };
