@@ -30,6 +30,7 @@ pub(super) struct OutputArgs {
 
 /// The limits that gate a run.
 #[derive(clap::Args, Default)]
+#[command(next_help_heading = "Output")]
 pub(super) struct BudgetArgs {
     /// Exit 3 past a limit: download=50MB, installed=200MB, packages=100, executables=300, overhead=5% or
     /// cold-start=50ms
@@ -39,6 +40,7 @@ pub(super) struct BudgetArgs {
 
 /// The link speed behind the modelled time to a first start.
 #[derive(clap::Args)]
+#[command(next_help_heading = "Output")]
 pub(super) struct BandwidthArgs {
     /// The link speed at which downloads are modelled, such as 1Gbit or 12.5MB/s [default: 100Mbit]
     #[arg(long, value_name = "SPEED", value_parser = amounts::bandwidth)]

@@ -52,7 +52,8 @@ impl Budget {
             quantity => Vec::from_iter(record.parcels.iter().map(|parcel| {
                 let figure = quantity.of(parcel).map(|figure| Reading::exact(figure as f64));
                 (parcel.name.clone(), figure.map_err(str::to_owned))
-            }))}
+            })),
+        }
     }
 
     pub fn check_growth(&self, diff: &Diff, old: &Record, new: &Record) -> Vec<Check> {

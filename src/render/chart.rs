@@ -116,7 +116,7 @@ impl Axis {
 
     /// Keeps the ticks that lie on the axis and clear of an earlier one.
     fn with_ticks(scale: fn(f64) -> f64, span: [f64; 2], ticks: impl Iterator<Item = (f64, String)>) -> Self {
-        const CLEARANCE: f64 = 0.13;
+        const CLEARANCE: f64 = 0.12;
         let mut axis = Self { scale, span, ticks: Vec::new() };
         for (at, text) in ticks.filter(|(at, _)| (span[0] - 1e-9..=span[1] + 1e-9).contains(&scale(*at))) {
             if axis.ticks.iter().all(|(other, _)| (axis.place(at) - axis.place(*other)).abs() > CLEARANCE) {

@@ -133,6 +133,10 @@ impl Row {
         Self { bar: parts.map(fraction), ..self }
     }
 
+    pub fn has_bar(&self) -> bool {
+        self.bar != [0.0; 2]
+    }
+
     /// The bar in block characters, at most `width` wide.
     pub fn bar_text(&self, width: usize) -> String {
         const EIGHTHS: [&str; 8] = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"];
@@ -161,7 +165,7 @@ impl Table {
     }
 
     pub fn has_bars(&self) -> bool {
-        self.rows.iter().any(|row| row.bar != [0.0; 2])
+        self.rows.iter().any(Row::has_bar)
     }
 
     fn drop_empty_columns(&mut self) {

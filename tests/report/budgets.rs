@@ -90,7 +90,10 @@ fn a_budget_that_could_not_be_checked_never_passes() {
     ] {
         let workspace = Workspace::with(&[("a", &record)]);
         for command in ["report a.json", "diff a.json a.json"] {
-            assert_says(&workspace.stderr(&format!("{command} --budget {budget}"), 1), &["could not be checked", cause]);
+            assert_says(
+                &workspace.stderr(&format!("{command} --budget {budget}"), 1),
+                &["could not be checked", cause],
+            );
         }
     }
 }

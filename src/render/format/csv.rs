@@ -23,6 +23,7 @@ pub(super) fn write(report: &Report, _: Style) -> String {
             columns.push(column);
         }
     }
+    columns.sort_by_key(|column| ["partial", "machine"].contains(column));
     let value = |row: &Row, column| row.iter().find(|(name, _)| *name == column).map(|(_, value)| cell(value));
     let mut writer = csv::Writer::from_writer(Vec::new());
     let written = writer.write_record(&columns).and_then(|()| {
@@ -36,16 +37,20 @@ pub(super) fn write(report: &Report, _: Style) -> String {
 fn cell(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
-        // Spreadsheets in many locales also start a cell after a semicolon.
-        Value::String(text) => printable(text).split(';').map(defused).collect::<Vec<_>>().join(";"),
+        Value::String(text) => defused(&printable(text)),
         figure => figure.to_string(),
     }
 }
 
 /// With the apostrophe that keeps a spreadsheet from reading it as a formula.
 fn defused(text: &str) -> String {
-    let start = text.trim_start_matches(|c: char| c.is_whitespace() || c == '"');
-    if start.starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text.to_owned() }
+    // Spreadsheets in many locales also start a cell after a semicolon.
+    let cells = text.split(';').enumerate().map(|(index, cell)| {
+        let start = cell.trim_start_matches(|c: char| c.is_whitespace() || c == '"');
+        let is_flag_in_prose = index > 0 && cell.starts_with(" --");
+        if start.starts_with(['=', '+', '-', '@']) && !is_flag_in_prose { format!("'{cell}") } else { cell.to_owned() }
+    });
+    cells.collect::<Vec<_>>().join(";")
 }
 
 fn rows(report: &Report) -> Vec<Row> {

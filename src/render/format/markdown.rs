@@ -2,7 +2,7 @@
 
 use super::Style;
 use crate::render::document::{Depth, Fact, Headline, Section, Table};
-use crate::render::{Report, printable, view};
+use crate::render::{Report, printable, text, view};
 
 const BAR_WIDTH: usize = 12;
 
@@ -46,7 +46,8 @@ fn facts(facts: &[Fact]) -> String {
 }
 
 fn table(table: &Table) -> String {
-    let (grouped, has_bars) = (table.rows.iter().any(|row| !row.group.is_empty()), table.has_bars());
+    let (grouped, has_bars) = (table.groups().count() > 1, table.has_bars());
+    let bold = |group: &str| (!group.is_empty()).then(|| format!("**{}**", escape(group)));
     let line = |group: String, cells: Vec<String>, bar: String| {
         let cells = grouped.then_some(group).into_iter().chain(cells).chain(has_bars.then_some(bar));
         format!("| {} |", cells.collect::<Vec<_>>().join(" | "))
@@ -58,13 +59,14 @@ fn table(table: &Table) -> String {
         line("---".to_owned(), rules.collect(), "---".to_owned()),
     ];
     for (group, rows) in table.groups() {
-        let mut group = Some(group).filter(|group| !group.is_empty()).map(|group| format!("**{}**", escape(group)));
+        let mut group = bold(group);
         for row in rows {
             let cells = row.cells.iter().map(|cell| escape(cell)).collect();
             lines.push(line(group.take().unwrap_or_default(), cells, row.bar_text(BAR_WIDTH)));
         }
     }
-    lines.join("\n")
+    let caption = table.groups().next().filter(|_| !grouped).and_then(|(group, _)| bold(group));
+    text::join([caption, Some(lines.join("\n"))], "\n\n")
 }
 
 /// Text that stays text: no markup, no link, and no mention of a person or an issue.

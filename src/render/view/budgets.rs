@@ -49,7 +49,11 @@ pub(super) fn sections(report: &Report) -> Vec<Section> {
         };
         let figure = cell(check.figure, |figure| {
             let is_bare_growth = report.diff.is_some() && figure.ci95.is_none();
-            if is_bare_growth { number::signed(figure.value, check.unit) } else { number::with_interval(figure, check.unit) }
+            if is_bare_growth {
+                number::signed(figure.value, check.unit)
+            } else {
+                number::with_interval(figure, check.unit)
+            }
         });
         row([check.subject.clone(), figure, outcome]).under(&check.budget).toned(tone)
     });

@@ -80,7 +80,6 @@ pub(super) fn headline(report: &Report, diff: &Diff) -> Headline {
 }
 
 fn parcel_sentence(diff: &Diff, parcel: &str, changes: &[&Change]) -> String {
-    
     let moved = changes.iter().filter(|change| change.moved == Some(true) && change.quantity != Quantity::Packages);
     let moved = moved.map(|change| {
         join(
@@ -141,7 +140,7 @@ pub(super) fn sections(diff: &Diff) -> Vec<Section> {
         change_section("Timings without an interval", Depth::Main, "", timings(None)),
         change_section("Timings within their uncertainty", Depth::Appendix, "95% interval", timings(Some(false))),
         packages(diff),
- Section { notes: not_compared(diff), ..Section::new("Not compared", Depth::Main) },
+        Section { notes: not_compared(diff), ..Section::new("Not compared", Depth::Main) },
     ]
 }
 

@@ -75,7 +75,7 @@ fn in_full(name: &str, parcel: &Parcel) -> Section {
             cell(parcel.repository.as_ref().and_then(|repository| repository.signed_by.as_ref()), String::clone),
         ),
     ];
-    facts.extend(parcel.gaps.iter().map(|gap| fact(format!("on {}", gap.field), &gap.reason)));
+    facts.extend(parcel.gaps.iter().map(|gap| fact("gaps", format!("{}: {}", gap.field, gap.reason))));
 
     let needed = parcel.needed.iter().flat_map(|needed| {
         let reached = needed.paths.iter().map(|path| row([path]).under("needed"));

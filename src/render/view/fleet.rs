@@ -35,16 +35,17 @@ fn properties<'a>(report: &Report<'a>) -> Vec<Property<'a>> {
         plain("kernel", &|record| Some(machine::system(&record.host))),
         plain("hypervisor", &|record| Some(machine::platform(&record.host))),
         plain("protocol", &|record| Some(protocol_name(record.fence.as_ref()?.protocol).to_owned())),
-        plain("command", &|record| Some(shell_words::join(&record.fence.as_ref()?.command)).filter(|line| !line.is_empty())),
+        plain("command", &|record| {
+            Some(shell_words::join(&record.fence.as_ref()?.command)).filter(|line| !line.is_empty())
+        }),
     ];
     // Two systems name their mitigations differently, so those can only be set side by side in summary.
     if distinct(report.records.iter().map(|record| &record.host.os)).len() > 1 {
         properties.push(plain("mitigations", &|record| Some(machine::mitigations(&record.host, 4))));
     } else {
         for name in distinct(report.records.iter().flat_map(|record| record.host.mitigations.keys())) {
-            let state = |record: &Record| {
-                Some(record.host.mitigations.get(name).map_or(UNLISTED, String::as_str).to_owned())
-            };
+            let state =
+                |record: &Record| Some(record.host.mitigations.get(name).map_or(UNLISTED, String::as_str).to_owned());
             // A flaw that an older kernel does not list is no difference where the others are not affected.
             let matters = |record| state(record).is_some_and(|state| state != UNLISTED && state != machine::UNAFFECTED);
             properties.extend(report.records.iter().any(matters).then(|| property("mitigations", name, &state)));

@@ -4,7 +4,7 @@ use super::verdicts::protocol_name;
 use super::{cell, distinct, each, grouped, machine};
 use crate::record::{CONTROL, Comparison, Millis, Protocol, Reading, Record, Status, Unit, Verdict};
 use crate::render::chart::{Axis, Chart, ChartRow, Ink, LINEAR_WITHIN_PCT, Mark, largest};
-use crate::render::document::{Depth, Row, Section, Table, Tone, figures, row, words};
+use crate::render::document::{Depth, Row, Section, Table, Tone, fact, figures, row, words};
 use crate::render::text::{clip, join, list};
 use crate::render::{Report, number};
 
@@ -26,7 +26,7 @@ pub(super) fn sections(report: &Report) -> Vec<Section> {
     let mut in_full = Section::new("Every overhead, with its interval", Depth::Appendix);
     if results.len() > LONGEST_LIST {
         main.tables.push(matrix(report, &probes, &results));
-        main.notes.push("~ marks an inconclusive figure. The details have every interval.".to_owned());
+
         in_full.tables.push(by_probe(report, &probes));
     } else {
         main.tables.push(by_probe(report, &probes));
@@ -126,7 +126,9 @@ fn matrix(report: &Report, probes: &[(&str, Vec<Entry>)], results: &[Entry]) -> 
     let rows = fences.into_iter().map(|(name, results)| {
         let cells =
             probes.iter().map(|(probe, _)| cell(results.iter().copied().find(|result| result.probe == *probe), figure));
-        row([name].into_iter().chain(cells)).toned(if results[0].fence == CONTROL { Tone::Muted } else { Tone::Plain })
+        row([name].into_iter().chain(cells))
+            .under("~ marks an inconclusive figure; the details have every interval")
+            .toned(if results[0].fence == CONTROL { Tone::Muted } else { Tone::Plain })
     });
     Table::new([words("fence")].into_iter().chain(probes.iter().map(|(probe, _)| figures(*probe))), rows)
 }
@@ -210,10 +212,9 @@ fn absences(report: &Report) -> Section {
         ((report.name(record, &result.fence), status, cause), result.probe.as_str())
     });
     let probe_count = distinct(each(report, Record::results).map(|(_, result)| &result.probe)).len();
-    let rows = grouped(causes).into_iter().map(|((fence, status, cause), probes)| {
-        let fence = if probes.len() == probe_count { fence } else { format!("{fence} on {}", list(probes)) };
-        row([fence, status.to_owned(), cause])
+    let facts = grouped(causes).into_iter().map(|((fence, status, cause), probes)| {
+        let probes = cell((probes.len() < probe_count).then_some(probes), |probes| format!(" on {}", list(probes)));
+        fact(fence, join([Some(format!("{status}{probes}")), Some(cause)], ": "))
     });
-    let table = Table::new([words("fence"), words("status"), words("cause and remedy")], rows);
-    Section { tables: vec![table], ..Section::new("Without a figure", Depth::Main) }
+    Section { facts: facts.collect(), ..Section::new("Without a figure", Depth::Main) }
 }

@@ -14,6 +14,9 @@ use crate::render::{Report, printable, view};
 const POLICY: &str =
     "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'";
 
+/// A longer cell may break anywhere, so that one name cannot stretch its table.
+const LONG_CELL: usize = 24;
+
 pub(super) fn write(report: &Report, _: Style) -> String {
     let document = view::document(report);
     let (folded, open): (Vec<_>, Vec<_>) =
@@ -77,7 +80,7 @@ fn contents(section: &Section) -> Markup {
         @if section.charts.is_empty() {
             (tables)
         } @else {
-            div.charts.pairs[!section.charts.len().is_multiple_of(3)] { @for chart in &section.charts { (svg::figure(chart)) } }
+            div.charts.pairs[section.charts.len() == 4] { @for chart in &section.charts { (svg::figure(chart)) } }
             details.figures { summary { "As a table" } (tables) }
         }
         @for note in section.notes.iter().filter(|note| !is_in_caption(note)) { p.note { (printable(note)) } }
@@ -118,7 +121,7 @@ fn table(table: &Table) -> Markup {
                     @for row in rows {
                         tr class=[class(row.tone)] {
                             @for (index, cell) in row.cells.iter().enumerate() {
-                                td class=[numeric(index)] { (printable(cell)) }
+                                td class=[numeric(index).or((cell.len() > LONG_CELL).then_some("long"))] { (printable(cell)) }
                             }
                         }
                     }

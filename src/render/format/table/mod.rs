@@ -1,19 +1,17 @@
 //! The terminal view: 80 columns, the answer first.
 
+mod layout;
+
 use anstyle::{AnsiColor, Style as Paint};
 use textwrap::{Options, WordSplitter};
 use unicode_width::UnicodeWidthStr;
 
+use self::layout::{GAP, Layout, Slot, WIDTH, width_of};
 use super::Style;
 use crate::render::document::{Depth, Fact, Headline, Row, Section, Table, Tone};
 use crate::render::text::{NO_BREAK_SPACE, unbroken};
-use crate::render::{Report, printable, view};
+use crate::render::{Report, view};
 
-const WIDTH: usize = 80;
-const GAP: usize = 2;
-const BAR_WIDTHS: [usize; 2] = [5, 24];
-/// A column of words is not wrapped to less than this.
-const NARROWEST: usize = 14;
 const WIDEST_FACT_NAME: usize = 26;
 
 const PLAIN: Paint = Paint::new();
@@ -41,10 +39,6 @@ struct Screen {
 fn wrap(text: &str, width: usize) -> Vec<String> {
     let options = Options::new(width).word_splitter(WordSplitter::NoHyphenation);
     textwrap::wrap(&unbroken(text), options).iter().map(|line| line.replace(NO_BREAK_SPACE, " ")).collect()
-}
-
-fn width_of(text: &str) -> usize {
-    printable(text).width()
 }
 
 impl Screen {
@@ -146,64 +140,5 @@ impl Screen {
         let bar = layout.bar.map(|slot| (slot, row.bar_text(slot.width)));
         let cells = layout.columns.iter().map(|&(column, slot)| (slot, row.cells[column].as_str(), text_paint));
         self.cells(&Vec::from_iter(cells.chain(bar.as_ref().map(|(slot, bar)| (*slot, bar.as_str(), bar_paint)))));
-    }
-}
-
-/// Where a cell goes on the line.
-#[derive(Clone, Copy)]
-struct Slot {
-    start: usize,
-    width: usize,
-    right: bool,
-}
-
-/// The columns of a table that fit on one line, by index.
-struct Layout {
-    columns: Vec<(usize, Slot)>,
-    bar: Option<Slot>,
-}
-
-impl Layout {
-    /// Words are wrapped first. A table that is still too wide is cut into parts, each with the first column.
-    fn of(table: &Table) -> Vec<Self> {
-        let indent = if table.rows.iter().all(|row| row.group.is_empty()) { GAP } else { 2 * GAP };
-        let widths = fitted_widths(table, WIDTH - indent);
-        let slot = |index: usize, start| Slot { start, width: widths[index], right: table.columns[index].numeric };
-        let first = || Self { columns: vec![(0, slot(0, indent))], bar: None };
-        let (mut parts, mut part) = (Vec::new(), first());
-        for (index, width) in widths.iter().enumerate().skip(1) {
-            if part.next_start() + width > WIDTH {
-                parts.push(std::mem::replace(&mut part, first()));
-            }
-            part.columns.push((index, slot(index, part.next_start())));
-        }
-        let room = WIDTH.saturating_sub(part.next_start());
-        if table.has_bars() && room >= BAR_WIDTHS[0] {
-            part.bar = Some(Slot { start: part.next_start(), width: room.min(BAR_WIDTHS[1]), right: false });
-        }
-        parts.push(part);
-        parts
-    }
-
-    fn next_start(&self) -> usize {
-        self.columns.last().map_or(0, |(_, slot)| slot.start + slot.width + GAP)
-    }
-}
-
-fn fitted_widths(table: &Table, room: usize) -> Vec<usize> {
-    let natural = |index: usize| {
-        let cells = table.rows.iter().map(|row| &row.cells[index]).chain([&table.columns[index].title]);
-        cells.map(|cell| width_of(cell)).max().unwrap_or(0).max(1)
-    };
-    // Figures are never wrapped, unless they are as long as words.
-    let capped = |cap: usize| -> Vec<usize> {
-        let cap_of = |index: usize| if table.columns[index].numeric { 2 * NARROWEST } else { cap };
-        (0..table.columns.len()).map(|index| natural(index).min(cap_of(index))).collect()
-    };
-    let fits = |widths: &Vec<usize>| widths.iter().map(|width| width + GAP).sum::<usize>() <= room + GAP;
-    let caps = Vec::from_iter(NARROWEST..=room);
-    match caps.partition_point(|&cap| fits(&capped(cap))) {
-        0 => capped(2 * NARROWEST),
-        fitting => capped(caps[fitting - 1]),
     }
 }
