@@ -58,9 +58,8 @@ pub(super) fn bandwidth(text: &str) -> Result<NonZeroU64, String> {
     const UNITS: [(&str, u64); 6] = [("bits", 1), ("bit", 1), ("Bit", 1), ("b", 1), ("B", 8), ("", 1)];
     let text = text.trim();
     let amount = RATES.iter().find_map(|rate| text.strip_suffix(rate)).unwrap_or(text);
-    let bits = UNITS
-        .iter()
-        .find_map(|(unit, bits)| parse_size::parse_size(amount.strip_suffix(unit)?).ok()?.checked_mul(*bits));
+    let size_and_unit = UNITS.iter().find_map(|&(unit, bits)| Some((amount.strip_suffix(unit)?, bits)));
+    let bits = size_and_unit.and_then(|(size, bits)| parse_size::parse_size(size).ok()?.checked_mul(bits));
     // A bare 100 could be meant as bits or as megabits.
     let has_unit = amount.ends_with(char::is_alphabetic);
     let speed = bits.and_then(NonZeroU64::new).filter(|_| has_unit);
