@@ -3,6 +3,7 @@
 //! It is born with a mark: a user property that holds the path of its place, whose name it also bears.
 
 use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -100,7 +101,13 @@ pub(super) fn noted_in(place: &Path) -> Result<Option<String>> {
 /// Destroys a marked dataset and its golden snapshot, but no snapshot or child that somebody else has added.
 pub(super) fn destroy(name: &str) -> Result<()> {
     let zfs = Zfs::open()?;
-    zfs.destroy_snapshot(&format!("{name}@{GOLDEN}")).and_then(|()| zfs.destroy(name)).with_context(|| {
-        format!("cannot destroy {name}; `zfs list -rt all {name}` shows any snapshot or child that is not isoprof's")
-    })
+    match zfs.destroy_snapshot(&format!("{name}@{GOLDEN}")).and_then(|()| zfs.destroy(name)) {
+        // Another `isoprof clean` was quicker.
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        outcome => outcome.with_context(|| {
+            format!(
+                "cannot destroy {name}; `zfs list -rt all {name}` shows any snapshot or child that is not isoprof's"
+            )
+        }),
+    }
 }

@@ -57,7 +57,7 @@ fn a_snapshot_that_somebody_else_took_is_not_destroyed() {
     assert!(!pool.state().contains("isoprof-"));
 }
 
-/// `ISOPROF_INTERRUPTIONS` sets how many. Each falls between the start of a run and its second jail.
+/// `ISOPROF_TEST_INTERRUPTIONS` sets how many. Each falls between the start of a run and its second jail.
 #[test]
 fn nothing_remains_after_a_signal_at_a_random_moment() {
     let Some(rig) = Rig::as_root() else { return };
@@ -84,7 +84,7 @@ fn nothing_remains_after_a_signal_at_a_random_moment() {
     });
     let state = || (pool.state(), jail.state(), sh("ifconfig -l"));
     let (before, mut counts) = (state(), BTreeMap::new());
-    for round in 0..std::env::var("ISOPROF_INTERRUPTIONS").map_or(5, |count| count.parse().unwrap()) {
+    for round in 0..std::env::var("ISOPROF_TEST_INTERRUPTIONS").map_or(5, |count| count.parse().unwrap()) {
         let signal = [Signal::SIGKILL, Signal::SIGINT, Signal::SIGTERM][round % 3];
         let (case, moment) = (&cases[round % cases.len()], spans[round % cases.len()].mul_f64(fastrand::f64()));
         let mut run = start(case);
