@@ -1,10 +1,11 @@
 //! What FreeBSD says of the machine, through sysctl.
 
-use std::ffi::c_ulong;
+use std::ffi::{CString, c_ulong};
 use std::path::Path;
+use std::ptr::null;
 use std::time::Duration;
 
-use sysctl::{Ctl, Sysctl};
+use sysctl::{Ctl, CtlType, Sysctl};
 
 use super::warnings::warning;
 use crate::record::{Host, Warning};
@@ -23,7 +24,21 @@ const MITIGATIONS: [&str; 6] = [
 type Ticks = [c_ulong; 5];
 
 fn read(name: &str) -> Option<String> {
-    Ctl::new(name).and_then(|control| control.value_string()).ok().map(|text| text.trim().to_owned())
+    let control = Ctl::new(name).ok()?;
+    if control.value_type().ok()? != CtlType::String {
+        return control.value_string().ok();
+    }
+    // The crate drops a string's last byte, and the mitigations' states do not end in a zero.
+    Some(String::from_utf8_lossy(&read_array(name, 1024)?).trim_matches(['\0', ' ']).to_owned())
+}
+
+/// Room that the kernel does not fill stays zero. `T` must be made of plain integers.
+fn read_array<T: Copy + Default>(name: &str, room: usize) -> Option<Vec<T>> {
+    let (name, mut values) = (CString::new(name).ok()?, vec![T::default(); room]);
+    let mut size = size_of_val(values.as_slice());
+    // SAFETY: the buffer has room for `size` bytes, and any bytes make valid integers.
+    let failed = unsafe { libc::sysctlbyname(name.as_ptr(), values.as_mut_ptr().cast(), &mut size, null(), 0) };
+    (failed == 0).then_some(values)
 }
 
 fn number(name: &str) -> Option<usize> {
@@ -60,11 +75,7 @@ fn scaling(cpu: usize) -> Option<Warning> {
 }
 
 fn ticks() -> Option<Vec<Ticks>> {
-    let mut ticks = vec![Ticks::default(); number("kern.smp.maxid")? + 1];
-    let (name, mut size) = (c"kern.cp_times".as_ptr(), size_of_val(ticks.as_slice()));
-    // SAFETY: the buffer has room for `size` bytes, and any bytes make valid counters.
-    let failed = unsafe { libc::sysctlbyname(name, ticks.as_mut_ptr().cast(), &mut size, std::ptr::null(), 0) };
-    (failed == 0).then_some(ticks)
+    read_array("kern.cp_times", number("kern.smp.maxid")? + 1)
 }
 
 fn ticks_over_a_moment() -> Option<Vec<Ticks>> {
