@@ -32,6 +32,7 @@ mod spelling;
 mod summaries;
 mod tree;
 
+use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Result, ensure};
@@ -88,7 +89,11 @@ fn weigh(name: &str, run: &Run, parcel: &mut Parcel) -> Result<()> {
     };
     ensure!(!run.watch.stop_requested(), "interrupted");
     match spelling {
-        Spelling::Image(location) => image::weigh(&location, run, parcel),
+        Spelling::Image(location) => image::weigh(&location, run, parcel).inspect_err(|_| {
+            if matches!(location, source::Location::Registry(_)) && Path::new(name).is_dir() {
+                run.watch.notice(&format!("{name} was taken for an image; dir:{name} weighs the directory"));
+            }
+        }),
         Spelling::Directory(root) => directory::weigh(&root, run, parcel),
         Spelling::Pkg(names) => pkg_repo::weigh(&names, run, parcel),
     }

@@ -39,6 +39,15 @@ fn links_lead_nowhere_outside_and_special_files_are_not_opened() {
 }
 
 #[test]
+fn a_directory_without_its_prefix_gets_the_prefix_suggested() {
+    let (home, server) = (Home::new(), Server::start(|_| Reply::new(404, "")));
+    for name in ["./root", "My Jail", &server.image()] {
+        home.write(&format!("{name}/bin/sh"), "");
+        assert!(home.weigh(&[name]).stderr().contains("dir:"), "{name}");
+    }
+}
+
+#[test]
 fn a_directory_that_cannot_be_read_makes_the_size_null_and_not_smaller() {
     let home = Home::new();
     home.write("root/secret/a", "12345");
