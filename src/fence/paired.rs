@@ -9,7 +9,9 @@ use super::pair::{Pair, Side};
 use super::stats;
 use crate::record::{self, Nanos};
 
-const BLOCK: Duration = Duration::from_millis(1);
+/// Most blocks this short fall between two timer ticks. Blocks of 1 ms find the same effects, with intervals
+/// several times as wide.
+const BLOCK: Duration = Duration::from_micros(250);
 /// A block this long warms its own caches, and a spare one would cost too much.
 const SELF_WARMING: Duration = Duration::from_millis(100);
 const MOST_ROUNDS: u32 = 64;
@@ -73,7 +75,7 @@ pub(super) fn nanos_each(pair: &mut Pair, side: Side) -> Result<f64, Fault> {
         let timing = pair.time(side, Block::of(operations))?;
         if timing.elapsed >= 5 * SELF_WARMING {
             return Ok(timing.nanos_each());
-        } else if timing.elapsed >= BLOCK / 4 {
+        } else if timing.elapsed >= BLOCK / 2 {
             long_enough.push(timing.nanos_each());
         } else {
             operations *= 4;

@@ -17,7 +17,7 @@ const FEWEST_PRECISE_PAIRS: usize = 30;
 /// Keeps the record small however long the run is.
 const MOST_PAIRS: usize = 1000;
 /// Each pair has a lasting offset of its own, so many short pairs beat a few long ones.
-const SHORTEST_SAMPLE: Duration = Duration::from_millis(12);
+const SHORTEST_SAMPLE: Duration = Duration::from_millis(3);
 /// A worker that is silent for this long has hung, unless it is running the user's command.
 const LONGEST_SILENCE: Duration = Duration::from_secs(30);
 

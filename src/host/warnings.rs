@@ -2,7 +2,7 @@
 
 use crate::record::{Host, Warning};
 
-/// A tick this long is a twentieth of a percent of one block.
+/// A tick this long is a fifth of a percent of one block.
 const COARSE_CLOCK_NS: f64 = 500.0;
 
 pub(super) fn warning(condition: impl Into<String>, remedy: &str) -> Warning {
