@@ -6,6 +6,8 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
+use nix::errno::Errno;
+use nix::unistd::geteuid;
 use tempfile::NamedTempFile;
 
 pub(super) enum Destination {
@@ -22,18 +24,13 @@ impl Destination {
         if path == Path::new("-") || fs::metadata(path).is_ok_and(|file| is_stdout(&file)) {
             return Ok(Self::Stdout);
         }
-        // The kernel opens it first, so that its rules on permissions and planted symlinks hold.
-        let existing = match File::options().append(true).open(path) {
+        let target = follow_links(path)?;
+        let existing = match File::options().append(true).open(&target) {
             Ok(file) => Some(file),
             Err(error) if error.kind() == ErrorKind::NotFound => None,
             Err(error) => return Err(error),
         };
-        let mut target = path.to_owned();
-        while !names_descriptor(&target)
-            && let Ok(link) = fs::read_link(&target)
-        {
-            target = directory_of(&target).join(link);
-        }
+
         match existing {
             Some(file) if names_descriptor(&target) || !file.metadata()?.is_file() => Ok(Self::Stream(file)),
             None if target.as_os_str().as_encoded_bytes().ends_with(b"/") => Err(ErrorKind::IsADirectory.into()),
@@ -52,10 +49,28 @@ impl Destination {
     }
 }
 
+/// Where `path` leads, whether or not a file is there yet.
+fn follow_links(path: &Path) -> io::Result<PathBuf> {
+    const MOST_LINKS: usize = 40;
+    const WORLD_WRITABLE: u32 = 0o002;
+    let mut target = path.to_owned();
+    for _ in 0..MOST_LINKS {
+        let link = fs::symlink_metadata(&target).ok().filter(|link| link.is_symlink() && !names_descriptor(&target));
+        let Some(link) = link else { return Ok(target) };
+        // A link planted in /tmp must not steer root's report onto another file.
+        let directory = fs::metadata(directory_of(&target))?;
+        if directory.mode() & WORLD_WRITABLE != 0 && ![geteuid().as_raw(), directory.uid()].contains(&link.uid()) {
+            return Err(io::Error::other("it is another user's symlink in a shared directory"));
+        }
+        target = directory_of(&target).join(fs::read_link(&target)?);
+    }
+    Err(Errno::ELOOP.into())
+}
+
 fn replace(path: &Path, text: &str) -> io::Result<()> {
     let draft = draft_beside(path)?;
     let mut file = draft.as_file();
-    if let Ok(old) = fs::metadata(path) {
+    if let Some(old) = fs::symlink_metadata(path).ok().filter(Metadata::is_file) {
         // Only root can give a file away. Anyone else becomes its owner, as with an editor.
         let _ = fchown(file, Some(old.uid()), Some(old.gid()));
         file.set_permissions(Permissions::from_mode(old.mode() & 0o777))?;

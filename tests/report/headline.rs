@@ -27,11 +27,27 @@ fn each_fence_is_described_by_its_verdicts() {
             "In a virtual machine, the largest overhead is seccomp on syscall: +19.5% ±0.4, or 39.0 ns more.",
             "Also slower, at worst: landlock +5.0% ±0.5 on syscall.",
             "namespaces is within 1% of the host on syscall.",
-            "runc is not measurably slower, though up to +85.0% could hide in the noise.",
+            "runc is too noisy to judge: the intervals reach +85.0%.",
             "Faster than the host: cgroup -3.0% ±0.5 on syscall.",
             "capsicum denies open.",
         ],
     );
+}
+
+#[test]
+fn a_cost_that_was_not_found_comes_with_its_ceiling() {
+    let record = fence_run(&[result("jail", "syscall", 0.5, 1.5)]);
+    assert_says(
+        &headline(&record, ""),
+        &["jail is not measurably slower, though up to +2.0% could hide in the noise."],
+    );
+}
+
+#[test]
+fn stalls_that_a_median_hides_are_shown() {
+    let mut record = fence_run(&[result("cgroup", "syscall", -0.1, 0.5)]);
+    record["fence"]["results"][1]["total_overhead_pct"] = json!(132.0);
+    assert_says(&report(&record, ""), &["By summed time: cgroup +132% on syscall."]);
 }
 
 #[test]
@@ -43,7 +59,7 @@ fn the_conditions_stand_beside_the_answer() {
         &[
             "Test CPU, Linux 6.12, a virtual machine (KVM)",
             "Mitigations: on for meltdown",
-            "the host against itself differs by up to 0.4% (syscall)",
+            "95% intervals of the host against itself reach 0.4% (syscall)",
             "Not measured: jail (unavailable here)",
         ],
     );
@@ -54,7 +70,7 @@ fn the_conditions_stand_beside_the_answer() {
 #[test]
 fn a_control_that_seems_unequal_is_called_out() {
     let record = fence_run(&[result("control", "io", 2.0, 0.5), result("seccomp", "io", 2.0, 0.5)]);
-    assert_says(&headline(&record, ""), &["up to 2.5% (io), and seemed unequal on io"]);
+    assert_says(&headline(&record, ""), &["reach 2.5% (io), and miss zero on io"]);
 }
 
 #[test]

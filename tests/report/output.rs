@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::Read;
-use std::os::unix::fs::{FileTypeExt, PermissionsExt, symlink};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt, lchown, symlink};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 
@@ -60,6 +60,26 @@ fn a_file_is_replaced_whole_and_keeps_its_mode_and_its_links() {
     assert_eq!(fs::metadata(workspace.path("b.md")).unwrap().permissions().mode() & 0o777, 0o640);
     assert!(workspace.path("link.md").is_symlink());
     assert_eq!(workspace.files(), ["a.json", "b.md", "dangling.md", "later.md", "link.md"]);
+}
+
+#[test]
+fn root_keeps_a_files_owner_and_follows_no_planted_link() {
+    const STRANGER: u32 = 12345;
+    if !support::need("root", support::is_root()) {
+        return;
+    }
+    let workspace = workspace();
+    workspace.write("precious", "old");
+    fs::create_dir(workspace.path("shared")).unwrap();
+    fs::set_permissions(workspace.path("shared"), Permissions::from_mode(0o1777)).unwrap();
+    symlink("../precious", workspace.path("shared/b.md")).unwrap();
+    lchown(workspace.path("shared/b.md"), Some(STRANGER), None).unwrap();
+    assert_says(&workspace.stderr("report a.json -o shared/b.md", 1), &["another user's symlink"]);
+    assert_eq!(workspace.read("precious"), "old");
+
+    lchown(workspace.path("precious"), Some(STRANGER), None).unwrap();
+    workspace.run("report a.json -o precious", 0);
+    assert_eq!(fs::metadata(workspace.path("precious")).unwrap().uid(), STRANGER);
 }
 
 #[test]

@@ -58,6 +58,6 @@ pub(super) fn sections(report: &Report) -> Vec<Section> {
         row([check.subject.clone(), figure, outcome]).under(&check.budget).toned(tone)
     });
     let figure = if report.diff.is_some() { "growth" } else { "figure" };
-    let table = Table::new([words("budget"), figures(figure), words("outcome")], rows);
+    let table = Table::new([words(""), figures(figure), words("outcome")], rows);
     vec![Section { tables: vec![table], ..Section::new("Budgets", Depth::Main) }]
 }

@@ -72,12 +72,16 @@ fn noise_floor(run: &FenceRun) -> String {
         return "not known: the host was not timed against itself".to_owned();
     };
     let reach = number::overhead(Reading { value: reach, ci95: Some([-reach, reach]) });
-    let floor = format!("the host against itself differs by up to {} ({probe})", reach.trim_start_matches('+'));
+    let reach = format!("{} ({probe})", reach.trim_start_matches('+'));
+    let floor = format!("95% intervals of the host against itself reach {reach}");
     let alarms = controls.filter(|result| matches!(result.verdict, Some(Verdict::Slower | Verdict::Faster)));
     match (run.protocol, list(alarms.map(|result| &result.probe)).as_str()) {
-        (Protocol::Paired, "") => format!("{floor}; intervals are 95%"),
-        (Protocol::Paired, probes) => format!("{floor}, and seemed unequal on {probes}: distrust a verdict that small"),
-        (protocol, _) => format!("{floor}; {} gives no interval, and so no verdict", protocol_name(protocol)),
+        (Protocol::Paired, "") => floor,
+        (Protocol::Paired, probes) => format!("{floor}, and miss zero on {probes}: distrust a verdict that small"),
+        (protocol, _) => format!(
+            "the host differed from itself by {reach}; {} gives no interval, and so no verdict",
+            protocol_name(protocol)
+        ),
     }
 }
 

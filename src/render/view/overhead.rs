@@ -5,7 +5,7 @@ use super::{cell, distinct, each, grouped, machine};
 use crate::record::{CONTROL, Comparison, Millis, Protocol, Reading, Record, Status, Unit, Verdict};
 use crate::render::chart::{Axis, Chart, ChartRow, Ink, LINEAR_WITHIN_PCT, Mark, largest};
 use crate::render::document::{Depth, Row, Section, Table, Tone, fact, figures, row, words};
-use crate::render::text::{clip, join, list};
+use crate::render::text::{clip, join, list, list_some};
 use crate::render::{Report, number};
 
 /// With more results than this, the first table is a matrix.
@@ -32,7 +32,7 @@ pub(super) fn sections(report: &Report) -> Vec<Section> {
         main.tables.push(by_probe(report, &probes));
     }
     main.tables.push(command_usage(report, &results));
-    main.notes.extend(results.iter().filter_map(|entry| stalls(report, entry)));
+    main.notes.extend(stalls(report, &results));
     vec![main, in_full, absences(report)]
 }
 
@@ -189,13 +189,15 @@ fn command_usage(report: &Report, results: &[Entry]) -> Table {
 }
 
 /// A median hides stalls, such as a quota's, that summed time shows.
-fn stalls(report: &Report, (record, result): &Entry) -> Option<String> {
+fn stalls(report: &Report, results: &[Entry]) -> Option<String> {
     const TELLING_RATIO: f64 = 1.25;
-    let (median, total) = (result.overhead_pct?.0, result.total_overhead_pct?.0);
-    (100.0 + total > (100.0 + median) * TELLING_RATIO).then(|| {
-        let (name, total) = (report.name(record, &result.fence), number::percent(total));
-        format!("{name} on {} is {total} by summed time: it met stalls that the median hides.", result.probe)
-    })
+    let stalled = results.iter().filter(|(_, result)| result.fence != CONTROL).filter_map(|(record, result)| {
+        let ([_, high], total) = (result.ci95_pct?, result.total_overhead_pct?.0);
+        let text = format!("{} {} on {}", report.name(record, &result.fence), number::percent(total), result.probe);
+        (100.0 + total > (100.0 + high.0) * TELLING_RATIO).then_some(text)
+    });
+    let stalled = Some(list_some(stalled, 4)).filter(|stalled| !stalled.is_empty())?;
+    Some(format!("Medians hide stalls. By summed time: {stalled}."))
 }
 
 /// Why results have no figures.

@@ -71,11 +71,23 @@ fn extremes<'a>(fenced: &[Measured<'a>], verdict: Verdict) -> Vec<Measured<'a>> 
     grouped(results.into_iter().map(|each| (&each.0.fence, each))).into_iter().map(|(_, all)| all[0]).collect()
 }
 
-/// The top of the widest interval: the most that a cost can be which the run did not find.
-fn ceiling<'a>(results: impl IntoIterator<Item = &'a Measured<'a>>) -> String {
-    number::percent(largest(
-        results.into_iter().map(|(_, reading)| reading.ci95.map_or(reading.value, |[_, high]| high)),
-    ))
+/// For fences in which no cost was found: how large a one the intervals still allow.
+fn not_found(fences: &[&(&str, Vec<&Measured>)]) -> String {
+    const TOO_NOISY_PCT: f64 = 10.0;
+    let readings = fences.iter().flat_map(|(_, results)| results).map(|(_, reading)| reading);
+    let most = largest(readings.map(|reading| reading.ci95.map_or(reading.value, |[_, high]| high)));
+    let (names, ceiling) = (list(fences.iter().map(|(fence, _)| fence)), number::percent(most));
+    match most > TOO_NOISY_PCT {
+        true => format!("{names} {} too noisy to judge: the intervals reach {ceiling}.", is(fences.len())),
+        false => format!(
+            "{names} {} not measurably slower, though up to {ceiling} could hide in the noise.",
+            is(fences.len())
+        ),
+    }
+}
+
+fn is(count: usize) -> &'static str {
+    if count == 1 { "is" } else { "are" }
 }
 
 /// Returns the answer, and adds what else there is to say of each fence to `findings`.
@@ -89,8 +101,7 @@ fn paired(run: &FenceRun, fenced: &[Measured], findings: &mut Vec<String>) -> St
             !has(results, Verdict::Slower) && (all_same(results) || has(results, Verdict::Inconclusive))
         })
         .partition(|(_, results)| all_same(results));
-    let names = |fences: &[&(&str, Vec<&Measured>)]| list(fences.iter().map(|(fence, _)| fence));
-    let is = |count: usize| if count == 1 { "is" } else { "are" };
+
     let named_costs = |results: &[Measured]| {
         let (costed, named) = results.split_at(results.len().min(MOST_COSTS));
         let costs = list(costed.iter().map(|each| format!("{} {}", each.0.fence, cost(each))));
@@ -114,13 +125,13 @@ fn paired(run: &FenceRun, fenced: &[Measured], findings: &mut Vec<String>) -> St
         let probes = distinct(same.iter().flat_map(|(_, results)| results).map(|(result, _)| work(result)));
         let probes = if probes.len() > 3 { "every probe measured".to_owned() } else { list(probes) };
         let margin = if run.margin_pct.0 > 0.0 { format!("{}%", run.margin_pct.0) } else { "the margin".to_owned() };
-        sentences.push(format!("{} {} within {margin} of the host on {probes}.", names(&same), is(same.len())));
+        sentences.push(format!(
+            "{} {} within {margin} of the host on {probes}.",
+            list(same.iter().map(|(fence, _)| fence)),
+            is(same.len())
+        ));
     }
-    if !unsure.is_empty() {
-        let ceiling = ceiling(unsure.iter().flat_map(|(_, results)| results).copied());
-        let (names, is) = (names(&unsure), is(unsure.len()));
-        sentences.push(format!("{names} {is} not measurably slower, though up to {ceiling} could hide in the noise."));
-    }
+    sentences.extend((!unsure.is_empty()).then(|| not_found(&unsure)));
     let lead = if sentences.is_empty() { "no fence is slower. Faster" } else { "Faster" };
     sentences.extend((!faster.is_empty()).then(|| format!("{lead} than the host: {}.", named_costs(&faster))));
     let mut sentences = sentences.into_iter();
