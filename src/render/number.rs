@@ -114,8 +114,13 @@ pub(super) fn interval(reading: Reading, unit: Unit) -> Option<String> {
         Unit::Percent | Unit::Points => points(end, decimals(reading)),
         _ => plain(end, unit),
     });
-    let shared_unit = high.split_once(' ').map_or("", |(_, unit)| unit);
-    Some(format!("{} to {high}", low.strip_suffix(&format!(" {shared_unit}")).unwrap_or(&low)))
+    Some(format!("{} to {high}", without_unit_of(&high, &low)))
+}
+
+/// `text` without its last unit, where that is the unit of `neighbour` and its only one.
+fn without_unit_of<'a>(neighbour: &str, text: &'a str) -> &'a str {
+    let unit = neighbour.find(' ').map_or("", |space| &neighbour[space..]);
+    text.strip_suffix(unit).filter(|rest| !rest.contains("s to ")).unwrap_or(text)
 }
 
 /// A figure and its interval, for a sentence.
@@ -126,7 +131,7 @@ pub(super) fn with_interval(reading: Reading, unit: Unit) -> String {
             // So narrow an interval is as good as symmetric.
             format!("{value} ±{:.*}", decimals(reading), (high - low) / 2.0)
         }
-        (_, Some(interval)) => format!("{value} ({interval})"),
+        (_, Some(interval)) => format!("{value} ({})", without_unit_of(&value, &interval)),
         _ => value,
     }
 }
@@ -150,6 +155,13 @@ mod tests {
         assert_eq!(shown(-0.04, -0.1, 0.02), "-0.04% ±0.06");
         assert_eq!(shown(30.0, 2.0, 65.0), "+30.0% (+2.0 to +65.0)");
         assert_eq!(shown(19_500.0, 19_000.0, 20_000.0), "196× (191× to 201×)");
+    }
+
+    #[test]
+    fn a_unit_is_repeated_only_where_it_changes() {
+        let shown = |value, low, high| with_interval(Reading { value, ci95: Some([low, high]) }, Unit::Ms);
+        assert_eq!(shown(4.2, 2.8, 6.4), "4.20 ms (2.80 to 6.40)");
+        assert_eq!(shown(1.1, 0.9, 1.3), "1.10 ms (900 µs to 1.30 ms)");
     }
 
     #[test]

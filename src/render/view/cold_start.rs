@@ -1,6 +1,6 @@
 //! What it takes to raise a fence, and to keep it.
 
-use super::{cell, each, machine};
+use super::{cell, each, grouped, machine};
 use crate::record::{CONTROL, ColdStart, Reading, Record, Unit};
 use crate::render::chart::{Chart, ChartRow, Ink, largest};
 use crate::render::document::{Depth, Section, Table, Tone, figures, row, words};
@@ -10,7 +10,8 @@ use crate::render::{Report, number};
 const DEFINITION: &str = "From the request to a ready worker, with warm caches.";
 
 pub(super) fn sections(report: &Report) -> Vec<Section> {
-    let starts: Vec<_> = each(report, Record::cold_starts).collect();
+    let fences = grouped(each(report, Record::cold_starts).map(|entry| (&entry.1.fence, entry)));
+    let starts: Vec<_> = fences.into_iter().flat_map(|(_, starts)| starts).collect();
     if starts.is_empty() {
         return Vec::new();
     }

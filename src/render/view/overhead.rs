@@ -150,7 +150,7 @@ fn charts(report: &Report, probes: &[(&str, Vec<Entry>)]) -> Vec<Chart> {
         Chart { title: probe_title(probe), conditions, axis: axis.clone(), legend: Vec::new(), rows }.with_legend(&[
             (Ink::Up, "slower"),
             (Ink::Down, "faster"),
-            (Ink::Neutral, "no difference shown"),
+            (Ink::Neutral, "same or inconclusive"),
             (Ink::Noise, "noise floor"),
         ])
     };

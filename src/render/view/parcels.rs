@@ -146,7 +146,9 @@ fn entry(name: &str, parcel: &Parcel, quantity: Quantity, (least, most): (u64, u
 
 fn chart(report: &Report, quantity: Quantity, bars: Vec<ChartRow>) -> Chart {
     let (title, meaning) = match quantity {
-        Quantity::Download => ("Download", "Compressed layers or package archives, with nothing cached."),
+        Quantity::Download => {
+            ("Download", "Layers or package archives, each as its maker compressed it, with nothing cached.")
+        }
         Quantity::Installed => ("Installed", "Regular files once unpacked."),
         Quantity::Packages => {
             ("Packages", "By each system's own package database; systems split packages differently.")
