@@ -19,10 +19,10 @@ const BENCHMARKS: [(&str, fn()); 5] = [
 
 fn main() {
     let words: Vec<_> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
-    if let [mode, units] = words.as_slice()
-        && mode == planted::SPIN
-    {
-        return planted::spin(units);
+    match words.as_slice() {
+        [role, calls] if role == planted::TASK => return planted::task(calls),
+        [role, percent, worker @ ..] if role == planted::RELAY => return planted::relay(percent, worker),
+        _ => {}
     }
     for word in &words {
         assert!(BENCHMARKS.iter().any(|(name, _)| name == word), "there is no benchmark {word}");

@@ -1,79 +1,110 @@
-//! A known difference: the same program with 1% more work, and with none, beside hyperfine.
+//! A known difference: 1% more calls to getppid, and none more, each given one second. Beside hyperfine.
 
-use std::process::Command;
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use serde_json::Value;
 
 use crate::{fence, overhead, percentile, result, runs};
 
-/// The argument that makes this benchmark the program under test.
-pub const SPIN: &str = "spin";
-/// Written with three digits on both sides, so that neither has a longer environment.
+/// The arguments that make this benchmark the command under test, and a wrapper.
+pub const TASK: &str = "task";
+pub const RELAY: &str = "relay";
+/// Three digits on both sides, so that neither has a longer environment.
 const WORK: &str = "WORK_PERCENT";
-/// About 5 ms, so that starting the program is a small part of a run.
-const STEPS: u64 = 3_000_000;
+/// Several milliseconds, so that starting the command is the smaller part of it.
+const CALLS: u64 = 30_000;
 
-pub fn spin(steps: &str) {
+pub fn task(calls: &str) {
     let percent: u64 = std::env::var(WORK).map_or(100, |percent| percent.parse().expect("a percentage"));
-    let steps = steps.parse::<u64>().expect("a count") * percent / 100;
-    let chain = (0..steps).fold(1u64, |state, _| (state ^ (state >> 7)).wrapping_mul(0x9e37_79b9_7f4a_7c15));
-    std::hint::black_box(chain);
+    for _ in 0..calls.parse::<u64>().expect("a count") * percent / 100 {
+        nix::unistd::getppid();
+    }
 }
 
+/// Stands between isoprof and a real worker, which it has do `percent` of the operations that it is credited with.
+pub fn relay(percent: &str, worker: &[String]) {
+    let percent: u64 = percent.parse().expect("a percentage");
+    let child = Command::new(&worker[0]).args(&worker[1..]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
+    let mut child = child.expect("the worker starts");
+    let mut input = child.stdin.take().expect("it is piped");
+    let mut replies = BufReader::new(child.stdout.take().expect("it is piped")).lines().map_while(Result::ok);
+    replies.by_ref().take(2).for_each(|greeting| println!("{greeting}"));
+    for line in std::io::stdin().lines().map_while(Result::ok) {
+        let mut request: Value = serde_json::from_str(&line).expect("a request");
+        let asked = request.pointer("/Time/operations").and_then(Value::as_u64);
+        if let Some(asked) = asked {
+            request["Time"]["operations"] = ((asked * percent + 50) / 100).into();
+        }
+        input.write_all(format!("{request}\n").as_bytes()).expect("the worker listens");
+        let mut reply: Value = serde_json::from_str(&replies.next().expect("the worker answers")).expect("a reply");
+        if let Some(asked) = asked {
+            reply["Timed"]["operations"] = asked.into();
+        }
+        println!("{reply}");
+    }
+    drop(input);
+    child.wait().expect("the worker ends");
+}
+
+/// An estimate of the difference in percent, and the ends of its 95% interval.
+type Finding = [f64; 3];
+/// Takes the path of this program, and the percentage of the usual work that the second side does.
+type Tool = fn(&str, u64) -> Finding;
+
 pub fn compare() {
-    let program = std::env::current_exe().expect("the benchmark has a path").display().to_string();
-    let (task, count) = ([program.as_str(), SPIN, &STEPS.to_string()].map(str::to_owned), runs(100));
-    println!(
-        "| Extra work | Tool | Says that there is a difference | Median estimate | Median interval | Median time |"
-    );
+    let tools: [(&str, Tool); 3] =
+        [("isoprof, `syscall` probe", by_probe), ("isoprof, whole command", by_command), ("hyperfine", by_hyperfine)];
+    let (this, count) = (std::env::current_exe().expect("the benchmark has a path").display().to_string(), runs(100));
+    println!("| Planted | Tool | Interval excludes zero | Median estimate | Median interval | Median time |");
     println!("| --- | --- | --- | --- | --- | --- |");
     for percent in [101, 100] {
-        let (mut ours, mut theirs, mut runs_each) = (Vec::new(), Vec::new(), None);
-        for _ in 0..count {
-            ours.push(timed(|| by_isoprof(&task, percent, &mut runs_each)));
-            theirs.push(timed(|| by_hyperfine(&task, percent, runs_each.expect("isoprof has run"))));
-        }
-        for (tool, results) in [("isoprof", ours), ("hyperfine", theirs)] {
-            let found = results.iter().filter(|([_, low, high], _)| *low > 0.0 || *high < 0.0).count();
-            let median = |figure: fn(&([f64; 3], f64)) -> f64| percentile(results.iter().map(figure), 50);
+        let timed = |(_, tool): (_, Tool)| {
+            let began = Instant::now();
+            (tool(&this, percent), began.elapsed().as_secs_f64())
+        };
+        let rounds: Vec<_> = (0..count).map(|_| tools.map(timed)).collect();
+        for (index, (tool, _)) in tools.iter().enumerate() {
+            let results = || rounds.iter().map(|round| round[index]);
             println!(
-                "| {}% | {tool} | {found} of {count} | {:+.2}% | ±{:.2}% | {:.2} s |",
+                "| {}% | {tool} | {} of {count} | {:+.2}% | ±{:.2}% | {:.2} s |",
                 percent - 100,
-                median(|([estimate, ..], _)| *estimate),
-                median(|([_, low, high], _)| (high - low) / 2.0),
-                median(|(_, seconds)| *seconds)
+                results().filter(|([_, low, high], _)| *low > 0.0 || *high < 0.0).count(),
+                percentile(results().map(|([estimate, ..], _)| estimate), 50),
+                percentile(results().map(|([_, low, high], _)| (high - low) / 2.0), 50),
+                percentile(results().map(|(_, seconds)| seconds), 50)
             );
         }
     }
 }
 
-fn timed(measure: impl FnOnce() -> [f64; 3]) -> ([f64; 3], f64) {
-    let began = Instant::now();
-    (measure(), began.elapsed().as_secs_f64())
+fn by_probe(this: &str, percent: u64) -> Finding {
+    let wrap = format!("planted={}", shell_words::join([this, RELAY, &percent.to_string()]));
+    overhead(result(&fence(&["--wrap", &wrap, "--time", "1s", "--probe", "syscall"]), "planted", "syscall"))
 }
 
-/// Also learns how many runs of each side fill the same second for hyperfine.
-fn by_isoprof(task: &[String; 3], percent: u32, runs_each: &mut Option<u32>) -> [f64; 3] {
+fn by_command(this: &str, percent: u64) -> Finding {
     let wrap = format!("planted=env {WORK}={percent}");
-    let run = fence(&["--wrap", &wrap, "--time", "1s", "--", &task[0], &task[1], &task[2]]);
-    let result = result(&run, "planted", "command");
-    *runs_each = result["host_ns"].as_f64().map(|nanos| (0.47e9 / nanos) as u32);
-    overhead(result)
+    let run = fence(&["--wrap", &wrap, "--time", "1s", "--", this, TASK, &CALLS.to_string()]);
+    overhead(result(&run, "planted", "command"))
 }
 
 /// hyperfine gives no interval for a ratio, so it gets the usual one: 1.96 standard errors of the two means.
-fn by_hyperfine(task: &[String; 3], percent: u32, runs_each: u32) -> [f64; 3] {
+fn by_hyperfine(this: &str, percent: u64) -> Finding {
     let export = tempfile::NamedTempFile::new().expect("a scratch file");
-    let command = |steps: u64| shell_words::join([&task[0], &task[1], &steps.to_string()]);
+    let began = Instant::now();
+    assert!(Command::new(this).args([TASK, &CALLS.to_string()]).status().expect("the task starts").success());
+    let runs_each = (0.5 / began.elapsed().as_secs_f64()).round().max(2.0);
+    let command = |calls: u64| shell_words::join([this, TASK, &calls.to_string()]);
     let mut hyperfine = Command::new("hyperfine");
     hyperfine.args(["-N", "--warmup", "2", "--runs", &runs_each.to_string(), "--export-json"]).arg(export.path());
-    let output = hyperfine.args([command(STEPS), command(STEPS * u64::from(percent) / 100)]).output();
+    let output = hyperfine.args([command(CALLS), command(CALLS * percent / 100)]).output();
     assert!(output.expect("hyperfine is installed").status.success());
     let report: Value = serde_json::from_slice(&std::fs::read(export.path()).expect("its report")).expect("JSON");
     let [(base, base_error), (other, other_error)] = [0, 1].map(|side| {
         let figure = |name: &str| report["results"][side][name].as_f64().expect("a figure");
-        (figure("mean"), figure("stddev") / figure("mean") / f64::from(runs_each).sqrt())
+        (figure("mean"), figure("stddev") / figure("mean") / runs_each.sqrt())
     });
     let (estimate, half_width) = (100.0 * (other / base - 1.0), 196.0 * base_error.hypot(other_error));
     [estimate, estimate - half_width, estimate + half_width]

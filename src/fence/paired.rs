@@ -14,6 +14,8 @@ use crate::record::{self, Nanos};
 const BLOCK: Duration = Duration::from_micros(250);
 /// A block this long warms its own caches, and a spare one would cost too much.
 const SELF_WARMING: Duration = Duration::from_millis(100);
+/// Enough for a median, and to repay the round that was spent on warming up.
+const FEWEST_WARMED_ROUNDS: u32 = 3;
 const MOST_ROUNDS: u32 = 64;
 /// Periods of a quota over which sustained work is timed.
 const QUOTA_PERIODS: u32 = 3;
@@ -34,10 +36,12 @@ pub(super) fn sample(pair: &mut Pair, lane: &mut Lane, time: Duration, quota: Op
         let (first, second) = (play(order[0])?, play(order[1])?);
         Ok(if order[0] == Side::Host { [first, second] } else { [second, first] })
     };
-    if round < 2 * SELF_WARMING {
+    let needs_warming = round < 2 * SELF_WARMING;
+    if needs_warming {
         play_round()?;
     }
-    let count = (time.div_duration_f64(round) as u32).clamp(1, MOST_ROUNDS);
+    let fewest = if needs_warming { FEWEST_WARMED_ROUNDS } else { 1 };
+    let count = (time.div_duration_f64(round) as u32).clamp(fewest, MOST_ROUNDS);
     let rounds = (0..count).map(|_| play_round()).collect::<Result<Vec<_>, _>>()?;
     let coarse = || Fault::Broken("the clock is too coarse to time a block".to_owned());
     lane.pairs.push(reduce(&rounds).ok_or_else(coarse)?);
