@@ -71,7 +71,7 @@ impl Blueprint {
     }
 
     /// `given` is `FILE[:NAME]`. Also returns the name of the jail that was chosen.
-    pub fn twin(given: &str) -> Result<(Self, String)> {
+    pub fn twin(run_dir: &RunDir, given: &str) -> Result<(Self, String)> {
         let split = given.rsplit_once(':').filter(|_| !Path::new(given).exists());
         let (file, wanted) = split.map_or((given, None), |(file, name)| (file, Some(name.trim())));
         let mut jails = conf::read(Path::new(file))?;
@@ -82,7 +82,9 @@ impl Blueprint {
             (None, Some(name)) => bail!("{file} has no jail {name}; it defines {names}"),
             (Some(jail), _) if jails.is_empty() => {
                 let name = jail.name.clone();
-                Ok((Self::from_kernel_parameters(jail).with_context(|| format!("in {file}"))?, name))
+                let mut twin = Self::from_kernel_parameters(jail).with_context(|| format!("in {file}"))?;
+                twin.left_out.extend(conf::read_jid(Path::new(file), &name, run_dir.path())?);
+                Ok((twin, name))
             }
             _ => bail!("{file} defines {names}; name one, as in --jail-conf {file}:NAME"),
         }

@@ -24,9 +24,8 @@ impl Setting {
 
     /// As jail.conf(5) spells it.
     pub(super) fn to_line(&self) -> String {
-        // Nothing is substituted between single quotes.
-        let quoted = |value: &String| format!(" = '{}'", value.replace('\\', "\\\\").replace('\'', "\\'"));
-        format!("\t{}{};\n", self.name, self.value.as_ref().map(quoted).unwrap_or_default())
+        let value = self.value.as_ref().map(|value| format!(" = {}", quoted(value)));
+        format!("\t{}{};\n", self.name, value.unwrap_or_default())
     }
 }
 
@@ -50,6 +49,21 @@ pub(super) fn read(file: &Path) -> Result<Vec<Definition>> {
     // To jail(8), a bare `-` is its input.
     let file = std::path::absolute(file)?;
     Ok(parse(&tool::ask(tool::command("/usr/sbin/jail").arg("-f").arg(file).arg("-e").arg(SEPARATOR.to_string()))?))
+}
+
+/// jail(8) prints every setting but `jid`, so a second file includes the first and copies it under another name.
+pub(super) fn read_jid(file: &Path, jail: &str, scratch: &Path) -> Result<Option<Setting>> {
+    let (copier, file) = (scratch.join("jid.conf"), std::path::absolute(file)?);
+    let pattern = glob::Pattern::escape(&file.to_string_lossy());
+    std::fs::write(&copier, format!(".include {};\ncopied_jid = \"$jid\";\n", quoted(&pattern)))?;
+    let settings = read(&copier)?.into_iter().filter(|found| found.name == jail).flat_map(|found| found.settings);
+    let jid = settings.filter(|setting| setting.name == "copied_jid").find_map(|setting| setting.value);
+    Ok(jid.filter(|jid| !jid.is_empty()).map(|jid| Setting::parse(&format!("jid={jid}"))))
+}
+
+/// Nothing is substituted between single quotes.
+fn quoted(value: &str) -> String {
+    format!("'{}'", value.replace('\\', "\\\\").replace('\'', "\\'"))
 }
 
 /// One jail a line. A value may be quoted, and may then hold a newline.

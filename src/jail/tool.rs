@@ -36,7 +36,8 @@ pub(super) fn ask(command: &mut Command) -> Result<String> {
     let program = command.get_program().display().to_string();
     // Out of reach of the terminal's Ctrl-C, after which isoprof still needs the answer.
     let output = command.process_group(0).output().with_context(|| format!("cannot run {program}"))?;
-    ensure!(output.status.success(), "{program}: {}", last_lines(&String::from_utf8_lossy(&output.stderr)));
+    let complaint = last_lines(&String::from_utf8_lossy(&output.stderr));
+    ensure!(output.status.success(), "{program} failed ({}): {complaint}", output.status);
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 

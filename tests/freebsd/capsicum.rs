@@ -24,8 +24,8 @@ fn the_kernel_shows_a_pinned_worker_in_capability_mode_with_three_rights() {
         rows.find(|row| row[1] == parent && row[2].contains('C') && !row[2].contains('Z')).map(|row| row[0].to_owned())
     });
     let files = sh(&format!("procstat -C -f {worker}"));
-    // pread and pwrite are only names for two of the three together.
-    assert!(files.split_whitespace().any(|word| word == "rd,wr,se,prd,pwr"), "{files}");
+    // procstat adds other names for the same three.
+    assert!(files.split_whitespace().any(|word| word == "rd,wr,se,prd,pwr,re,sd"), "{files}");
     let mask = sh(&format!("cpuset -g -p {worker} | head -1"));
     assert!(!mask.contains(','), "{mask}");
     run.end(Signal::SIGINT);

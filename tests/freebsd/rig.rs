@@ -192,7 +192,7 @@ impl Inside {
     }
 
     pub fn worker(&self) -> Option<u32> {
-        let listing = String::from_utf8(try_sh(&format!("ps -ww -J {} -o pid=,args=", self.jid)).stdout).unwrap();
+        let listing = String::from_utf8(try_sh(&format!("ps -ww -J {} -o pid= -o args=", self.jid)).stdout).unwrap();
         listing.lines().find(|line| line.ends_with("__worker"))?.split_whitespace().next()?.parse().ok()
     }
 }

@@ -30,7 +30,9 @@ fn the_worker_is_nobody_and_holds_nothing_of_the_hosts() {
     let identity = sh(&format!("echo $(ps -o uid= -o ruid= -o svuid= -o rgid= -o sid= -p {worker})"));
     assert_eq!(identity, format!("65534 65534 65534 65534 {worker}"));
     let files = sh(&format!("procstat -h -f {worker}"));
-    let directories: Vec<_> = files.lines().filter(|line| line.contains(" v d ")).collect();
+    // The `jail` row is the kernel's own note, which every process has.
+    let directories: Vec<_> =
+        files.lines().filter(|line| line.contains(" v d ") && !line.contains(" jail v ")).collect();
     assert!(!directories.is_empty() && directories.iter().all(|line| line.contains("users-jail")), "{files}");
     run.end(Signal::SIGKILL);
     rig.clean();

@@ -50,6 +50,8 @@ fn the_record_lists_what_was_left_out() {
     let expected = "exec.created exec.prestart exec.start interface ip4.addr jid mount.procfs name path";
     assert_eq!(names.join(" "), expected);
     assert_eq!(record.seen("jail", "securelevel"), Some("3"));
+    let other = rig.fence("--fence jail --probe syscall --jail-conf jail.conf:other");
+    assert!(!other.shape("jail")["left_out"].to_string().contains("jid"));
 }
 
 #[test]
@@ -62,7 +64,7 @@ fn a_file_that_names_no_single_jail_gets_a_clear_message() {
         ("jail.conf", "defines other, web; name one"),
         ("jail.conf:db", "has no jail db; it defines other, web"),
         ("empty.conf", "defines no jail"),
-        ("torn.conf", "syntax error"),
+        ("torn.conf", "torn.conf: unexpected EOF"),
         ("missing.conf", "No such file"),
     ] {
         let output = rig.try_fence(&format!("--fence jail --probe syscall --jail-conf {given}"));

@@ -72,7 +72,9 @@ impl Site {
     fn build(context: &Context, key: (String, JailOptions)) -> Result<Self> {
         let options = &context.options.jail;
         let (blueprint, source) = match &options.conf {
-            Some(given) => Blueprint::twin(given).map(|(blueprint, name)| (blueprint, ("twin of", name)))?,
+            Some(given) => {
+                Blueprint::twin(context.run_dir, given).map(|(blueprint, name)| (blueprint, ("twin of", name)))?
+            }
             None => {
                 let name = options.profile.as_deref().unwrap_or("minimal");
                 (Blueprint::profile(context.run_dir, name)?, ("profile", name.to_owned()))
