@@ -68,6 +68,20 @@ fn the_conditions_stand_beside_the_answer() {
 }
 
 #[test]
+fn freebsds_mitigations_are_given_in_its_own_terms() {
+    let mut record = fence_run(&[result("jail", "syscall", 0.1, 0.4)]);
+    record["host"] = json!({"os": "freebsd", "kernel": "15.0", "hypervisor": "none",
+        "mitigations": {"vm.pmap.pti": "1", "hw.ibrs_active": "0", "hw.ibrs_disable": "1"}});
+    assert_says(
+        &headline(&record, ""),
+        &[
+            "On bare metal, jail is within 1% of the host on syscall.",
+            "Mitigations: vm.pmap.pti=1, hw.ibrs_active=0; 3 settings recorded",
+        ],
+    );
+}
+
+#[test]
 fn a_control_that_seems_unequal_is_called_out() {
     let record = fence_run(&[result("control", "io", 2.0, 0.5), result("seccomp", "io", 2.0, 0.5)]);
     assert_says(&headline(&record, ""), &["reach 2.5% (io), and miss zero on io"]);

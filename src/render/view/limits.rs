@@ -41,8 +41,6 @@ fn of_record(record: &Record, in_diff: bool) -> Vec<Fact> {
         limits.push(fact("Mitigations", machine::mitigations(&record.host, 4)));
     }
     if is_timed || is_of_machine(record) {
-        limits
-            .extend(record.host.emulated.then(|| fact("Emulation", "every timing describes the emulator; quote none")));
         let warnings = record.host.warnings.iter();
         limits.extend(warnings.map(|warning| fact("Warning", format!("{}; {}", warning.condition, warning.remedy))));
     }

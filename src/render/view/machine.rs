@@ -47,9 +47,11 @@ pub(super) fn mitigations(host: &Host, limit: usize) -> String {
         return "none recorded".to_owned();
     }
     if host.os != "linux" {
-        let settings = KEY_SYSCTLS.iter().filter_map(|key| Some(format!("{key}={}", host.mitigations.get(*key)?)));
+        let setting = |key: &&str| {
+            Some(format!("{}={}", key.trim_start_matches("machdep.mitigations."), host.mitigations.get(*key)?))
+        };
         let recorded = format!("{} recorded", counted(host.mitigations.len(), "setting"));
-        return join(settings.chain([recorded]).map(Some), ", ");
+        return join([Some(join(KEY_SYSCTLS.iter().map(setting), ", ")), Some(recorded)], "; ");
     }
     let named = |flaws: Vec<&str>| if limit == 0 { counted(flaws.len(), "flaw") } else { list_some(flaws, limit) };
     let (on, off) = (flaws(host, "Mitigation"), flaws(host, "Vulnerable"));

@@ -19,6 +19,13 @@ pub(super) struct Slot {
     pub right: bool,
 }
 
+impl Slot {
+    /// What is left of it after a dash.
+    pub fn indented(self) -> Self {
+        Self { start: self.start + GAP, width: self.width - GAP, ..self }
+    }
+}
+
 /// The columns of a table that fit on one line, by index.
 pub(super) struct Layout {
     pub columns: Vec<(usize, Slot)>,

@@ -64,8 +64,8 @@ impl Screen {
 
     fn headline(&mut self, headline: &Headline) {
         headline.answer.iter().for_each(|sentence| self.paragraph(sentence, 0, BOLD));
-        let [dash, text] = [(0, 1), (GAP, WIDTH - GAP)].map(|(start, width)| Slot { start, width, right: false });
-        headline.findings.iter().for_each(|sentence| self.cells(&[(dash, "-", DIM), (text, sentence, PLAIN)]));
+        let line = Slot { start: 0, width: WIDTH, right: false };
+        headline.findings.iter().for_each(|text| self.cells(&[(line, "-", DIM), (line.indented(), text, PLAIN)]));
         if !headline.limits.is_empty() {
             self.heading(Headline::LIMITS);
             self.facts(&headline.limits);
@@ -90,8 +90,15 @@ impl Screen {
         let slots = [(GAP, names), (names + 2 * GAP, WIDTH - names - 2 * GAP)];
         let [name, text] = slots.map(|(start, width)| Slot { start, width, right: false });
         for named in facts.chunk_by(|a, b| a.name == b.name) {
-            for (index, fact) in named.iter().enumerate() {
-                self.cells(&[(name, if index == 0 { &fact.name } else { "" }, DIM), (text, &fact.text, PLAIN)]);
+            let name_and_text = |index: usize, slot| {
+                [(name, if index == 0 { named[0].name.as_str() } else { "" }, DIM), (slot, &named[index].text, PLAIN)]
+            };
+            match named.len() {
+                1 => self.cells(&name_and_text(0, text)),
+                count => (0..count).for_each(|index| {
+                    let [name, item] = name_and_text(index, text.indented());
+                    self.cells(&[name, (text, "-", DIM), item]);
+                }),
             }
         }
     }
