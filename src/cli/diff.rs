@@ -34,8 +34,8 @@ pub(super) fn run(args: Args, terminal: &Terminal) -> anyhow::Result<Exit> {
             .all(|change| change.growth.is_none())
             .then(|| format!("{} and {} have no figure in common", args.old.display(), args.new.display())),
     );
-    let checks: Vec<_> = args.budgets.iter().flat_map(|budget| budget.check_growth(&diff, old, new)).collect();
-    output.show(&Report { diff: Some(&diff), checks: &checks, ..Report::of(&records) }, &failures, terminal)
+    let checks: Vec<_> = args.budgets.iter().flat_map(|budget| budget.check_growth(&diff, new)).collect();
+    Ok(output.show(&Report { diff: Some(&diff), checks: &checks, ..Report::of(&records) }, &failures, terminal))
 }
 
 fn only_record(path: &Path) -> anyhow::Result<(&Path, Record)> {

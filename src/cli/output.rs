@@ -100,24 +100,26 @@ impl Output {
             failures.push("interrupted: the results are partial".to_owned());
         }
         let checks = budgets.check(record);
-        self.show(&Report { checks: &checks, ..Report::of(std::slice::from_ref(record)) }, &failures, terminal)
+        Ok(self.show(&Report { checks: &checks, ..Report::of(std::slice::from_ref(record)) }, &failures, terminal))
     }
 
     /// Writes a report, then the failures and the budgets that did not pass.
-    pub(super) fn show(self, report: &Report, failures: &[String], terminal: &Terminal) -> anyhow::Result<Exit> {
+    pub(super) fn show(self, report: &Report, failures: &[String], terminal: &Terminal) -> Exit {
         terminal.end_progress();
         let written = self.write(report, terminal);
         failures.iter().for_each(|failure| terminal.complain(failure));
         report.checks.iter().filter_map(render::budget_complaint).for_each(|complaint| terminal.complain(&complaint));
-        written?;
+        if let Err(error) = &written {
+            terminal.complain(&format!("{error:#}"));
+        }
         let any = |outcome| report.checks.iter().any(|check| check.outcome == outcome);
-        Ok(if any(Outcome::Exceeded) {
+        if any(Outcome::Exceeded) {
             Exit::OverBudget
-        } else if any(Outcome::Unchecked) || !failures.is_empty() {
+        } else if any(Outcome::Unchecked) || !failures.is_empty() || written.is_err() {
             Exit::Incomplete
         } else {
             Exit::Complete
-        })
+        }
     }
 
     fn write(&self, report: &Report, terminal: &Terminal) -> anyhow::Result<()> {

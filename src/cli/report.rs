@@ -47,5 +47,5 @@ pub(super) fn run(args: Args, terminal: &Terminal) -> anyhow::Result<Exit> {
         let named = |check: Check| Check { subject: report.name(record, &check.subject), ..check };
         args.budgets.check(record).into_iter().map(named)
     });
-    output.show(&Report { checks: &checks.collect::<Vec<_>>(), ..report }, &failures, terminal)
+    Ok(output.show(&Report { checks: &checks.collect::<Vec<_>>(), ..report }, &failures, terminal))
 }

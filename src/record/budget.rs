@@ -56,7 +56,7 @@ impl Budget {
         }
     }
 
-    pub fn check_growth(&self, diff: &Diff, old: &Record, new: &Record) -> Vec<Check> {
+    pub fn check_growth(&self, diff: &Diff, new: &Record) -> Vec<Check> {
         let of_fences = Quantity::OF_FENCES.contains(&self.quantity);
         let held = |change: &&Change| change.quantity == self.quantity && !(of_fences && change.subject == CONTROL);
         let findings = diff
@@ -71,7 +71,7 @@ impl Budget {
                 findings.push((subject, figure));
             }
         }
-        self.judge_all(findings, old.partial || new.partial)
+        self.judge_all(findings, diff.partial)
     }
 
     fn growth(&self, change: &Change) -> Result<Reading, String> {

@@ -8,6 +8,8 @@ use super::{Bytes, Comparison, Package, Parcel, Quantity, Reading, Record, Statu
 
 #[derive(Debug, Serialize)]
 pub(crate) struct Diff {
+    /// One of the two runs was interrupted.
+    pub partial: bool,
     pub changes: Vec<Change>,
     pub packages: Vec<PackageChange>,
 }
@@ -46,7 +48,7 @@ const MISSING: &str = "it is not there";
 
 impl Diff {
     pub fn between(old: &Record, new: &Record) -> Self {
-        let mut diff = Self { changes: Vec::new(), packages: Vec::new() };
+        let mut diff = Self { partial: old.partial || new.partial, changes: Vec::new(), packages: Vec::new() };
         for (old, new) in paired_parcels(&old.parcels, &new.parcels) {
             diff.compare_parcels(old, new);
         }
@@ -142,7 +144,10 @@ fn paired<'a, T, K: Ord + Copy>(old: &'a [T], new: &'a [T], key: impl Fn(&'a T) 
 }
 
 /// Parcels are paired by name. As many left over on each side are paired in order, as `app:1` with `app:2`.
-fn paired_parcels<'a>(old: &'a [Parcel], new: &'a [Parcel]) -> Vec<(Option<&'a Parcel>, Option<&'a Parcel>)> {
+pub(crate) fn paired_parcels<'a>(
+    old: &'a [Parcel],
+    new: &'a [Parcel],
+) -> Vec<(Option<&'a Parcel>, Option<&'a Parcel>)> {
     let mut pairs: Vec<_> = paired(old, new, |parcel| &parcel.name).into_iter().map(|(_, [a, b])| (a, b)).collect();
     let removed: Vec<_> = pairs.iter().filter(|(_, new)| new.is_none()).map(|&(old, _)| old).collect();
     if removed.len() == pairs.iter().filter(|(old, _)| old.is_none()).count() {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::made_up::{every_field, fence_run, image, result, weighing};
-use crate::workspace::{FORMATS, assert_says, report};
+use crate::workspace::{FORMATS, Workspace, assert_says, report};
 
 /// The quotation with which the Markdown begins.
 fn headline(record: &Value, options: &str) -> String {
@@ -141,6 +141,31 @@ fn a_download_is_never_set_against_an_installed_size() {
 }
 
 #[test]
+fn parcels_that_are_not_alike_are_flagged_across_records_too() {
+    let changed = |changes: Value| {
+        let mut parcel = image("other", 2_000, &[("web", "2.0")]);
+        parcel.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+        weighing(&[parcel])
+    };
+    let uncompressed = json!([{"field": "download_bytes", "kind": "note", "reason": "saved uncompressed"}]);
+    let workspace = Workspace::with(&[
+        ("a", &weighing(&[image("app", 1_000, &[("web", "1.0")])])),
+        ("pkg", &changed(json!({"kind": "pkg", "name": "pkg:www/web"}))),
+        ("arm", &changed(json!({"platform": "linux/arm64"}))),
+        ("raw", &changed(json!({"gaps": uncompressed}))),
+    ]);
+    for (other, limit) in
+        [("pkg", "its own base system"), ("arm", "the platforms differ"), ("raw", "compare installed sizes")]
+    {
+        assert_says(&workspace.stdout(&format!("report a.json {other}.json")), &["Not alike", limit]);
+        assert_says(&workspace.stdout(&format!("diff a.json {other}.json")), &["not like for like", limit]);
+    }
+    assert_says(&workspace.stdout("report a.json pkg.json"), &["2.00× apart, but pkg counts", "web is at 1.0 and 2.0"]);
+    assert_says(&workspace.stdout("report a.json raw.json"), &["app (a) is 3.00 kB installed and other (raw) 6.00 kB"]);
+    assert!(!workspace.stdout("diff a.json a.json").contains("like"));
+}
+
+#[test]
 fn a_first_start_adds_a_modelled_download_to_measured_times() {
     let mut record = fence_run(&[result("seccomp", "syscall", 19.5, 0.4)]);
     record["parcels"] = json!([image("app", 25_000_000, &[])]);
@@ -154,9 +179,11 @@ fn a_first_start_adds_a_modelled_download_to_measured_times() {
 fn a_partial_record_says_so_in_every_format() {
     let mut record = fence_run(&[result("seccomp", "syscall", 19.5, 0.4)]);
     record["partial"] = json!(true);
-    let marks = ["Partial results:", "\"partial\": true", "Partial results:", ",true,", "Partial results:"];
+    let marks = ["Partial results:", "\"partial\": true", "Partial results:", ",true", "Partial results:"];
     for (format, mark) in FORMATS.iter().zip(marks) {
-        assert_says(&report(&record, &format!("--format {format}")), &[mark]);
+        let workspace = Workspace::with(&[("a", &record)]);
+        assert_says(&workspace.stdout(&format!("report a.json --format {format}")), &[mark]);
+        assert_says(&workspace.stdout(&format!("diff a.json a.json --format {format}")), &[mark]);
     }
 }
 

@@ -155,5 +155,6 @@ fn a_full_standard_output_is_an_error() {
         let output = workspace().command("report a.json").stdout(full).output().unwrap();
         assert_eq!(output.status.code(), Some(1));
         assert_says(&support::stderr(&output), &["cannot write standard output: No space left"]);
+        workspace().run("report a.json --budget download=1 -o /dev/full", 3);
     }
 }

@@ -66,6 +66,7 @@ fn rows(report: &Report) -> Vec<Row> {
             row![kind: "package", name: package.name, parcel: package.parcel, old: package.old_version,
                 new: package.new_version, growth: package.growth_bytes.map(|bytes| whole(bytes as f64))]
         }));
+        rows.iter_mut().for_each(|row| row.extend(row![partial: diff.partial]));
     } else {
         for record in report.records {
             let label = if report.is_of_several() { row![record: record.label] } else { Vec::new() };

@@ -1,6 +1,6 @@
 //! What `isoprof diff` says.
 
-use super::{cell, distinct, fleet, grouped};
+use super::{cell, distinct, fleet, grouped, unlike};
 use crate::record::diff::{Change, Diff, PackageChange};
 use crate::record::{CONTROL, Quantity, Reading};
 use crate::render::document::{Depth, Headline, Row, Section, Table, Tone, fact, figures, row, words};
@@ -74,6 +74,9 @@ pub(super) fn headline(report: &Report, diff: &Diff) -> Headline {
     }
     if headline.answer.is_empty() {
         headline.answer.push("The records have no figure in common.".to_owned());
+    }
+    if !unlike::in_report(report).is_empty() {
+        headline.answer.push("The parcels are not like for like.".to_owned());
     }
     headline.limits.extend(fleet::limit(report));
     headline

@@ -129,16 +129,16 @@ fn facts(parcel: &Parcel) -> Vec<Fact> {
         let share = parcel.installed_bytes.and_then(|whole| number::share(size, whole));
         format!("{}, {}{}", counted(count, "file"), number::bytes(size), cell(share, |share| format!(" ({share})")))
     };
+    let needed = parcel.needed.as_ref().map(|needed| format!("at least {}", files(needed.files, needed.bytes)));
+    let why_no_needed = parcel.gaps.iter().find(|gap| gap.field == "needed" && parcel.kind != ParcelKind::Pkg);
+    let why_no_needed = why_no_needed.map(|gap| format!("not known: {}", gap.reason));
     let hidden: Bytes = parcel.layers.iter().filter_map(|layer| layer.hidden_bytes).sum();
     let privileged = parcel.privileged.as_ref().filter(|files| !files.is_empty());
 
     vec![
         fact("What", identity(parcel)),
         fact("From", cell(parcel.repository.as_ref(), |repository| repository.location.clone())),
-        fact(
-            "Needed",
-            cell(parcel.needed.as_ref(), |needed| format!("at least {}", files(needed.files, needed.bytes))),
-        ),
+        fact("Needed", needed.or(why_no_needed).unwrap_or_default()),
         fact("In no package", cell(parcel.unowned.as_ref(), |unowned| files(unowned.files, unowned.bytes))),
         fact(
             "Hidden",

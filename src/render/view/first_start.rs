@@ -1,7 +1,7 @@
 //! The two halves in one unit: the time to a first start, and what one fix sends.
 
 use super::contents::items;
-use super::{cell, limits, machine};
+use super::{cell, machine, unlike};
 use crate::record::{Bytes, CONTROL, ColdStart, Millis, Parcel, Record};
 use crate::render::chart::{Chart, ChartRow, Ink, largest};
 use crate::render::document::{Depth, Section, Table, figures, row, words};
@@ -65,12 +65,13 @@ pub(super) fn fix_sizes(parcel: &Parcel) -> Option<[Bytes; 3]> {
 pub(super) fn sections(report: &Report) -> Vec<Section> {
     let section = |record: &Record, model: Model| {
         let method = format!(
-            "The download is modelled at {} with nothing cached. Unpacking and the fence ({}) are measured. \
-             Unpacking only reads the archives, and the program's own start is left out.",
+            "A model that adds three steps. The download is modelled at {} with nothing cached. Unpacking (CPU time to \
+             read the archives) and the slowest fence ({}) are measured. A runtime overlaps some of this, and also \
+             writes the files and starts the program.",
             model.speed(),
             model.fence.fence,
         );
-        let unlike = limits::unlike(&record.parcels).first().map(|way| format!("Not like for like: {way}."));
+        let unlike = unlike::caption(&Report::of(std::slice::from_ref(record)));
         let caption = |method: &str| join([Some(method.to_owned()), unlike.clone()], " ");
         let conditions = machine::caption(&Report::of(std::slice::from_ref(record)), &caption(&method));
         let (starts, starts_chart) = starts(&model, conditions);
@@ -96,16 +97,16 @@ fn starts(model: &Model, conditions: String) -> (Table, Chart) {
         let [download, raising, total] = [start.download, raising, start.total].map(number::millis);
         row([start.parcel.name.clone(), download, unpack, raising, total]).with_bar([start.total.0, 0.0], longest)
     });
-    let titles = ["download (modelled)", "unpack", "fence", "at least"];
-    let table = Table::new([words("first start")].into_iter().chain(titles.map(figures)), rows);
+    let titles = ["download (modelled)", "unpack", "fence", "sum"];
+    let table = Table::new([words("first start (model)")].into_iter().chain(titles.map(figures)), rows);
     let bars = model.starts.iter().map(|start| {
         let lacking = if start.unpack.is_none() { " without unpacking" } else { "" };
         let parts =
             [(Ink::Outline, start.download.0), (Ink::Main, start.unpack.unwrap_or_default().0), (Ink::Up, raising.0)];
-        ChartRow::bar(&start.parcel.name, format!("≥ {}{lacking}", number::millis(start.total)), parts)
+        ChartRow::bar(&start.parcel.name, format!("{}{lacking}", number::millis(start.total)), parts)
     });
     let legend = [(Ink::Outline, "download, modelled"), (Ink::Main, "unpack, measured"), (Ink::Up, "fence, measured")];
-    (table, Chart::of_bars("Time to a first start", conditions, bars).with_legend(&legend))
+    (table, Chart::of_bars("Time to a first start, modelled", conditions, bars).with_legend(&legend))
 }
 
 fn fixes(model: &Model, conditions: String) -> (Table, Chart) {

@@ -1,8 +1,9 @@
 //! Several records, and what differs between their machines.
 
+use super::parcels::{compared, is_weighed, parcels};
 use super::verdicts::protocol_name;
-use super::{cell, distinct, grouped, headline_of, machine};
-use crate::Record;
+use super::{cell, distinct, each, grouped, headline_of, machine};
+use crate::record::{Parcel, Record};
 use crate::render::document::{Depth, Fact, Headline, Section, Table, Tone, fact, row, words};
 use crate::render::text::{counted, list, list_some};
 use crate::render::{Report, label};
@@ -71,7 +72,20 @@ pub(super) fn limit(report: &Report) -> Option<Fact> {
     })
 }
 
+/// The records are of parcels alone, whose weight does not depend on the machine.
+fn is_of_parcels(report: &Report) -> bool {
+    report.records.iter().all(|record| record.fence.is_none() && !record.parcels.is_empty())
+}
+
 pub(super) fn headline(report: &Report) -> Headline {
+    let weighed = Vec::from_iter(
+        each(report, parcels)
+            .filter(|(_, parcel)| is_weighed(parcel))
+            .map(|(record, parcel)| Parcel { name: format!("{} ({})", parcel.name, label(record)), ..parcel.clone() }),
+    );
+    if is_of_parcels(report) && !weighed.is_empty() {
+        return Headline { answer: vec![compared(&Vec::from_iter(&weighed))], ..Headline::default() };
+    }
     let records = counted(report.records.len(), "record");
     let answer = match differences(report).as_str() {
         "" => format!("{records}, alike in CPU, kernel, mitigations, hypervisor and protocol."),
@@ -83,6 +97,9 @@ pub(super) fn headline(report: &Report) -> Headline {
 }
 
 pub(super) fn sections(report: &Report) -> Vec<Section> {
+    if is_of_parcels(report) {
+        return Vec::new();
+    }
     let properties = properties(report);
     let rows = properties.iter().filter(|property| property.differs()).flat_map(|property| {
         let holders = grouped(property.values.iter().map(|(value, record)| (value, label(record))));

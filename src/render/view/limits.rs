@@ -1,13 +1,14 @@
 //! The limits that stand beside the headline: whatever a hostile reader would raise first.
 
 use super::verdicts::protocol_name;
-use super::{distinct, grouped, is_of_machine, machine};
-use crate::record::{CONTROL, FenceRun, Gap, GapKind, Parcel, ParcelKind, Protocol, Reading, Record, Status, Verdict};
+use super::{distinct, grouped, is_of_machine, machine, unlike};
+use crate::record::{CONTROL, FenceRun, Gap, GapKind, ParcelKind, Protocol, Reading, Record, Status, Verdict};
 use crate::render::document::{Fact, fact};
 use crate::render::text::{clip, join, list, list_some};
 use crate::render::{Report, label, number};
 
-const UNLIKE: &str = "Not alike";
+const NEEDED: &str = "Needed";
+const CAVEATS: &str = "Caveats";
 const NOT_MEASURED: &str = "Not measured";
 const CONTAINER_RUNTIMES: [&str; 5] = ["runc", "crun", "gvisor", "podman", "docker"];
 const LONGEST_REASON: usize = 240;
@@ -22,15 +23,19 @@ pub(super) fn of(report: &Report) -> Vec<Fact> {
         true => (limit.name, limit.text),
         false => (limit.name, format!("{}: {}", list_some(labels, 3), limit.text)),
     });
-    let shortened = grouped(named).into_iter().flat_map(|(name, mut texts)| {
-        let rest = texts.split_off(texts.len().min(MOST_OF_A_NAME)).len();
-        texts.extend((rest > 0).then(|| format!("and {rest} more, which are in the record")));
-        texts.into_iter().map(move |text| fact(&name, text))
-    });
+    let unlike = unlike::in_report(report).into_iter().map(|way| ("Not alike".to_owned(), way));
+    let (conditions, rest): (Vec<_>, Vec<_>) =
+        named.partition(|(name, _)| ![NEEDED, CAVEATS, NOT_MEASURED].contains(&name.as_str()));
+    let shortened =
+        grouped(conditions.into_iter().chain(unlike).chain(rest)).into_iter().flat_map(|(name, mut texts)| {
+            let rest = texts.split_off(texts.len().min(MOST_OF_A_NAME)).len();
+            texts.extend((rest > 0).then(|| format!("and {rest} more, which are in the record")));
+            texts.into_iter().map(move |text| fact(&name, text))
+        });
     shortened.collect()
 }
 
-/// `in_diff` leaves out the limits on comparing one parcel with another.
+/// `in_diff` leaves out the limits on figures that a diff does not show.
 fn of_record(record: &Record, in_diff: bool) -> Vec<Fact> {
     let mut limits = Vec::from_iter(
         record.partial.then(|| fact("Partial", "the run was interrupted; these are its results so far")),
@@ -49,12 +54,10 @@ fn of_record(record: &Record, in_diff: bool) -> Vec<Fact> {
         limits.extend(chance(run).filter(|_| !in_diff));
         limits.push(scope(run));
     }
-    if !in_diff {
-        limits.extend(unlike(&record.parcels).into_iter().map(|text| fact(UNLIKE, text)));
-    }
+
     let lower_bounds = record.parcels.iter().flat_map(|parcel| &parcel.gaps).filter_map(lower_bound);
-    limits.extend(lower_bounds.filter(|_| !in_diff).map(|text| fact("Needed", text)));
-    limits.extend(gaps(record, GapKind::Note).into_iter().map(|text| fact("Caveats", text)));
+    limits.extend(lower_bounds.filter(|_| !in_diff).map(|text| fact(NEEDED, text)));
+    limits.extend(gaps(record, GapKind::Note).into_iter().map(|text| fact(CAVEATS, text)));
     limits.extend(not_measured(record, in_diff).into_iter().map(|text| fact(NOT_MEASURED, text)));
     limits
 }
@@ -96,31 +99,6 @@ fn scope(run: &FenceRun) -> Fact {
         false => format!("the command is {}", clip(&shell_words::join(&run.command), LONGEST_REASON)),
     };
     fact("Scope", text)
-}
-
-/// The ways in which these parcels are not the same sort of thing.
-pub(super) fn unlike(parcels: &[Parcel]) -> Vec<String> {
-    let weighed: Vec<_> =
-        parcels.iter().filter(|parcel| parcel.download_bytes.or(parcel.installed_bytes).is_some()).collect();
-    let has = |kind| weighed.iter().any(|parcel| parcel.kind == kind);
-    let mut ways = Vec::new();
-    if has(ParcelKind::Pkg) && (has(ParcelKind::Image) || has(ParcelKind::Dir)) {
-        let whole = if has(ParcelKind::Image) { "an image" } else { "a root directory" };
-        ways.push(format!("{whole} counts its own base system; pkg relies on FreeBSD's, which is not counted"));
-    }
-    let platforms = distinct(weighed.iter().filter_map(|parcel| parcel.platform.as_deref()));
-    let architectures = distinct(platforms.iter().map(|platform| platform.split('/').nth(1)));
-    if architectures.len() > 1 || (platforms.len() > 1 && ways.is_empty()) {
-        ways.push(format!("the platforms differ: {}", list(platforms)));
-    }
-    for name in weighed.iter().filter_map(|parcel| parcel.name.strip_prefix("pkg:")).flat_map(|names| names.split(','))
-    {
-        let holders =
-            weighed.iter().filter_map(|parcel| parcel.packages.as_ref()?.items.iter().find(|item| item.name == name));
-        let versions = distinct(holders.map(|package| &package.version));
-        ways.extend((versions.len() > 1).then(|| format!("{name} is at {}", list(versions))));
-    }
-    distinct(ways)
 }
 
 /// Each reason once, after the fences or parcels that it concerns.

@@ -15,6 +15,7 @@ mod overhead;
 mod parcels;
 mod published;
 mod shapes;
+mod unlike;
 mod verdicts;
 
 use super::Report;

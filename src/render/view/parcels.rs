@@ -1,6 +1,6 @@
 //! Parcels side by side, each figure against the same figure.
 
-use super::{cell, distinct, each, grouped, limits};
+use super::{cell, distinct, each, grouped, unlike};
 use crate::record::{Bytes, GapKind, Parcel, ParcelKind, Quantity, Record};
 use crate::render::chart::{Chart, ChartRow, Ink};
 use crate::render::document::{Depth, Headline, Row, Section, Table, Tone, figures, row, words};
@@ -31,22 +31,31 @@ pub(super) fn add_to_headline(record: &Record, headline: &mut Headline) {
     }));
 }
 
+/// A sentence cannot begin with a bare dash.
+fn subject(parcel: &Parcel) -> &str {
+    if parcel.name == "-" { "the image on standard input" } else { &parcel.name }
+}
+
 fn alone(parcel: &Parcel) -> String {
     let sizes = [(parcel.download_bytes, "to download"), (parcel.installed_bytes, "installed")];
     let sizes = sizes.map(|(size, how)| Some(format!("{} {how}", number::bytes(size?))));
     let counts = [(Quantity::Packages, "package"), (Quantity::Executables, "executable")];
     let counts = counts.map(|(quantity, noun)| Some(counted(quantity.of(parcel).ok()?, noun)));
-    format!("{} is {}.", parcel.name, join([Some(join(sizes, " and ")), Some(join(counts, " and "))], ", with "))
+    format!("{} is {}.", subject(parcel), join([Some(join(sizes, " and ")), Some(join(counts, " and "))], ", with "))
 }
 
 /// In the order given, by the first size that at least two of them have.
-fn compared(parcels: &[&Parcel]) -> String {
+pub(super) fn compared(parcels: &[&Parcel]) -> String {
     // One sentence gets quoted alone, so it carries its largest caveat.
     let kinds = distinct(parcels.iter().map(|parcel| parcel.kind == ParcelKind::Pkg));
     let caveat = if kinds.len() > 1 { ", but pkg counts no base system" } else { "" };
-    for (quantity, how) in [(Quantity::Download, "to download"), (Quantity::Installed, "installed")] {
+    let mut measures = [(Quantity::Download, "to download"), (Quantity::Installed, "installed")];
+    if unlike::downloads_differ(parcels) {
+        measures.reverse();
+    }
+    for (quantity, how) in measures {
         let mut sizes: Vec<_> =
-            parcels.iter().filter_map(|parcel| Some((quantity.of(parcel).ok()?, &parcel.name))).collect();
+            parcels.iter().filter_map(|parcel| Some((quantity.of(parcel).ok()?, subject(parcel)))).collect();
         let shown = |size| number::bytes(Bytes(size));
         if let [(first, first_name), (second, second_name)] = sizes[..] {
             let ratio = multiple(first.max(second), first.min(second)).map(|ratio| format!(", {ratio} apart"));
@@ -146,18 +155,15 @@ fn entry(name: &str, parcel: &Parcel, quantity: Quantity, (least, most): (u64, u
 
 fn chart(report: &Report, quantity: Quantity, bars: Vec<ChartRow>) -> Chart {
     let (title, meaning) = match quantity {
-        Quantity::Download => {
-            ("Download", "Layers or package archives, each as its maker compressed it, with nothing cached.")
-        }
+        Quantity::Download => ("Download", "Layers or package archives as they are stored, with nothing cached."),
         Quantity::Installed => ("Installed", "Regular files once unpacked."),
         Quantity::Packages => {
             ("Packages", "By each system's own package database; systems split packages differently.")
         }
         _ => ("Executables", "Files in the six bin and sbin directories."),
     };
-    let unlike = distinct(report.records.iter().flat_map(|record| limits::unlike(&record.parcels)));
-    let unlike = (!unlike.is_empty()).then(|| format!("Not like for like: {}.", unlike.join("; ")));
-    let chart = Chart::of_bars(title, join([Some(meaning.to_owned()), unlike], " "), bars);
+
+    let chart = Chart::of_bars(title, join([Some(meaning.to_owned()), unlike::caption(report)], " "), bars);
     let legend = [(Ink::Main, "needed, at least"), (Ink::Rest, "the rest"), (Ink::Neutral, "not split")];
     let chart = chart.with_legend(&legend);
     if chart.legend.iter().all(|(ink, _)| *ink == Ink::Neutral) { chart.with_legend(&[]) } else { chart }
