@@ -118,7 +118,7 @@ pub fn lines_naming(path: &Path, command: &[&str]) -> String {
 /// Waits, for long enough on any machine, and says whether it came true.
 pub fn eventually(condition: impl Fn() -> bool) -> bool {
     let began = Instant::now();
-    while !condition() && began.elapsed() < Duration::from_secs(30) {
+    while !condition() && began.elapsed() < Duration::from_secs(30) * slowdown() {
         std::thread::sleep(Duration::from_millis(10));
     }
     condition()
@@ -126,8 +126,11 @@ pub fn eventually(condition: impl Fn() -> bool) -> bool {
 
 /// A `--time` that is `seconds` on real hardware, and enough under an emulator.
 pub fn time(seconds: u32) -> String {
-    let factor = std::env::var("ISOPROF_TEST_SLOWDOWN").map_or(1, |factor| factor.parse().unwrap());
-    format!("--time={}s", seconds * factor)
+    format!("--time={}s", seconds * slowdown())
+}
+
+fn slowdown() -> u32 {
+    std::env::var("ISOPROF_TEST_SLOWDOWN").map_or(1, |factor| factor.parse().unwrap())
 }
 
 impl Run {

@@ -57,7 +57,7 @@ fn a_snapshot_that_somebody_else_took_is_not_destroyed() {
     assert!(!pool.state().contains("isoprof-"));
 }
 
-/// `ISOPROF_TEST_INTERRUPTIONS` sets how many. Each falls between the start of a run and its second jail.
+/// `ISOPROF_TEST_INTERRUPTIONS` sets how many. Each falls between the start of a run and a little after its first jail.
 #[test]
 fn nothing_remains_after_a_signal_at_a_random_moment() {
     let Some(rig) = Rig::as_root() else { return };
@@ -73,14 +73,12 @@ fn nothing_remains_after_a_signal_at_a_random_moment() {
     let start = |case: &str| rig.start(&format!("--fence jail+capsicum {case}"));
     let spans = cases.each_ref().map(|case| {
         let (began, mut run) = (Instant::now(), start(case));
-        if case.starts_with("--jail ") {
-            run.pause_when("a worker in the jail", || jail.inside.worker());
-        } else {
-            let first = run.pause_in_jail(None);
-            run.pause_in_jail(Some(&first));
-        }
+        let entered = || fs::read_dir(jail.root.join("tmp")).unwrap().next().is_some();
+        wait_for("a jail", || (entered() || !rig.jails().is_empty()).then_some(()));
+        wait_for("its end", || (!entered() && rig.jails().is_empty()).then_some(()));
+        let span = began.elapsed().mul_f64(1.2);
         run.end(Signal::SIGINT);
-        began.elapsed()
+        span
     });
     let state = || (pool.state(), jail.state(), sh("ifconfig -l"));
     let (before, mut counts) = (state(), BTreeMap::new());

@@ -32,11 +32,13 @@ pub fn sh(script: &str) -> String {
 pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
     let began = Instant::now();
     loop {
+        let looked = Instant::now();
         if let Some(found) = look() {
             return found;
         }
         assert!(began.elapsed() < PATIENCE, "waited in vain for {what}");
-        std::thread::sleep(Duration::from_millis(20));
+        // In an emulator, looking all the time would starve what is being waited for.
+        std::thread::sleep(Duration::from_millis(20) + looked.elapsed().min(Duration::from_millis(100)) * 3);
     }
 }
 
