@@ -22,6 +22,12 @@ impl Setting {
         Self { name: name.to_owned(), value: value.map(str::to_owned) }
     }
 
+    /// For a record, which people publish. Commands and environments may hold secrets.
+    pub fn to_public(&self) -> String {
+        let is_private = ["exec", "command", "env", "meta"].contains(&self.name.split('.').next().unwrap_or_default());
+        if is_private { self.name.clone() } else { self.to_string() }
+    }
+
     /// As jail.conf(5) spells it.
     pub(super) fn to_line(&self) -> String {
         let value = self.value.as_ref().map(|value| format!(" = {}", quoted(value)));

@@ -25,19 +25,20 @@ const COPIED: [&str; 12] = [
 ];
 
 const WRITTEN: [(&str, &str); 5] = [
-    // A clone keeps its owner's /usr/local/etc/rc.d, and may hold a /firstboot.
-    ("rc.conf", "local_startup=''\nfirstboot_sentinel=/etc/no-firstboot\nsendmail_enable=NONE\nsyslogd_flags=-ss\n"),
+    // A clone may hold a /firstboot.
+    ("rc.conf", "firstboot_sentinel=/etc/no-firstboot\nsendmail_enable=NONE\nsyslogd_flags=-ss\n"),
     ("hosts", "127.0.0.1 localhost\n::1 localhost\n"),
     ("fstab", ""),
     ("syslog.conf", "*.notice /var/log/messages\n"),
     ("newsyslog.conf", "/var/log/messages 644 1 1000 * C\n"),
 ];
 
-const DIRECTORIES: [&str; 7] =
-    ["etc/defaults", "var/cache", "var/cron/tabs", "var/db", "var/empty", "var/log", "var/run"];
+const DIRECTORIES: [&str; 8] =
+    ["etc/defaults", "usr/local", "var/cache", "var/cron/tabs", "var/db", "var/empty", "var/log", "var/run"];
 
 pub(super) fn furnish(place: &Place, root: &Path) -> Result<()> {
-    for name in ["etc", "var"] {
+    make_dir(root, "usr")?;
+    for name in ["etc", "var", "usr/local"] {
         // A clone's own are moved out of the way, with the crontabs and all else that would start its services.
         if root.join(name).symlink_metadata().is_ok() {
             fs::rename(root.join(name), root.join(format!("{name}.{}", place.name)))?;

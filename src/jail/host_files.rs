@@ -16,12 +16,12 @@ const SYNTHETIC: [&str; 7] = ["devfs", "fdescfs", "procfs", "linprocfs", "linsys
 const BASE: [&str; 8] = ["/bin", "/boot", "/etc", "/lib", "/libexec", "/rescue", "/sbin", "/usr"];
 const NOT_BASE: [&str; 5] = ["/usr/home", "/usr/local", "/usr/obj", "/usr/ports", "/usr/src"];
 
-/// Mounts the host's directories under `root`, all but `withheld` and the roots of other jails. Only /tmp and the one
+/// Mounts the host's directories under `root`, but no mount that belongs to another jail. Only /tmp and the one
 /// that holds the working directory can be written, and never the base system.
-pub(super) fn share(root: &Path, withheld: &[&str]) -> Result<()> {
+pub(super) fn share(root: &Path) -> Result<()> {
     let mounts = mount::list()?;
-    let mut hidden: Vec<PathBuf> = withheld.iter().map(PathBuf::from).collect();
-    hidden.extend(RunningJail::all().filter_map(|jail| jail.path().ok()).filter(|path| path.parent().is_some()));
+    let jail_roots = RunningJail::all().filter_map(|jail| jail.path().ok());
+    let mut hidden: Vec<PathBuf> = jail_roots.filter(|path| path.parent().is_some()).collect();
     let unfit = mounts.iter().filter(|mount| SYNTHETIC.contains(&mount.kind.as_str()) || !mount.by_root);
     hidden.extend(unfit.map(|mount| mount.path.clone()));
     let shown = |path: &Path| !hidden.iter().any(|hidden| path.starts_with(hidden)) && !is_in_a_run(path);

@@ -19,9 +19,9 @@ pub(crate) struct Layout<'a> {
     pub zfs: Option<&'a str>,
     /// The jail reaches the root through nullfs.
     pub on_nullfs: bool,
-    /// /etc/rc will run in it, so /etc and /var must be isoprof's own.
+    /// /etc/rc will run in it, so it must hold no program or configuration of a clone's owner where /etc/rc looks.
     pub boots: bool,
-    /// The host's files are mounted in it, under their own names.
+    /// The host's files are mounted in it, under their own names. Never with `boots`: /etc/rc empties /tmp.
     pub shows_host_files: bool,
 }
 
@@ -52,24 +52,24 @@ impl Root {
 
     fn furnish(&self, layout: &Layout, watch: &dyn Watch) -> Result<()> {
         let shell = self.store.join("bin/sh");
-        let is_a_system = shell.canonicalize().is_ok_and(|real| real == shell);
+        let is_a_system = !layout.boots && shell.canonicalize().is_ok_and(|real| real == shell);
         let is_new_dataset = self.dataset.as_ref().is_some_and(|dataset| dataset.origin.is_none());
         fs::set_permissions(&self.store, Permissions::from_mode(0o755))?;
-        for directory in ["dev", "root", "usr/local", &self.place.name] {
+        for directory in ["dev", "root", &self.place.name] {
             make_dir(&self.store, directory)?;
         }
         fs::set_permissions(make_dir(&self.store, "tmp")?, Permissions::from_mode(0o1777))?;
         if is_new_dataset {
             base::copy(&base::PROGRAMS, &self.store, watch)?;
         }
-        if layout.boots || !is_a_system {
+        if !is_a_system {
             etc::furnish(&self.place, &self.store)?;
         }
         if layout.on_nullfs {
             mount::nullfs(&self.store, &self.path, Access::ReadWrite)?;
         }
         if layout.shows_host_files {
-            host_files::share(&self.path, if layout.boots { &["/etc", "/var"] } else { &[] })?;
+            host_files::share(&self.path)?;
         } else if !is_a_system {
             let programs = if is_new_dataset { &[][..] } else { &base::PROGRAMS };
             for directory in programs.iter().chain(&base::DATA) {

@@ -1,6 +1,6 @@
 use nix::sys::signal::Signal;
 
-use crate::rig::{Pool, Rig, sh};
+use crate::rig::{Pool, Record, Rig, sh};
 use crate::support;
 
 #[test]
@@ -56,20 +56,30 @@ fn service_boots_with_no_network_and_times_the_rc_script() {
 }
 
 #[test]
+fn service_never_boots_on_the_hosts_files() {
+    let Some(rig) = Rig::as_root() else { return };
+    let output =
+        rig.isoprof("fence --format json --fence jail --jail-profile service --margin 99 -- true").output().unwrap();
+    Record::of(&output).assert_status("jail", &["command"], "unavailable");
+    rig.assert_nothing_left();
+}
+
+#[test]
 fn a_clone_never_starts_its_owners_services() {
     let Some(rig) = Rig::as_root() else { return };
     let Some(pool) = Pool::create(&rig) else { return };
     let snapshot = pool.snapshot(
         &rig,
-        "mkdir -p etc usr/local/etc/rc.d var/cron/tabs
+        "mkdir -p bin etc usr/local/etc/rc.d usr/local/etc/cron.d var/cron/tabs
          printf '#!/bin/sh\\n# PROVIDE: owner\\ntouch /owners-service-ran\\n' >etc/rc; chmod +x etc/rc
-         for copy in etc/rc.conf etc/rc.local usr/local/etc/rc.d/owner; do cp etc/rc $copy; done
+         for copy in bin/sh etc/rc.conf etc/rc.local usr/local/etc/rc.d/owner; do cp etc/rc $copy; done
+         echo '@reboot root touch /owners-service-ran' >usr/local/etc/cron.d/owner
          echo '@reboot touch /owners-service-ran' >var/cron/tabs/root",
     );
     let mut run = rig.start(&format!("--fence jail --jail-profile service --zfs {snapshot}"));
     let jail = run.pause_in_jail(None);
-    jail.sh("test -s /var/run/cron.pid; test -x /usr/local/etc/rc.d/owner");
-    jail.sh("test ! -e /owners-service-ran; test ! -e /var/cron/tabs/root");
+    jail.sh("test -s /var/run/cron.pid; test -x /usr/local.*/etc/rc.d/owner");
+    jail.sh("test ! -e /owners-service-ran; test ! -e /var/cron/tabs/root; test ! -e /usr/local/etc");
     assert_eq!(jail.parameter("ip4 ip6"), "disable disable");
     run.end(Signal::SIGTERM);
     rig.assert_nothing_left();

@@ -49,6 +49,7 @@ fn the_record_lists_what_was_left_out() {
     names.sort_unstable();
     let expected = "exec.created exec.prestart exec.start interface ip4.addr jid mount.procfs name path";
     assert_eq!(names.join(" "), expected);
+    assert!(!record.0.to_string().contains("touch"), "commands may hold secrets");
     assert_eq!(record.seen("jail", "securelevel"), Some("3"));
     let other = rig.fence("--fence jail --probe syscall --jail-conf jail.conf:other");
     assert!(!other.shape("jail")["left_out"].to_string().contains("jid"));

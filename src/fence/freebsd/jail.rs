@@ -80,6 +80,10 @@ impl Site {
                 (Blueprint::profile(context.run_dir, name)?, ("profile", name.to_owned()))
             }
         };
+        if blueprint.boot.is_some() && context.times_a_command() {
+            let reason = "a command needs the host's files in the jail, where /etc/rc would remove some of them";
+            return Err(Refusal::unavailable(reason, "choose another --jail-profile").into());
+        }
         let layout = Layout {
             zfs: options.zfs.as_deref(),
             on_nullfs: blueprint.on_nullfs,
@@ -124,10 +128,10 @@ impl Fence for Throwaway {
 
     fn describe(&self, context: &Context, shape: &mut FenceShape) {
         let Site { source, blueprint, root, .. } = &*self.site;
-        let parameters: Vec<_> = blueprint.settings.iter().map(ToString::to_string).collect();
+        let parameters: Vec<_> = blueprint.settings.iter().map(|setting| setting.to_public()).collect();
         shape.set(source.0, &source.1);
         shape.set("parameters", shell_words::join(parameters));
-        shape.left_out = blueprint.left_out.iter().map(ToString::to_string).collect();
+        shape.left_out = blueprint.left_out.iter().map(|setting| setting.to_public()).collect();
         if let Some(dataset) = &root.dataset {
             shape.set("dataset", &dataset.name);
             shape.settings.extend(dataset.origin.iter().map(|origin| ("clone of".to_owned(), origin.clone())));
@@ -145,10 +149,22 @@ impl Fence for Throwaway {
         } else if context.times_a_command() {
             note("the command reaches the host's files through nullfs, which is part of its cost");
         }
+        if root.dataset.is_some() {
+            note("both sides work on the dataset; control and fences without a jail work in TMPDIR");
+        }
+        if times_spawn(context) {
+            note(
+                "spawn starts the jail's own `true` and libraries, on nullfs or the dataset, which is part of its cost",
+            );
+        }
         if blueprint.left_out.iter().any(|setting| setting.name.ends_with(".addr")) {
             note("the twin has none of the jail's addresses, so tcp may be denied here and work in the jail itself");
         }
     }
+}
+
+pub(super) fn times_spawn(context: &Context) -> bool {
+    context.options.probes.iter().any(|name| ["spawn", "all"].iter().any(|it| it.eq_ignore_ascii_case(name.trim())))
 }
 
 fn timed<T>(name: &'static str, phases: &mut Phases, work: impl FnOnce() -> Result<T>) -> Result<T> {

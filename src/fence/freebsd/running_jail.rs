@@ -3,14 +3,16 @@
 //! Both workers become `nobody` and work in the jail's temporary directory, so they share a file system.
 
 use std::io;
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
+use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::sys::stat::{Mode, mkdirat};
 use nix::unistd::{Gid, Uid, fchdir, setgid, setgroups, setuid};
 use serde::{Deserialize, Serialize};
 
-use super::jail::Attach;
+use super::jail::{Attach, times_spawn};
 use super::{Step, require_root};
 use crate::fence::kind::{Context, Fence, Launch, Phases};
 use crate::fence::refusal::Refusal;
@@ -51,9 +53,12 @@ impl Fence for Running {
         self.visit.tidy()
     }
 
-    fn describe(&self, _: &Context, shape: &mut FenceShape) {
+    fn describe(&self, context: &Context, shape: &mut FenceShape) {
         shape.set("running jail", &self.name);
         shape.gaps.push(Gap::note("cold_start", "the jail was already running, so this is the time to enter it"));
+        if times_spawn(context) {
+            shape.gaps.push(Gap::note("results", "spawn starts the jail's own `true`, and on the host the host's"));
+        }
         if self.visit.tmp.is_none() {
             shape.gaps.push(Gap::note("results", "the jail has no /tmp or /var/tmp in which `nobody` may write"));
         }
@@ -72,6 +77,10 @@ impl Settle {
     pub fn take(self) -> Result<Vec<String>> {
         // As root, since the host's path to a jail is often closed to others.
         let parent = open_below(&self.parent).with_context(|| format!("cannot open {}", self.parent.display()))?;
+        // `spawn` starts a program of the jail's owner, which must not get to answer in the worker's place.
+        for pipe in [io::stdin().as_fd(), io::stdout().as_fd(), io::stderr().as_fd()] {
+            fcntl(pipe, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
+        }
         drop_root().context("cannot drop root")?;
         ensure!(setuid(Uid::from_raw(0)).is_err(), "the worker can still become root");
         fchdir(&parent)?;
