@@ -24,7 +24,7 @@ pub(crate) struct RunDir {
 
 impl RunDir {
     pub(crate) fn create() -> Result<Self> {
-        let parent = std::env::temp_dir();
+        let parent = parent();
         Self::create_in(&parent).with_context(|| {
             format!("cannot make a scratch directory in {}; set TMPDIR to a writable directory", parent.display())
         })
@@ -60,7 +60,7 @@ impl RunDir {
 
     /// The directories of this user's runs that are no longer alive, now locked by the caller.
     pub(crate) fn abandoned() -> Result<Vec<Self>> {
-        let parent = std::env::temp_dir();
+        let parent = parent();
         let entries = parent.canonicalize().and_then(fs::read_dir);
         let mut found = Vec::new();
         for entry in entries.with_context(|| format!("cannot list {}", parent.display()))? {
@@ -103,6 +103,11 @@ impl RunDir {
         }
         remove_tree(&self.path)
     }
+}
+
+/// Where runs keep their directories.
+pub(crate) fn parent() -> PathBuf {
+    Some(std::env::temp_dir()).filter(|dir| !dir.as_os_str().is_empty()).unwrap_or_else(|| "/tmp".into())
 }
 
 fn is_ours(entry: &fs::DirEntry) -> bool {

@@ -26,7 +26,9 @@ impl Terminal {
 
     /// From here on a signal asks the run to stop, so that it can tidy up and keep its results.
     pub(super) fn catch_signals(&self) -> std::io::Result<()> {
-        for signal in [SIGINT, SIGTERM, SIGHUP] {
+        // SAFETY: no handler is installed yet, so none is lost. Under nohup a hang-up is ignored, and stays so.
+        let under_nohup = unsafe { libc::signal(SIGHUP, libc::SIG_IGN) } == libc::SIG_IGN;
+        for signal in [SIGINT, SIGTERM].into_iter().chain((!under_nohup).then_some(SIGHUP)) {
             signal_hook::flag::register(signal, Arc::clone(&self.interrupted))?;
         }
         Ok(())

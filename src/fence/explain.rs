@@ -42,8 +42,10 @@ pub(super) fn explain(context: &Context, trials: &[Trial], schedule: Schedule) -
     for (index, (trial, lanes)) in slow.iter().enumerate() {
         let Some(inspection) = &trial.inspection else { continue };
         let mut options = context.options.clone();
-        let all = os::LAYERS.iter().chain([&OTHER_KERNEL]);
-        let layers: Vec<_> = all.filter(|layer| (layer.seen)(&trial.stack, inspection, &mut options)).collect();
+        // What another kernel says of its own layers is no guide to what ours would cost.
+        let other_kernel = (OTHER_KERNEL.seen)(&trial.stack, inspection, &mut options);
+        let mut layers: Vec<_> = if other_kernel { vec![&OTHER_KERNEL] } else { os::LAYERS.iter().collect() };
+        layers.retain(|layer| (layer.seen)(&trial.stack, inspection, &mut options));
         let probes: Vec<_> = lanes.iter().map(|lane| lane.probe).collect();
         let kinds = layers.iter().filter_map(|layer| layer.alone.ok());
         let mut alone: Vec<_> = kinds.map(|kind| Trial::new(&Stack::of(kind), &probes)).collect();
@@ -63,7 +65,12 @@ pub(super) fn explain(context: &Context, trials: &[Trial], schedule: Schedule) -
                 }
             };
             let costs = layers.iter().map(&mut cost).collect();
-            explanations.push(apportion(&trial.stack.name, lane.probe, stats::percent(whole.centre), costs));
+            let mut explanation = apportion(&trial.stack.name, lane.probe, stats::percent(whole.centre), costs);
+            // On the same CPU and with no quota, nothing else stands between the two sides.
+            if other_kernel && inspection.shape.shares_host_cpu == Some(true) && inspection.throttle.is_none() {
+                explanation.cause = Some(OTHER_KERNEL.name.to_owned());
+            }
+            explanations.push(explanation);
         }
     }
     explanations

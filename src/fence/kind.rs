@@ -5,7 +5,7 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
@@ -24,6 +24,8 @@ pub(super) struct Context<'a> {
     pub program: &'a Path,
     /// The CPU on which both sides run.
     pub cpu: Option<usize>,
+    /// When the time that the user gave runs out.
+    pub deadline: Option<Instant>,
 }
 
 impl Context<'_> {
@@ -40,6 +42,12 @@ pub(super) struct Kind {
     pub launches: bool,
     /// Does whatever can be done once for the run. An `unavailable` refusal says that this machine cannot.
     pub prepare: fn(&Context) -> Result<Box<dyn Fence>>,
+}
+
+impl PartialEq for Kind {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
 }
 
 /// A prepared fence, raised afresh for each worker.

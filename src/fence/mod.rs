@@ -53,7 +53,8 @@ use trial::Trial;
 pub fn measure(options: &Options, watch: &dyn Watch) -> Result<Record, Error> {
     let began = Instant::now();
     let selection = Selection::new(options)?;
-    let cpu = os::current_cpu();
+    // Pinned, a command would have one CPU for all of its threads.
+    let cpu = os::current_cpu().filter(|_| selection.probes != [probe::COMMAND]);
     let mut record = Record::begin(host::describe_for_timing(cpu));
     if let Some(program) = options.command.first() {
         let program = program.display();
@@ -81,9 +82,12 @@ fn run(context: &Context, selection: &Selection, began: Instant) -> FenceRun {
         command: options.command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
         ..FenceRun::default()
     };
-    if context.cpu.is_none() {
-        run.gaps.push(Gap::absent("pinned_cpu", "this system cannot pin a process to a CPU"));
-    }
+    run.gaps.extend(match (context.cpu, context.times_a_command()) {
+        (None, true) => Some(Gap::absent("pinned_cpu", "a command keeps all of its caller's CPUs")),
+        (None, false) => Some(Gap::absent("pinned_cpu", "this system cannot pin a process to a CPU")),
+        (Some(_), true) => Some(Gap::note("command", "the command had one CPU, since it was timed beside probes")),
+        (Some(_), false) => None,
+    });
     let mut trials: Vec<_> = selection.stacks.iter().map(|stack| Trial::new(stack, &selection.probes)).collect();
     if options.protocol == Protocol::Paired {
         let schedule = Schedule::new(options, selection, began);
@@ -139,6 +143,8 @@ fn with_context<T>(
     }
     let program = std::env::current_exe().context("cannot find this program's own file").map_err(Error::setup)?;
     let run_dir = RunDir::create().map_err(Error::setup)?;
-    let outcome = work(&Context { options, watch, run_dir: &run_dir, program: &program, cpu });
+    let deadline =
+        options.time.filter(|_| options.protocol == Protocol::Paired).and_then(|t| Instant::now().checked_add(t));
+    let outcome = work(&Context { options, watch, run_dir: &run_dir, program: &program, cpu, deadline });
     Ok((outcome, leftovers::remove(run_dir).map(drop)))
 }

@@ -49,7 +49,7 @@ pub(super) struct Stack {
     parts: Vec<Part>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 enum Part {
     Wrap(Vec<String>),
     /// With its place in the system's list, which is the order of raising.
@@ -101,6 +101,10 @@ impl Stack {
 
     pub fn is_control(&self) -> bool {
         self.parts.is_empty()
+    }
+
+    fn is_wrapped(&self) -> bool {
+        self.parts.iter().any(|part| matches!(part, Part::Wrap(_)))
     }
 
     pub fn holds(&self, fence: &str) -> bool {
@@ -166,7 +170,10 @@ fn stacks(options: &Options) -> Result<Vec<Stack>, String> {
     let mut stacks: Vec<Stack> = Vec::new();
     for (name, requested) in wanted {
         let stack = Stack::parse(name, requested, options)?;
-        match stacks.iter_mut().find(|earlier| earlier.name == stack.name) {
+        match stacks
+            .iter_mut()
+            .find(|earlier| earlier.parts == stack.parts && (earlier.name == stack.name || !stack.is_wrapped()))
+        {
             Some(earlier) => earlier.requested |= requested,
             None => stacks.push(stack),
         }
@@ -209,10 +216,12 @@ fn check_ranges(options: &Options) -> Result<(), String> {
         "--time must be more than zero"
     } else if !(options.margin_pct > 0.0 && options.margin_pct < 100.0) {
         "--margin must be between 0% and 100%"
-    } else if options.cpu_quota_pct.is_some_and(|quota| !(1.0..=100.0).contains(&quota)) {
-        "--cpu-quota must be from 1% to 100% of one CPU, such as 50%"
-    } else if options.protocol != Protocol::Paired && (options.explain || !options.command.is_empty()) {
-        "--explain and a command of your own need the paired protocol"
+    } else if options.cpu_quota_pct.is_some_and(|quota| !(1.0..=100_000.0).contains(&quota)) {
+        "--cpu-quota is in percent of one CPU, from 1% to 100000%, such as 50%"
+    } else if options.protocol != Protocol::Paired
+        && (options.explain || options.cpu_quota_pct.is_some() || !options.command.is_empty())
+    {
+        "--explain, --cpu-quota and a command of your own need the paired protocol"
     } else {
         return Ok(());
     };
@@ -226,7 +235,9 @@ fn check_jail(JailOptions { zfs, profile, conf, running }: &JailOptions) -> Resu
     }
     match profile {
         Some(_) if conf.is_some() => Err("give either --jail-profile or --jail-conf".to_owned()),
-        Some(name) if !PROFILES.contains(&name.as_str()) => Err(unknown("jail profile", name, PROFILES.to_vec())),
+        Some(name) if !PROFILES.iter().any(|known| known.eq_ignore_ascii_case(name)) => {
+            Err(unknown("jail profile", name, PROFILES.to_vec()))
+        }
         _ => Ok(()),
     }
 }

@@ -7,7 +7,8 @@ use super::link::Fault;
 use super::message::{Observation, Quota};
 use super::os;
 use super::pair::{Pair, Side};
-use crate::record::{Difference, FenceShape, Gap};
+use super::refusal::Refusal;
+use crate::record::{Difference, FenceShape, Gap, Protocol};
 
 pub(super) struct Inspection {
     pub shape: FenceShape,
@@ -43,17 +44,19 @@ pub(super) fn inspect(
         os::weigh_idle_processes(host, launcher, &marks, &mut shape);
     }
     let (host, inside) = (pair.observe(Side::Host)?, pair.observe(Side::Fenced)?);
+    if context.times_a_command() && launch.launcher == Launcher::Wrapper && gains_root(&host, &inside) {
+        let remedy = "have the wrapper keep your user, as `docker exec --user` does, or run isoprof as root";
+        return Err(Refusal::unavailable("the wrapper would run the command as root, which you are not", remedy).into());
+    }
     let worker = pair.worker(Side::Fenced);
     shape.proof.clone_from(&worker.ready.proof);
     shape.differences = differences(&host, &inside);
-    let shares_cpu = match launch.launcher {
-        Launcher::None | Launcher::Runtime => worker.ready.pinned,
-        Launcher::Sandbox => context.cpu.is_some(),
-        Launcher::Wrapper => worker.ready.pinned && inside.boot.is_some() && inside.boot == host.boot,
-    };
+    let same_kernel = launch.launcher != Launcher::Wrapper || (inside.boot.is_some() && inside.boot == host.boot);
+    let shares_cpu =
+        same_kernel && (worker.ready.pinned || context.cpu.is_none() || launch.launcher == Launcher::Sandbox);
     shape.shares_host_cpu = Some(shares_cpu);
     let mut note = |field, reason: &str| shape.gaps.push(Gap::note(field, reason));
-    if !shares_cpu && context.cpu.is_some() {
+    if !shares_cpu {
         note("shares_host_cpu", "the worker does not share the host's CPU, so the gap is not the fence's alone");
     }
     if worker.ready.relocated {
@@ -62,9 +65,15 @@ pub(super) fn inspect(
     if !worker.link.banner.is_empty() {
         note("*", &format!("before the worker started, its launcher printed: {}", worker.link.banner));
     }
-    let throttle = inside.quota.filter(|quota| quota.percent() < 100.0 && inside.quota != host.quota);
-    if throttle.is_some() {
-        note("results", "a CPU quota is in force, so the times are of sustained work, stalls included");
+    // A probe keeps one CPU busy, and a command may use them all.
+    let binds = |quota: &Quota| quota.percent() < 100.0 || context.times_a_command();
+    let throttle = inside.quota.filter(|quota| binds(quota) && inside.quota != host.quota);
+    match (throttle, context.options.protocol) {
+        (None, _) => {}
+        (_, Protocol::Paired) => {
+            note("results", "a CPU quota is in force, so the times are of sustained work, stalls included")
+        }
+        _ => note("results", "a CPU quota is in force, and this protocol's medians may hide its stalls"),
     }
     if launch.launcher == Launcher::Wrapper && shape.differences.is_empty() && shape.proof.is_empty() {
         shape.gaps.push(Gap::note(
@@ -74,6 +83,12 @@ pub(super) fn inspect(
     }
     fences.iter().for_each(|fence| fence.describe(context, &mut shape));
     Ok(Inspection { shape, throttle })
+}
+
+/// Root in a user namespace of its own has no more privilege than whoever made it.
+fn gains_root(host: &Observation, inside: &Observation) -> bool {
+    let is_root = |side: &Observation| side.facts.get("user").is_some_and(|user| user == "0");
+    is_root(inside) && !is_root(host) && host.facts.get("user namespace") == inside.facts.get("user namespace")
 }
 
 fn differences(host: &Observation, inside: &Observation) -> Vec<Difference> {
@@ -91,4 +106,20 @@ fn differences(host: &Observation, inside: &Observation) -> Vec<Difference> {
             inside: inside.facts.get(name).cloned(),
         })
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_real_root_is_more_than_a_plain_caller() {
+        let seen = |user: &str, namespace: &str| Observation {
+            facts: [("user", user), ("user namespace", namespace)].map(|(k, v)| (k.to_owned(), v.to_owned())).into(),
+            ..Observation::default()
+        };
+        assert!(gains_root(&seen("1000", "first"), &seen("0", "first")));
+        assert!(!gains_root(&seen("1000", "first"), &seen("0", "its own")));
+        assert!(!gains_root(&seen("0", "first"), &seen("0", "first")));
+    }
 }

@@ -211,7 +211,7 @@ pub struct FenceShape {
     pub settings: BTreeMap<String, String>,
     /// What differs inside, kernel and mitigations included.
     pub differences: Vec<Difference>,
-    /// Both workers ran on one CPU. `null` when the fence was never raised.
+    /// Both workers ran on one CPU, or on the same set of them. `null` when the fence was never raised.
     pub shares_host_cpu: Option<bool>,
     /// Memory that the idle fence holds beyond a plain worker's.
     pub idle_memory_bytes: Option<Bytes>,

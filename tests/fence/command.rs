@@ -33,3 +33,13 @@ fn a_command_that_never_ends_is_ended() {
     let run = scene.fence(&["--fence", "control", &time(3), "--", "sh", "-c", &script]);
     run.assert_refused("control", "command", "failed", "--time");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_command_keeps_its_callers_cpus_and_has_no_terminal() {
+    let scene = Scene::new();
+    let script = "grep Cpus_allowed_list /proc/self/status > cpus && [ $(ps -o sid= -p $$) = $$ ]";
+    scene.fence(&["--fence", "control", &time(2), "--", "sh", "-c", script]).assert_measured("control", "command");
+    let [inside, ours] = [scene.path("cwd/cpus"), "/proc/self/status".into()].map(std::fs::read_to_string);
+    assert!(ours.unwrap().contains(&inside.unwrap()));
+}

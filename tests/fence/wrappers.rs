@@ -32,7 +32,7 @@ fn a_broken_wrapper_gets_a_reason_and_the_other_results_are_kept() {
         ("yes", "noise"),
         (r#""$@" | while read -r line; do echo "$line"; echo chatter; done"#, "noise in place of an answer: chatter"),
         ("echo 'isoprof worker 0.0.0'; cat >/dev/null", "the worker is isoprof 0.0.0"),
-        (r#"for n in 1 2 3 4; do read -r line; printf '%s\n' "$line"; done | "$@""#, "answer"),
+        (r#"for n in 1 2 3 4; do read -r line; printf '%s\n' "$line"; done | "$@""#, "ended without an answer"),
     ];
     for (script, reason) in cases {
         let wrap = format!("bad=sh {}", scene.write("wrapper", script));

@@ -49,16 +49,22 @@ fn prepare(context: &Context) -> Result<Box<dyn Fence>> {
         return Err(Refusal::unavailable("no cgroup file system is mounted", "mount cgroup2 on /sys/fs/cgroup").into());
     };
     if quota.is_some() && *version == Version::Two && !hands_down_cpu(first) {
-        let remedy = "write +cpu to cgroup.subtree_control of a cgroup above this process";
-        return Err(Refusal::unavailable("no cgroup above this process hands down the cpu controller", remedy).into());
+        let remedy = "run outside any CPU or memory limit, below a cgroup with +cpu in its cgroup.subtree_control";
+        return Err(Refusal::unavailable("no cgroup within reach hands down the cpu controller", remedy).into());
     }
     note_use(context.run_dir)?;
     Ok(Box::new(Cgroup { parents, quota, raised: Vec::new() }))
 }
 
 /// On v2 a cgroup with processes cannot hand controllers down, so ours goes under the nearest one that does.
+/// It never goes above a limit that binds this process.
 fn parent_for(place: &Place) -> &Path {
-    place.ancestors().find(|dir| place.version == Version::Two && hands_down_cpu(dir)).unwrap_or(&place.dir)
+    let is_limited = |dir: &Path| {
+        let limits = ["cpu.max", "memory.max", "memory.high"].map(|file| fs::read_to_string(dir.join(file)));
+        limits.iter().flatten().any(|limit| !limit.starts_with("max"))
+    };
+    let stop = place.ancestors().find(|dir| hands_down_cpu(dir) || is_limited(dir));
+    stop.filter(|dir| place.version == Version::Two && hands_down_cpu(dir)).unwrap_or(&place.dir)
 }
 
 fn hands_down_cpu(dir: &Path) -> bool {

@@ -16,7 +16,7 @@ pub(in crate::fence) const LAYERS: &[Layer] = &[
         seen: |_, inspection, options| {
             let profile = inspection.shape.settings.get(runtime::SECCOMP_PROFILE).map(std::path::PathBuf::from);
             options.seccomp_profile = profile.filter(|path| path.is_file()).or(options.seccomp_profile.take());
-            inspection.differs(observe::SECCOMP)
+            inspection.inside(observe::SECCOMP).is_some()
         },
         alone: Ok(&seccomp::WITHOUT_MITIGATIONS),
         change: "make fewer system calls, allow the hot ones without reading their arguments, \
@@ -26,7 +26,7 @@ pub(in crate::fence) const LAYERS: &[Layer] = &[
     Layer {
         name: "mitigations",
         seen: |_, inspection, _| {
-            inspection.differs(observe::STORE_BYPASS) || inspection.differs(observe::INDIRECT_BRANCH)
+            inspection.inside(observe::STORE_BYPASS).or(inspection.inside(observe::INDIRECT_BRANCH)).is_some()
         },
         alone: Ok(&mitigations::KIND),
         change: "add SECCOMP_FILTER_FLAG_SPEC_ALLOW to the profile's flags, or boot with \
@@ -66,7 +66,7 @@ pub(in crate::fence) const LAYERS: &[Layer] = &[
     },
     Layer {
         name: "security module",
-        seen: |_, inspection, _| inspection.differs(observe::SECURITY_LABEL),
+        seen: |_, inspection, _| inspection.inside(observe::SECURITY_LABEL).is_some(),
         alone: Err("an AppArmor or SELinux policy cannot be raised apart from its runtime"),
         change: "try --security-opt apparmor=unconfined or label=disable under --wrap",
         price: "the policy no longer limits which files the program can reach",

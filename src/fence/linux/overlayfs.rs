@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::os::fd::AsRawFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use nix::errno::Errno;
@@ -10,7 +10,7 @@ use nix::mount::{MsFlags, mount};
 use nix::sched::CloneFlags;
 use nix::sys::statfs::{OVERLAYFS_SUPER_MAGIC, statfs};
 
-use super::{Step, namespaces};
+use super::{Step, hierarchy, namespaces};
 use crate::fence::kind::{Kind, SelfImposed};
 use crate::fence::refusal::Refusal;
 use crate::fence::workspace::Workspace;
@@ -31,6 +31,11 @@ pub(super) const KIND: Kind = Kind {
 pub(super) fn enter(workspace: &Workspace) -> Result<Vec<String>> {
     namespaces::unshare_mounts_and(CloneFlags::empty())?;
     if let Some(command) = &workspace.command {
+        let below = |mount: &PathBuf| mount.starts_with(&command.cwd) && *mount != command.cwd;
+        if let Some(mount) = hierarchy::mounts().into_iter().map(|mount| mount.mount_point).find(below) {
+            let reason = format!("an overlay on the working directory would hide the mount {}", mount.display());
+            return Err(Refusal::unavailable(reason, "run the command in a directory with no mount below it").into());
+        }
         cover(&command.cwd, "command", "")?;
     }
     fs::create_dir("probes")?;

@@ -39,11 +39,12 @@ pub(super) fn prepare(workspace: &mut Workspace) -> Prepared {
     }
     let (errors, errors_in) = io::pipe()?;
     fcntl(&errors, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
-    command.args(&user.argv[1..]).current_dir(&user.cwd).process_group(0);
+    command.args(&user.argv[1..]).current_dir(&user.cwd);
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(errors_in);
-    // A hook makes std fork. Started with vfork, the command would be charged with this worker's peak memory.
-    // SAFETY: the hook does nothing.
-    unsafe { command.pre_exec(|| Ok(())) };
+    // With no terminal, a command that asks for a password fails instead of waiting for ever.
+    // A hook also makes std fork. Started with vfork, the command would be charged with this worker's peak memory.
+    // SAFETY: the hook makes one system call.
+    unsafe { command.pre_exec(|| Ok(nix::unistd::setsid().map(drop)?)) };
     let shared = Arc::new(Shared { group: AtomicI32::new(0), errors, last_errors: Mutex::default() });
     let watched = Arc::clone(&shared);
     std::thread::Builder::new().spawn(move || watched.watch())?;
@@ -121,7 +122,10 @@ impl Runner {
         if error.kind() != io::ErrorKind::NotFound {
             return error;
         }
-        io::Error::other(format!("cannot find {} or its working directory", self.command.get_program().display()))
+        let program = self.command.get_program().display().to_string();
+        let advice =
+            if program.contains(' ') { "; give its words apart, or use sh -c" } else { " or its working directory" };
+        io::Error::other(format!("cannot find {program}{advice}"))
     }
 }
 

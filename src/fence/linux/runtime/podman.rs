@@ -44,6 +44,8 @@ fn tool(run_dir: &RunDir) -> Result<Tool> {
     }
     podman = podman.with([format!("--runtime-flag=root={}", store(run_dir).join("runtime").display())]);
     podman.environment.push(("CONTAINERS_CONF", store(run_dir).join(CONFIGURATION).into()));
+    // It runs the package manager to learn versions, and rpm writes to the home directory.
+    podman.environment.push(("HOME", store(run_dir).into()));
     // crun, its first choice, refuses a machine that has both versions of cgroups mounted.
     let mounts = hierarchy::mounts();
     let hybrid = ["cgroup", "cgroup2"].iter().all(|version| mounts.iter().any(|mount| mount.fs_type == *version));

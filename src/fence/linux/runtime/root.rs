@@ -12,6 +12,7 @@ use crate::record::FenceShape;
 
 /// What the worker and `spawn` need in order to start.
 const SYSTEM: [&str; 8] = ["usr", "bin", "sbin", "lib", "lib32", "lib64", "nix", "gnu"];
+const LOADER_CACHE: &str = "/etc/ld.so.cache";
 /// Every runtime makes these itself.
 const VIRTUAL: [&str; 4] = ["proc", "sys", "dev", "run"];
 
@@ -48,6 +49,10 @@ impl Root {
         DirBuilder::new().recursive(true).mode(0o700).create(&work)?;
         if everything {
             root.show(&std::env::current_dir()?, true);
+        }
+        // Without it, every program that starts inside would search for its libraries.
+        if !everything && Path::new(LOADER_CACHE).is_file() {
+            root.binds.push(Bind { path: LOADER_CACHE.into(), writable: false });
         }
         root.show(&work, true);
         root.show(context.program, false);

@@ -38,9 +38,16 @@ impl Tool {
 
     /// Asks while preparing a fence, which is unavailable if that fails.
     pub fn ask(&self, context: &Context, words: &[&str], remedy: &str) -> Result<String, Refusal> {
-        let patience = context.options.time.map_or(PATIENCE, |time| (time / 2).min(PATIENCE));
-        let answer = self.run(words, patience, context.watch);
-        answer.map(|[output, _]| output).map_err(|error| Refusal::unavailable(format!("{error:#}"), remedy))
+        // Half of the time that is left, so that the other fences keep the rest.
+        let share = context.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()) / 2);
+        let (patience, began) = (share.unwrap_or(PATIENCE).min(PATIENCE), Instant::now());
+        self.run(words, patience, context.watch).map(|[output, _]| output).map_err(|error| {
+            if patience < PATIENCE && began.elapsed() >= patience {
+                Refusal::failed(format!("{error:#}; it hangs, or needs a longer --time"))
+            } else {
+                Refusal::unavailable(format!("{error:#}"), remedy)
+            }
+        })
     }
 
     pub fn version(&self, context: &Context) -> Result<String, Refusal> {
