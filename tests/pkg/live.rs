@@ -114,6 +114,24 @@ fn a_packages_code_has_only_a_loopback_and_its_failures_are_told() {
 }
 
 #[test]
+fn a_packages_user_exists_in_the_jail_alone() {
+    if !can_install() {
+        return;
+    }
+    let script = rc_script("/usr/sbin/daemon -f -u isoprof-test /bin/sleep 600");
+    let fields = json!({ "scripts": { "pre-install": "/usr/sbin/pw useradd isoprof-test -u 777 -d /nonexistent" } });
+    let repository = Repository::empty();
+    repository.publish(&[repository.add_package(
+        "app",
+        fields,
+        &[("/usr/local/etc/rc.d/app", File(0o755, script.as_bytes()))],
+    )]);
+    let parcel = live("pkg:app", repository.path(), &[]).succeeded().parcel;
+    assert!(parcel["live"]["services"][0]["resident_bytes"].is_number(), "{parcel}");
+    assert!(nix::unistd::User::from_name("isoprof-test").unwrap().is_none());
+}
+
+#[test]
 fn an_install_that_fails_leaves_nothing() {
     if !can_install() {
         return;

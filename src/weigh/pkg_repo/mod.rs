@@ -24,6 +24,7 @@ mod version;
 pub mod fuzz;
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
@@ -47,6 +48,7 @@ struct Prediction<'a> {
     location: &'a Location,
     /// The fingerprint of the trusted key that signed the catalogue.
     signed_by: Option<&'a str>,
+    ca_files: &'a [PathBuf],
 }
 
 /// An ABI as pkg spells it.
@@ -92,7 +94,13 @@ pub(super) fn weigh(names: &[String], run: &Run, parcel: &mut Parcel) -> Result<
     }
     if options.live {
         run.watch.progress("pkg install, in a jail", 0.0);
-        let prediction = Prediction { catalogue, plan: &plan, location: &location, signed_by: signed_by.as_deref() };
+        let prediction = Prediction {
+            catalogue,
+            plan: &plan,
+            location: &location,
+            signed_by: signed_by.as_deref(),
+            ca_files: &options.ca_files,
+        };
         match host::install(&prediction, run.watch) {
             Ok(live) => describe_live(live, parcel),
             Err(error) => parcel.gaps.push(failure("live", error, run)?),

@@ -1,10 +1,13 @@
 //! The host's pkg, set up in a jail's root with one repository.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
 use serde_json::json;
 
 use crate::jail::{Jail, Root};
@@ -18,9 +21,12 @@ const PROGRAM: &str = "/pkg";
 const REPOSITORY: &str = "/repository";
 const KEYS: &str = "/etc/pkg/keys";
 
-/// What it takes to reach a server as the host does.
-const NETWORK_FILES: [&str; 3] = ["/etc/resolv.conf", "/etc/hosts", "/etc/ssl/cert.pem"];
-const AUTHORITIES: &str = "/etc/ssl/certs";
+/// pkg looks here too for the libraries of the base system.
+const LIBRARIES_32: &str = "/usr/lib32";
+
+const RESOLVER_FILES: [&str; 2] = ["/etc/resolv.conf", "/etc/hosts"];
+const CA_BUNDLE: &str = "/etc/ssl/cert.pem";
+const CA_DIRECTORY: &str = "/etc/ssl/certs";
 const PROXY_VARIABLES: [&str; 4] = ["HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy"];
 
 pub(super) fn find() -> Result<&'static Path> {
@@ -31,6 +37,7 @@ pub(super) fn find() -> Result<&'static Path> {
 /// Nothing may have run in `root` yet.
 pub(super) fn set_up(root: &Root, pkg: &Path, prediction: &Prediction) -> Result<()> {
     root.share(pkg, PROGRAM)?;
+    share_if_present(root, LIBRARIES_32)?;
     let url = match prediction.location {
         Location::Directory(directory) => {
             root.share(&directory.canonicalize()?, REPOSITORY)?;
@@ -39,12 +46,7 @@ pub(super) fn set_up(root: &Root, pkg: &Path, prediction: &Prediction) -> Result
         Location::Remote(url) => {
             let has_secret = !url.username().is_empty() || url.query().is_some();
             ensure!(!has_secret, "--live takes no login or query in the URL, since a package's scripts could read it");
-            for file in NETWORK_FILES.into_iter().filter(|file| Path::new(file).is_file()) {
-                write(root, file, fs::read(file)?)?;
-            }
-            if Path::new(AUTHORITIES).is_dir() {
-                root.share(Path::new(AUTHORITIES), AUTHORITIES)?;
-            }
+            lend_network_files(root, prediction.ca_files)?;
             prediction.location.to_string()
         }
     };
@@ -60,6 +62,31 @@ pub(super) fn set_up(root: &Root, pkg: &Path, prediction: &Prediction) -> Result
     }
     write(root, "/etc/pkg/isoprof.conf", json!({ "isoprof": repository }).to_string())?;
     write(root, "/etc/rc.conf.local", "local_startup=/usr/local/etc/rc.d\n")
+}
+
+/// What it takes to reach a server as the host does.
+fn lend_network_files(root: &Root, ca_files: &[PathBuf]) -> Result<()> {
+    for file in RESOLVER_FILES.into_iter().filter(|file| Path::new(file).is_file()) {
+        write(root, file, fs::read(file)?)?;
+    }
+    let bundles = ca_files.iter().map(PathBuf::as_path).chain(Some(Path::new(CA_BUNDLE)).filter(|it| it.is_file()));
+    let mut authorities = Vec::new();
+    for bundle in bundles {
+        // Certificates alone, since a file may hold a private key too.
+        for certificate in CertificateDer::pem_file_iter(bundle)? {
+            let lines = BASE64_STANDARD.encode(certificate?);
+            authorities.push(format!(
+                "-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n",
+                textwrap::fill(&lines, 64)
+            ));
+        }
+    }
+    write(root, CA_BUNDLE, authorities.concat())?;
+    share_if_present(root, CA_DIRECTORY)
+}
+
+fn share_if_present(root: &Root, directory: &str) -> Result<()> {
+    if Path::new(directory).is_dir() { root.share(Path::new(directory), directory) } else { Ok(()) }
 }
 
 fn write(root: &Root, inside: &str, contents: impl AsRef<[u8]>) -> Result<()> {
