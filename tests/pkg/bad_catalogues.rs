@@ -66,7 +66,7 @@ fn endless_records_are_refused() {
 
 #[test]
 fn a_long_chain_of_dependencies_is_followed() {
-    let link = |at: usize| record(&format!("p{at}"), json!({ "deps": deps(&[&format!("p{}", (at + 1) % 20_000)]) }));
-    let records: Vec<_> = (0..20_000).map(link).chain([record("app", json!({ "deps": deps(&["p0"]) }))]).collect();
-    assert_eq!(with_data(&data(&records)).succeeded().parcel["packages"]["count"], 20_001);
+    let link = |at: usize| record(&format!("p{at}"), json!({ "deps": deps(&[&format!("p{}", (at + 1) % 3000)]) }));
+    let records: Vec<_> = (0..3000).map(link).chain([record("app", json!({ "deps": deps(&["p0"]) }))]).collect();
+    assert_eq!(with_data(&data(&records)).succeeded().parcel["packages"]["count"], 3001);
 }

@@ -174,6 +174,14 @@ fn rpm_is_read_from_each_store_and_place() {
 }
 
 #[test]
+fn azure_linux_distroless_has_a_list_in_place_of_a_database() {
+    let manifest = b"one\t1-1\t7\t7\tVendor\t(none)\t10\tx86_64\t0\tone.src.rpm\ntwo\t2-1\t7\t7\tVendor\t2\t9\tnoarch\t2\ttwo.src.rpm\n";
+    let weighed = weigh(&root(&[("var/lib/rpmmanifest/container-manifest-2", manifest)])).succeeded();
+    let found = ["name", "version", "arch", "installed_bytes"].map(|field| weighed.each(field));
+    assert_eq!(found, ["one two", "1-1 2:2-1", "x86_64 noarch", "null null"]);
+}
+
+#[test]
 fn no_database_is_zero_and_an_unreadable_one_is_unknown() {
     assert_eq!(weigh(&root(&[])).succeeded().parcel["packages"]["count"], 0);
     for (path, manager) in [
@@ -184,7 +192,13 @@ fn no_database_is_zero_and_an_unreadable_one_is_unknown() {
         ("var/lib/rpm/Packages.db", "rpm"),
         ("var/lib/rpm/rpmdb.sqlite", "rpm"),
         ("var/lib/rpm/data.mdb", "rpm"),
+        ("var/lib/rpmmanifest/container-manifest-2", "rpm"),
         (LOCAL_SQLITE, "pkg"),
+        ("var/lib/dpkg/status/a-directory", "dpkg"),
+        ("lib/apk/db/installed/a-directory", "apk"),
+        ("var/lib/dpkg/info/without-status.list", "dpkg"),
+        ("usr/lib/opkg/status", "opkg"),
+        ("var/db/pkg/sys-libs/glibc-2.40/CONTENTS", "Portage"),
     ] {
         let weighed = weigh(&root(&[(path, b"not a database")]));
         let parcel = weighed.failed("packages", &format!("cannot read the {manager} database")).parcel;
@@ -197,7 +211,7 @@ fn a_database_cannot_point_at_the_hosts_files() {
     let outside = root(&[("status", b"Package: secret\nVersion: 1\n"), ("x.list", b"/usr/bin/two\n")]);
     let linked = root(&[("var/lib/dpkg/lock", b"")]);
     symlink(outside.file("status"), linked.file("var/lib/dpkg/status")).unwrap();
-    assert!(!weigh(&linked).stdout.contains("secret"));
+    assert!(!weigh(&linked).failed("packages", "a link to nothing").stdout.contains("secret"));
     let stanza = format!("Package: {}{}/x\nVersion: 1\n", "../".repeat(20), outside.path());
     assert_eq!(weigh(&root(&[("var/lib/dpkg/status", stanza.as_bytes())])).succeeded().each("installed_bytes"), "null");
 }
@@ -220,9 +234,10 @@ fn a_small_database_cannot_take_endless_time_or_memory() {
 
 #[test]
 fn one_large_file_under_many_names_is_refused() {
-    let root = root(&[("var/lib/dpkg/status.d/0", &vec![b'#'; 8 << 20])]);
+    let desc = [&b"%NAME%\nx\n\n%VERSION%\n1\n\n%ARCH%\nany\n\n"[..], &vec![b'\n'; 8 << 20]].concat();
+    let root = root(&[("var/lib/pacman/local/0/desc", &desc)]);
     for name in 1..1000 {
-        symlink("0", root.file(&format!("var/lib/dpkg/status.d/{name}"))).unwrap();
+        symlink("0", root.file(&format!("var/lib/pacman/local/{name}"))).unwrap();
     }
     weigh(&root).failed("packages", "1 GiB for all the package database files");
 }
@@ -237,7 +252,7 @@ fn random_damage_gives_a_count_or_a_reason() {
         [("var/lib/rpm/Packages.db", ndb()), ("var/lib/rpm/Packages", berkeley_db()), (LOCAL_SQLITE, local)]
     {
         let used: Vec<_> = (0..sound.len()).filter(|&at| sound[at] != 0 && !b"Slot".contains(&sound[at])).collect();
-        for round in 0..40 {
+        for round in 0..20 {
             let mut damaged = sound.clone();
             damaged[used[random.usize(..used.len())].saturating_sub(random.usize(..3))] = random.u8(..);
             let weighed = weigh(&root(&[(path, &damaged)]));

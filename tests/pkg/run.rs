@@ -26,13 +26,13 @@ pub fn weigh_at_home<A: AsRef<OsStr>>(home: &Path, arguments: impl IntoIterator<
     finish(support::isoprof(home).arg("weigh").args(arguments))
 }
 
-/// With 768 MiB of data and a minute of processor time, past which the kernel ends the run.
+/// With 768 MiB of data and processor time enough for an emulator, past which the kernel ends the run.
 pub fn weigh_capped<A: AsRef<OsStr>>(arguments: impl IntoIterator<Item = A>) -> Weighed {
     let home = tempfile::tempdir().unwrap();
     let mut command = support::isoprof(home.path());
     let cap = || {
         setrlimit(Resource::RLIMIT_DATA, 768 << 20, 768 << 20)?;
-        Ok(setrlimit(Resource::RLIMIT_CPU, 60, 60)?)
+        Ok(setrlimit(Resource::RLIMIT_CPU, 300, 300)?)
     };
     // SAFETY: the hook makes two system calls and allocates nothing.
     unsafe { command.pre_exec(cap) };

@@ -15,7 +15,7 @@ fn wants(directory: &[u8], name: &[u8]) -> bool {
 
 fn read(shelf: &Shelf, ledger: &mut Ledger) -> Result<Vec<Installed>> {
     for place in PLACES {
-        let packages = parse(&shelf.contents(place)?.unwrap_or_default(), ledger).context(place)?;
+        let packages = parse(&shelf.database(place)?.unwrap_or_default(), ledger).context(place)?;
         if !packages.is_empty() {
             return Ok(packages);
         }

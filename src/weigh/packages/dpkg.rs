@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::{Database, Installed, Ledger, Shelf, text};
 
@@ -46,9 +46,12 @@ fn read(shelf: &Shelf, ledger: &mut Ledger) -> Result<Vec<Installed>> {
         .chain(journal.map(|name| format!("{HOME}/updates/{name}")));
 
     let mut present = BTreeMap::new();
+    let mut any_stanza = false;
     for source in sources {
-        let Some(stanzas) = shelf.contents(&source)? else { continue };
+        let stanzas = if source.ends_with("dpkg/status") { shelf.database(&source) } else { shelf.contents(&source) };
+        let Some(stanzas) = stanzas? else { continue };
         let mut take = |stanza: Stanza, ledger: &mut Ledger| {
+            any_stanza = true;
             let key = (stanza.package.to_vec(), stanza.architecture.to_vec());
             if stanza.is_removed() {
                 present.remove(&key);
@@ -59,6 +62,10 @@ fn read(shelf: &Shelf, ledger: &mut Ledger) -> Result<Vec<Installed>> {
             Ok(())
         };
         parse_stanzas(&stanzas, ledger, &mut take).with_context(|| source.clone())?;
+    }
+    if !any_stanza {
+        let has_lists = shelf.names(&format!("{HOME}/info"))?.iter().any(|name| name.ends_with(".list"));
+        ensure!(!has_lists, "{HOME}/status is empty or missing, though {HOME}/info lists packages' files");
     }
 
     let diversions = shelf.contents(&format!("{HOME}/diversions"))?.unwrap_or_default();

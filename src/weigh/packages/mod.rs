@@ -9,6 +9,7 @@ mod rpm;
 mod shelf;
 mod sqlite;
 mod text;
+mod unread;
 mod wal;
 
 use std::borrow::Cow;
@@ -68,6 +69,9 @@ pub(crate) fn inventory(files: &dyn Files) -> Result<Vec<Installed>> {
     for Database { manager, read, .. } in DATABASES {
         let packages = read(&shelf, &mut ledger).with_context(|| format!("cannot read the {manager} database"))?;
         all.extend(packages.into_iter().map(|package| Installed { manager, ..package }));
+    }
+    if all.is_empty() {
+        unread::rule_out(&shelf)?;
     }
     all.sort_by(|a, b| (&a.name, &a.arch, &a.version).cmp(&(&b.name, &b.arch, &b.version)));
     Ok(all)

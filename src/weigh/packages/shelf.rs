@@ -3,7 +3,7 @@
 
 use std::borrow::Cow;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::Files;
 use crate::weigh::limits::{Allowance, Limit};
@@ -25,6 +25,19 @@ impl<'a> Shelf<'a> {
         let contents = self.files.read(path).with_context(|| format!("{path:.300}"))?;
         self.read.draw(contents.as_ref().map_or(0, |bytes| bytes.len() as u64))?;
         Ok(contents)
+    }
+
+    /// [`Self::contents`], for a database itself, in whose place nothing else may stand.
+    pub fn database(&self, path: &str) -> Result<Option<Cow<'a, [u8]>>> {
+        let contents = self.contents(path)?;
+        ensure!(contents.is_some() || !self.has(path)?, "{path} is not a regular file, or is a link to nothing");
+        Ok(contents)
+    }
+
+    /// Whether anything at all has this name.
+    pub fn has(&self, path: &str) -> Result<bool> {
+        let (directory, name) = path.rsplit_once('/').unwrap_or_default();
+        Ok(self.names(directory)?.iter().any(|listed| listed == name))
     }
 
     /// [`Files::list`], sorted, with the path in the error.

@@ -19,7 +19,7 @@ pub(super) struct Sqlite {
 impl Sqlite {
     /// The database at `path` with what its `-wal` file has committed, or `None` if there is none.
     pub fn open(shelf: &Shelf, path: &str) -> Result<Option<Self>> {
-        let Some(main) = shelf.contents(path)? else { return Ok(None) };
+        let Some(main) = shelf.database(path)? else { return Ok(None) };
         let log = shelf.contents(&format!("{path}-wal"))?.unwrap_or_default();
         Self::load(&main, &log).with_context(|| path.to_owned()).map(Some)
     }

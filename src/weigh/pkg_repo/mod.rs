@@ -145,7 +145,7 @@ fn describe(plan: &Plan, parcel: &mut Parcel) {
     parcel.packages =
         Some(Packages { count: plan.packages.len() as u64, items: plan.packages.iter().map(item).collect() });
     parcel.gaps.extend(plan.caveats.iter().map(|caveat| Gap::note("packages", caveat)));
-    parcel.gaps.push(Gap::absent("needed", "packages have no entrypoint"));
+    parcel.gaps.push(Gap::absent("needed", "packages have no entrypoint, and --keep does not apply to them"));
     parcel.gaps.push(Gap::absent("unowned", "every file comes in a package"));
 }
 

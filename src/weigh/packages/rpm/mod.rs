@@ -2,6 +2,7 @@
 
 mod berkeley;
 mod header;
+mod manifest;
 mod ndb;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -22,6 +23,7 @@ const STORES: [&str; 3] = ["rpmdb.sqlite", "Packages.db", "Packages"];
 fn wants(directory: &[u8], name: &[u8]) -> bool {
     let store = name.strip_suffix(b"-wal").unwrap_or(name);
     directory.ends_with(b"rpm") && STORES.iter().any(|known| known.as_bytes() == store)
+        || directory.ends_with(b"rpmmanifest") && name == b"container-manifest-2"
 }
 
 fn read(shelf: &Shelf, ledger: &mut Ledger) -> Result<Vec<Installed>> {
@@ -38,12 +40,9 @@ fn read(shelf: &Shelf, ledger: &mut Ledger) -> Result<Vec<Installed>> {
         }
     }
     for place in PLACES {
-        ensure!(
-            !shelf.names(place)?.iter().any(|name| name == "data.mdb"),
-            "{place} is in LMDB, which isoprof does not read"
-        );
+        ensure!(!shelf.has(&format!("{place}/data.mdb"))?, "{place} is in LMDB, which isoprof does not read");
     }
-    Ok(packages)
+    manifest::parse(&shelf.database(manifest::PLACE)?.unwrap_or_default(), ledger).context(manifest::PLACE)
 }
 
 fn each_header(shelf: &Shelf, path: &str, take: TakeHeader) -> Result<()> {
@@ -51,7 +50,7 @@ fn each_header(shelf: &Shelf, path: &str, take: TakeHeader) -> Result<()> {
         let Some(database) = Sqlite::open(shelf, path)? else { return Ok(()) };
         database.each_row("Packages", "blob", |row| take(sqlite::bytes(row, 0)?))
     } else {
-        let Some(file) = shelf.contents(path)? else { return Ok(()) };
+        let Some(file) = shelf.database(path)? else { return Ok(()) };
         let mut taken = 0;
         let take_once = &mut |header: &[u8]| {
             taken += header.len();
