@@ -76,8 +76,8 @@ fn peers() -> Result<()> {
         command.env("SYFT_CHECK_FOR_APP_UPDATE", "false").env("SYFT_REGISTRY_INSECURE_USE_HTTP", "true");
         Ok(command)
     };
-    // dive cannot pull without a container engine, so it is spared the download.
-    race::once(&mut peer("crane", &["pull", "--insecure", &image, "nginx.tar"])?)?;
+    // dive cannot pull without a container engine, so it is spared the download and the decompression.
+    rig::skopeo_copy(&home, &format!("oci:{}:latest", debian()?.display()), "docker-archive:nginx.tar", &[]);
     race(&mut [
         ("isoprof, no cache", home.command(&[&image, "--no-cache"])),
         ("isoprof, cached", home.command(&[&image])),
