@@ -16,6 +16,7 @@ pub(super) fn weigh(location: &Location, run: &Run, parcel: &mut Parcel) -> Resu
     limits::LAYERS.check(image.layers.len() as u64)?;
     describe(&image, parcel);
     if run.options.wire_only {
+        note_uncompressed(image.layers.iter().filter(|blob| blob.labelled_plain).count(), location, parcel);
         census::omit(parcel, "--wire-only reads no layer");
         return Ok(());
     }
@@ -41,12 +42,7 @@ pub(super) fn weigh(location: &Location, run: &Run, parcel: &mut Parcel) -> Resu
     }
 
     let summaries: Vec<_> = summaries.into_iter().flatten().collect();
-    let plain = summaries.iter().filter(|summary| !summary.compressed).count();
-    if plain > 0 && matches!(location, Location::Saved { .. }) {
-        let reason =
-            format!("{plain} of {} layers are saved uncompressed; a registry would send less", summaries.len());
-        parcel.gaps.push(Gap::note("download_bytes", reason));
-    }
+    note_uncompressed(summaries.iter().filter(|summary| !summary.compressed).count(), location, parcel);
     let tree = unpack(&summaries)?;
     let missed = tree.missed_contents();
     if missed.is_empty() {
@@ -59,6 +55,14 @@ pub(super) fn weigh(location: &Location, run: &Run, parcel: &mut Parcel) -> Resu
     }
     parcel.unpack_ms = Some(Millis(summaries.iter().fold(0.0, |total, summary| total + summary.unpack_ms.0)));
     Ok(())
+}
+
+fn note_uncompressed(count: usize, location: &Location, parcel: &mut Parcel) {
+    if count > 0 && matches!(location, Location::Saved { .. }) {
+        let reason =
+            format!("{count} of {} layers are saved uncompressed; a registry would send less", parcel.layers.len());
+        parcel.gaps.push(Gap::note("download_bytes", reason));
+    }
 }
 
 fn unpack(summaries: &[Arc<Summary>]) -> Result<Tree<'_>> {

@@ -67,6 +67,7 @@ pub fn measure(options: &Options, watch: &dyn Watch) -> Record {
         record.parcels.push(parcel);
         watch.done.fetch_add(1, Ordering::Relaxed);
     }
+    report_idle_options(options, &mut record.parcels, &watch);
     record.sharing = sharing::among(&record.parcels);
     record
 }
@@ -97,6 +98,24 @@ fn weigh(name: &str, run: &Run, parcel: &mut Parcel) -> Result<()> {
         Spelling::Directory(root) => directory::weigh(&root, run, parcel),
         Spelling::Pkg(names) => pkg_repo::weigh(&names, run, parcel),
     }
+}
+
+/// An option may suit only some parcels of a run. One that suits none is probably a mistake.
+fn report_idle_options(options: &Options, parcels: &mut [Parcel], watch: &dyn Watch) {
+    let packaged = parcels.iter().filter(|parcel| parcel.kind == ParcelKind::Pkg).count();
+    if packaged == 0 && (options.live || options.pkg_files) {
+        watch.notice("--live and --pkg-files apply only to pkg: parcels, and there is none");
+    }
+    if !options.keep.is_empty() && (packaged == parcels.len() || options.wire_only) {
+        watch.notice("--keep applies only to images and directories whose files are read");
+    }
+    let roots = parcels.iter().flat_map(|parcel| &parcel.needed).flat_map(|needed| &needed.roots);
+    let lost = options.keep.iter().filter(|path| !roots.clone().any(|root| root == path.trim()));
+    let gaps: Vec<_> =
+        lost.map(|path| Gap::failed("needed", format!("it does not hold {path}, which --keep names"))).collect();
+    let searched =
+        parcels.iter_mut().filter(|parcel| parcel.kind != ParcelKind::Pkg && parcel.installed_bytes.is_some());
+    searched.for_each(|parcel| parcel.gaps.extend(gaps.iter().cloned()));
 }
 
 /// Turns one parcel's progress into the run's.

@@ -81,7 +81,8 @@ fn unprefixed(name: &str, prefix: &str, rest: &str) -> Result<Location> {
         // `nginx` and `nginx:latest` stay images in a directory that has a program or a folder named `nginx`.
         let could_be_bare_name = !path.to_string_lossy().contains(['/', '.']);
         let holds_image = path.exists() && (!could_be_bare_name || image.is_none()) && source::may_hold_image(path);
-        if is_path || holds_image || path == Path::new("-") || (prefix.is_empty() && is_archive(name)) {
+        if is_path || holds_image || path == Path::new("-") || is_archive(if prefix.is_empty() { name } else { prefix })
+        {
             return Ok(local);
         }
     }
@@ -111,7 +112,9 @@ mod tests {
         assert_eq!(parse("https://GHCR.io/a/b/"), parse("ghcr.io/a/b"));
         assert_eq!(parse("PKG: nginx, curl,"), Spelling::Pkg(vec!["nginx".into(), "curl".into()]));
         assert!(matches!(parse("docker:dind"), Spelling::Image(Location::Registry(_))));
-        assert!(matches!(parse("not-here.tar.gz"), Spelling::Image(Location::Saved { .. })));
+        for missing in ["not-here.tar.gz", "not-here.tar:v1"] {
+            assert!(matches!(parse(missing), Spelling::Image(Location::Saved { .. })));
+        }
     }
 
     #[test]

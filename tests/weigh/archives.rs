@@ -52,6 +52,10 @@ fn among_several_images_the_user_chooses() {
         docker_save(&[(&["app:1"], &layers[0]), (&["localhost/db:latest"], &layers[1]), (&[], &layers[2])]).plain();
     home.write("all.tar", &archive);
     home.weigh(&["all.tar"]).failed("one of app:1, localhost/db:latest, @2");
+    assert!(
+        home.weigh(&["all.tar:db"]).shows("uncompressed")
+            && home.weigh(&["all.tar:db", "--wire-only"]).shows("uncompressed")
+    );
     home.weigh(&["all.tar:web"]).failed("no image named web");
     for (choice, size) in [("app:1", 1), ("docker.io/library/app:1", 1), ("db", 2), ("@2", 3)] {
         assert_eq!(home.weigh(&[&format!("all.tar:{choice}")]).parcel()["installed_bytes"], size, "{choice}");

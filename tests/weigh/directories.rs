@@ -33,8 +33,8 @@ fn links_lead_nowhere_outside_and_special_files_are_not_opened() {
     fs::create_dir_all(home.path("root/lib/apk/db")).unwrap();
     nix::unistd::mkfifo(&home.path("root/lib/apk/db/installed"), Mode::S_IRWXU).unwrap();
     let run = home.weigh(&["dir:root", "--keep", "/bin/status"]);
-    assert_eq!(json!([run.parcel()["installed_bytes"], run.parcel()["packages"]["count"]]), json!([5, 0]));
-    assert!(run.parcel()["needed"].is_null());
+    let parcel = run.failed("does not hold /bin/status");
+    assert_eq!(json!([parcel["installed_bytes"], parcel["packages"]["count"]]), json!([5, 0]));
     home.weigh(&["dir:none"]).failed("cannot open the directory none");
 }
 

@@ -39,9 +39,8 @@ fn a_hard_link_keeps_the_file_that_its_own_layer_saw_and_counts_once() {
 fn paths_and_links_stay_inside_the_image() {
     let tar = Tar::new().symlink("up", "../../..").sized("../../a", 1).sized("/up/a", 2).symlink("bin", "/usr/bin");
     let run = weigh_image(&Image::of([tar]), &["--keep", "/up/etc/passwd"]);
-    assert_eq!(run.parcel()["installed_bytes"], 2);
-    assert_eq!(run.parcel()["executables"]["count"], 0);
-    assert!(run.parcel()["needed"].is_null());
+    let parcel = run.failed("does not hold /up/etc/passwd");
+    assert_eq!(json!([parcel["installed_bytes"], parcel["executables"]["count"]]), json!([2, 0]));
     weigh_image(&Image::of([Tar::new().hard_link("a", "../../etc/passwd")]), &[]).failed("hard link to /etc/passwd");
 }
 

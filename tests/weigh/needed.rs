@@ -28,17 +28,24 @@ fn loaded(image: &Image) -> Value {
 fn path_symlinks_and_interpreters_are_followed() {
     let tar = libraries(&[GLIBC, "lib/libc.so.6.1", "lib/libunused.so"]).symlink("lib/libc.so.6", "libc.so.6.1");
     let elf = Elf::program(GLIBC, &["libc.so.6", "libgone.so"]).bytes();
-    let tar =
-        tar.program("srv/start", "#!/usr/bin/env python\n").program("usr/bin/env", &elf).file("first/python", "data");
-    let tar =
-        tar.symlink("second/python", "../opt/python3").program("opt/python3", &elf).program("second/server", &elf);
+    let tar = tar.program("srv/start", "#!/usr/bin/env bash\n").program("usr/bin/env", &elf).file("first/bash", "data");
+    let tar = tar.symlink("second/bash", "../opt/bash5").program("opt/bash5", &elf).program("second/server", &elf);
     let image = Image::of([tar]).with("Env", json!(["PATH=/first:/second"])).with("WorkingDir", json!("/srv"));
     let run = weigh_image(&image.with("Entrypoint", json!(["./start"])).with("Cmd", json!(["server", "-v"])), &[]);
-    let paths = ["/lib/libc.so.6.1", GLIBC, "/opt/python3", "/second/server", "/srv/start", "/usr/bin/env"];
+    let paths = ["/lib/libc.so.6.1", GLIBC, "/opt/bash5", "/second/server", "/srv/start", "/usr/bin/env"];
     assert_eq!(run.parcel()["needed"]["paths"], json!(paths));
-    assert_eq!(run.parcel()["needed"]["bytes"], 3 * elf.len() + 2 * Elf::library(&[]).bytes().len() + 22);
+    assert_eq!(run.parcel()["needed"]["bytes"], 3 * elf.len() + 2 * Elf::library(&[]).bytes().len() + 20);
     assert_eq!(run.parcel()["needed"]["missing"], json!(["libgone.so"]));
     assert!(run.shows("lower bound"));
+}
+
+#[test]
+fn a_command_that_is_only_the_entrypoints_arguments_is_not_a_program() {
+    let tar = Tar::new().program("bin/npm", "#!/bin/node\n").program("bin/node", "").program("bin/install", "");
+    // In lower case, as in FreeBSD's images.
+    let image = Image::of([tar]).with("entrypoint", json!(["npm"])).with("cmd", json!(["install"]));
+    assert_eq!(loaded(&image), json!(["/bin/node", "/bin/npm"]));
+    assert_eq!(loaded(&image.with("entrypoint", json!([""]))), json!(["/bin/install"]));
 }
 
 #[test]
@@ -100,8 +107,9 @@ fn keep_adds_roots_and_loops_end() {
     let image = Image::of([tar]);
     assert!(weigh_image(&image, &[]).parcel()["needed"].is_null());
     let run = weigh_image(&image, &["--keep=/a", "--keep=etc/app/", "--keep=/loop", "--keep=/lib/libx.so"]);
-    assert_eq!(run.parcel()["needed"]["paths"], json!(["/a", "/b", "/etc/app/conf", "/lib/libx.so", "/lib/liby.so"]));
-    assert_eq!(run.parcel()["needed"]["missing"], json!(["/loop"]));
+    let needed = &run.failed("does not hold /loop")["needed"];
+    assert_eq!(needed["paths"], json!(["/a", "/b", "/etc/app/conf", "/lib/libx.so", "/lib/liby.so"]));
+    assert_eq!(needed["missing"], json!(["/loop"]));
 }
 
 #[test]

@@ -28,12 +28,16 @@ impl Launch {
     }
 }
 
+pub(super) fn is_shell(program: &str) -> bool {
+    program.rsplit('/').next().is_some_and(|name| SHELLS.contains(&name))
+}
+
 /// The command line that this one hands over to, if its program is a shell with `-c` or a mere launcher.
 pub(super) fn handed_over(words: &[String]) -> Option<Vec<String>> {
     let (program, arguments) = words.split_first()?;
     let name = program.rsplit('/').next()?;
     let is_setting = |word: &&String| word.starts_with('-') || word.contains('=');
-    if SHELLS.contains(&name) {
+    if is_shell(name) {
         let options = arguments.iter().take_while(|word| word.starts_with('-'));
         if !options.clone().any(|option| !option.starts_with("--") && option.contains('c')) {
             return Some(arguments[options.count()..].to_vec());

@@ -90,8 +90,8 @@ impl<'t> Search<'t> {
     fn begin(&mut self, keep: &[String]) -> Vec<String> {
         let Launch { entrypoint, command, .. } = self.launch;
         let mut roots = self.run([&entrypoint[..], command].concat());
-        // An entrypoint usually ends by running the command, unless that is only its arguments.
-        if !entrypoint.is_empty() && command.first().and_then(|program| self.which(program)).is_some() {
+        let runs_command = !entrypoint.is_empty() && roots.iter().any(|root| self.is_wrapper(root));
+        if runs_command && command.first().and_then(|program| self.which(program)).is_some() {
             roots.extend(self.run(command.clone()));
         }
         for path in keep.iter().map(|path| path.trim()) {
@@ -107,6 +107,14 @@ impl<'t> Search<'t> {
         let mut seen = HashSet::default();
         roots.retain(|root| seen.insert(root.clone()));
         roots
+    }
+
+    /// Whether an entrypoint ends by running the command. To any other, as in `npm install`, it is only arguments.
+    fn is_wrapper(&self, path: &str) -> bool {
+        let program = self.lookup(path.as_bytes()).and_then(|node| self.tree.program(node).ok()?);
+        let in_shell =
+            matches!(program.as_deref(), Some(Program::Script(line)) if line.split_whitespace().any(launch::is_shell));
+        in_shell || path.ends_with(".sh") || path.contains("entrypoint")
     }
 
     /// Starts a command line's program and those that it hands over to, and returns their paths.

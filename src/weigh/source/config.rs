@@ -18,12 +18,17 @@ pub(super) struct Config {
     history: Option<Vec<Step>>,
 }
 
+/// Runtimes ignore the case of these keys, and FreeBSD's images spell them in lower case.
 #[derive(Clone, Default, Deserialize)]
 #[serde(rename_all = "PascalCase")]
 struct Process {
+    #[serde(alias = "entrypoint")]
     entrypoint: Option<Words>,
+    #[serde(alias = "cmd")]
     cmd: Option<Words>,
+    #[serde(alias = "env")]
     env: Option<Vec<String>>,
+    #[serde(alias = "workingDir", alias = "workingdir")]
     working_dir: Option<String>,
 }
 
@@ -99,16 +104,31 @@ impl Config {
 fn instruction(created_by: &str) -> String {
     let step = created_by.trim().trim_end_matches("# buildkit").trim_end();
     let command = step.strip_prefix("RUN ").unwrap_or(step);
-    let script = match command.split_once("/bin/sh -c ") {
-        Some((arguments, script)) if arguments.is_empty() || arguments.starts_with('|') => script,
-        _ => match command.strip_prefix('|').and_then(|rest| rest.split_once(' ')) {
-            Some((count, rest)) => {
-                rest.splitn(count.parse::<usize>().unwrap_or(0).saturating_add(1), ' ').last().unwrap_or(rest)
-            }
+    let script = match command.strip_prefix('|') {
+        Some(counted) => after_arguments(counted).unwrap_or_default(),
+        None => match command.strip_prefix("/bin/sh -c ") {
+            Some(script) => script,
             None => return step.to_owned(),
         },
     };
-    script.strip_prefix("#(nop)").map_or_else(|| format!("RUN {script}"), |other| other.trim().to_owned())
+    let step = script.strip_prefix("#(nop)").map_or_else(|| format!("RUN {script}"), str::to_owned);
+    step.trim().to_owned()
+}
+
+/// The script in `COUNT NAME=VALUE… SHELL -c SCRIPT`. Values may hold spaces, so without a `-c` nothing is safe to show.
+fn after_arguments(counted: &str) -> Option<&str> {
+    let is_name =
+        |name: &str| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    let (count, mut rest) = counted.split_once(' ')?;
+    let mut left: usize = count.parse().ok()?;
+    loop {
+        let word;
+        (word, rest) = rest.split_once(' ')?;
+        if left == 0 && word == "-c" {
+            return Some(rest);
+        }
+        left = left.saturating_sub(word.split_once('=').is_some_and(|(name, _)| is_name(name)).into());
+    }
 }
 
 #[cfg(test)]
@@ -119,7 +139,11 @@ mod tests {
     fn instructions_read_as_written_and_lose_their_build_arguments() {
         assert_eq!(instruction("/bin/sh -c #(nop) ADD file:1a in / "), "ADD file:1a in /");
         assert_eq!(instruction("RUN |1 TOKEN=hunter2 /bin/sh -c make # buildkit"), "RUN make");
-        assert_eq!(instruction("|2 A=1 TOKEN=hunter2 /bin/bash -c make"), "RUN /bin/bash -c make");
+        assert_eq!(
+            instruction("|2 OPTS=-O2 -c -DA=1 TOKEN=hunter2 /bin/bash -o pipefail -c cc -c a.c"),
+            "RUN cc -c a.c"
+        );
+        assert_eq!(instruction("RUN |1 TOKEN=hunter 2 make"), "RUN");
         assert_eq!(instruction("COPY . /app # buildkit"), "COPY . /app");
     }
 }

@@ -81,6 +81,7 @@ impl Manifest {
                 size: layer.size(),
                 member: None,
                 foreign,
+                labelled_plain: layer.media_type().as_ref().ends_with(".tar"),
                 instruction: None,
             })
         };

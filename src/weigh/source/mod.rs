@@ -51,6 +51,8 @@ pub(super) struct LayerBlob {
     pub member: Option<String>,
     /// The manifest says that it may be kept elsewhere.
     pub foreign: bool,
+    /// Its media type or file name says that it is not compressed.
+    pub labelled_plain: bool,
     pub instruction: Option<String>,
 }
 

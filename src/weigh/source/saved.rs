@@ -104,7 +104,15 @@ impl<M: Members> Saved<M> {
             let (digest, covers) =
                 Digest::from_blob_path(path).map_or((diff_id, Covers::Unpacked), |it| (it, Covers::Stored));
             let size = self.0.size(path)?.with_context(|| missing(path))?;
-            Ok(LayerBlob { digest, covers, size, member: Some(path.clone()), foreign: false, instruction: None })
+            Ok(LayerBlob {
+                digest,
+                covers,
+                size,
+                member: Some(path.clone()),
+                foreign: false,
+                labelled_plain: path.ends_with(".tar"),
+                instruction: None,
+            })
         };
         let mut layers = paths.iter().zip(diff_ids).map(blob).collect::<Result<Vec<_>>>()?;
         config.label(&mut layers);
