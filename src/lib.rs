@@ -1,5 +1,9 @@
 //! Measures what isolation costs.
+//!
+//! [`fence::measure`] times the same work on the host and inside a fence, and [`weigh::measure`] counts what an image or
+//! a package install ships. Each gives a [`Record`], which a [`render::Format`] writes out and [`record::read`] reads back.
 
+mod bom;
 #[doc(hidden)]
 pub mod cli;
 pub mod fence;

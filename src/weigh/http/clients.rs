@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use reqwest::{Certificate, Client, ClientBuilder, Identity, Url, redirect};
 
 use super::{authority, is_loopback};
+use crate::bom::without_bom;
 
 pub(super) struct Clients {
     ca_files: Vec<PathBuf>,
@@ -83,8 +84,7 @@ fn certs_d(host: &str) -> impl Iterator<Item = PathBuf> {
 
 fn authorities(file: &Path) -> Result<Vec<Certificate>> {
     let pem = read(file)?;
-    let found =
-        Certificate::from_pem_bundle(pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&pem)).unwrap_or_default();
+    let found = Certificate::from_pem_bundle(without_bom(&pem)).unwrap_or_default();
     ensure!(!found.is_empty(), "{} holds no PEM certificate", file.display());
     Ok(found)
 }

@@ -1,8 +1,10 @@
 //! Lines of the databases that are text. They hold paths, which need not be UTF-8.
 
+use crate::bom::without_bom;
+
 /// The lines of a file, without a byte-order mark or line ends.
 pub(super) fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
+    let text = without_bom(text);
     let mut start = 0;
     memchr::memchr_iter(b'\n', text).chain([text.len()]).map(move |end| {
         let line = &text[std::mem::replace(&mut start, end + 1)..end];

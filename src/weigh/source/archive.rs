@@ -13,6 +13,7 @@ use tar::EntryType;
 
 use super::saved::Members;
 use super::{Contents, layout};
+use crate::bom::without_bom;
 use crate::weigh::decompress::{self, Codec};
 use crate::weigh::digest::{Digest, SHA256};
 use crate::weigh::interruptible::Interruptible;
@@ -130,7 +131,7 @@ fn list<R: Skip>(
 fn absorb(path: &[u8], size: u64, mut data: impl Read, allowances: &Allowances, run: &Run) -> io::Result<Data> {
     let mut head = Vec::new();
     data.by_ref().take(HEADER_BYTES).read_to_end(&mut head)?;
-    let first = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&head).trim_ascii_start().first();
+    let first = without_bom(&head).trim_ascii_start().first();
     let is_json = matches!(first, Some(b'{' | b'[')) && !walk::is_header(&head);
     if is_json && size <= limits::DOCUMENT.max {
         allowances.kept.draw(size)?;

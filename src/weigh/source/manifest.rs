@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::LayerBlob;
+use crate::bom::without_bom;
 use crate::weigh::Platform;
 use crate::weigh::digest::{Digest, check_size};
 use crate::weigh::layer::Covers;
@@ -134,7 +135,7 @@ pub(super) fn verify(descriptor: &Descriptor, bytes: &[u8]) -> Result<()> {
 }
 
 pub(super) fn json<T: DeserializeOwned>(bytes: &[u8], what: &str) -> Result<T> {
-    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    let bytes = without_bom(bytes);
     ensure!(!bytes.trim_ascii_start().starts_with(b"<"), "a web page came in place of its {what}");
     let parsed = serde_json::from_slice(bytes).map_err(|error| anyhow::anyhow!("{:.300}", error.to_string()));
     parsed.with_context(|| format!("its {what} is not valid"))

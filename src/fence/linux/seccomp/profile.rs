@@ -8,6 +8,8 @@ use seccompiler::{SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompConditio
 use serde::Deserialize;
 use syscalls::Sysno;
 
+use crate::bom::without_bom;
+
 /// The capabilities that Docker gives a container, which decide a profile's conditional entries.
 const CAPABILITIES: [&str; 14] = [
     "CAP_AUDIT_WRITE",
@@ -89,7 +91,7 @@ struct Requirements {
 
 impl Policy {
     pub fn parse(text: &[u8], kernel: KernelVersion) -> Result<Self> {
-        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
+        let text = without_bom(text);
         let profile: Profile = serde_json::from_slice(text).context("it is not a seccomp profile in UTF-8 JSON")?;
         let default = action(&profile.default_action, profile.default_errno_ret)?;
         let mut policy = Self {

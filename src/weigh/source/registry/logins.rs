@@ -12,6 +12,7 @@ use serde::Deserialize;
 
 use super::reference::canonical_host;
 use super::{Reference, helper};
+use crate::bom::without_bom;
 use crate::weigh::{Run, limits};
 
 pub(super) struct Login {
@@ -102,7 +103,7 @@ fn read(path: &Path) -> Result<LoginFile> {
 
 impl LoginFile {
     fn parse(bytes: &[u8]) -> Result<Self> {
-        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+        let bytes = without_bom(bytes);
         if bytes.trim_ascii().is_empty() {
             return Ok(Self::default());
         }
