@@ -30,11 +30,12 @@ fn links_lead_nowhere_outside_and_special_files_are_not_opened() {
     fs::hard_link(home.write("root/var/.wh.a", "12345"), home.path("root/b")).unwrap();
     symlink(home.path("outside"), home.path("root/var/lib")).unwrap();
     symlink("../outside/dpkg", home.path("root/bin")).unwrap();
-    fs::create_dir_all(home.path("root/lib/apk/db")).unwrap();
-    nix::unistd::mkfifo(&home.path("root/lib/apk/db/installed"), Mode::S_IRWXU).unwrap();
     let run = home.weigh(&["dir:root", "--keep", "/bin/status"]);
     let parcel = run.failed("does not hold /bin/status");
     assert_eq!(json!([parcel["installed_bytes"], parcel["packages"]["count"]]), json!([5, 0]));
+    fs::create_dir_all(home.path("root/lib/apk/db")).unwrap();
+    nix::unistd::mkfifo(&home.path("root/lib/apk/db/installed"), Mode::S_IRWXU).unwrap();
+    assert!(home.weigh(&["dir:root"]).failed("not a regular file")["packages"].is_null());
     home.weigh(&["dir:none"]).failed("cannot open the directory none");
 }
 

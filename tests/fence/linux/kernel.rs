@@ -40,7 +40,8 @@ fn a_command_finds_the_same_files_and_no_more_privilege_in_each_fence() {
     scene.write("cwd/input", "same");
     let script = r#"grep -q same input && grep -q 'CapEff:.0*$' /proc/self/status && [ "$(id -u)" != 0 ] &&
                     echo "$(readlink /proc/self/ns/net) $(grep Seccomp: /proc/self/status)" >> seen"#;
-    let run = scene.fence(&["--fence", "namespaces,seccomp,landlock,overlayfs", &time(4), "--", "sh", "-c", script]);
+    // Unmounting a command's overlay flushes the disk, which takes seconds after a build.
+    let run = scene.fence(&["--fence", "namespaces,seccomp,landlock,overlayfs", &time(15), "--", "sh", "-c", script]);
     let fences = ["namespaces", "seccomp", "landlock", "overlayfs"];
     if fences.iter().all(|fence| raised(&run, fence)) {
         fences.iter().for_each(|fence| run.assert_measured(fence, "command"));
