@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 use std::time::Instant;
 
 use serde_json::Value;
@@ -13,8 +14,13 @@ pub const TASK: &str = "task";
 pub const RELAY: &str = "relay";
 /// Three digits on both sides, so that neither has a longer environment.
 const WORK: &str = "WORK_PERCENT";
-/// Several milliseconds, so that starting the command is the smaller part of it.
-const CALLS: u64 = 30_000;
+/// The calls that fill about 8 ms here, so that starting the command is the smaller part of it. Whole hundreds, so that
+/// 1% more is exact.
+static CALLS: LazyLock<u64> = LazyLock::new(|| {
+    let began = Instant::now();
+    task("100000");
+    100 * (8.0 / began.elapsed().as_secs_f64()) as u64
+});
 
 pub fn task(calls: &str) {
     let percent: u64 = std::env::var(WORK).map_or(100, |percent| percent.parse().expect("a percentage"));
@@ -57,6 +63,7 @@ pub fn compare() {
     let tools: [(&str, Tool); 3] =
         [("isoprof, `syscall` probe", by_probe), ("isoprof, whole command", by_command), ("hyperfine", by_hyperfine)];
     let (this, count) = (std::env::current_exe().expect("the benchmark has a path").display().to_string(), runs(100));
+    println!("The command makes {} calls.\n", *CALLS);
     println!("| Planted | Tool | Interval excludes zero | Median estimate | Median interval | Median time |");
     println!("| --- | --- | --- | --- | --- | --- |");
     for percent in [101, 100] {
@@ -99,7 +106,7 @@ fn by_hyperfine(this: &str, percent: u64) -> Finding {
     let command = |calls: u64| shell_words::join([this, TASK, &calls.to_string()]);
     let mut hyperfine = Command::new("hyperfine");
     hyperfine.args(["-N", "--warmup", "2", "--runs", &runs_each.to_string(), "--export-json"]).arg(export.path());
-    let output = hyperfine.args([command(CALLS), command(CALLS * percent / 100)]).output();
+    let output = hyperfine.args([command(*CALLS), command(*CALLS * percent / 100)]).output();
     assert!(output.expect("hyperfine is installed").status.success());
     let report: Value = serde_json::from_slice(&std::fs::read(export.path()).expect("its report")).expect("JSON");
     let [(base, base_error), (other, other_error)] = [0, 1].map(|side| {
