@@ -9,10 +9,13 @@ use tar::EntryType;
 
 use crate::rig::*;
 
+/// Without optimisation the program is many times slower.
+const CPU_SECONDS: libc::rlim_t = if cfg!(debug_assertions) { 300 } else { 60 };
+
 fn capped(home: &Home, arguments: &[&str]) -> Weighed {
     let mut command = home.command(arguments);
     let set_caps = || {
-        setrlimit(Resource::RLIMIT_CPU, 60, 60)?;
+        setrlimit(Resource::RLIMIT_CPU, CPU_SECONDS, CPU_SECONDS)?;
         // Only on Linux does this cap cover all that is allocated and leave out what is merely reserved.
         Ok(if is_linux() { setrlimit(Resource::RLIMIT_DATA, 1 << 30, 1 << 30) } else { Ok(()) }?)
     };
