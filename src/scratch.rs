@@ -77,11 +77,13 @@ impl RunDir {
     }
 
     /// `isoprof-` and ten random letters: the name of all that this run makes.
+    #[cfg_attr(target_os = "macos", allow(dead_code, reason = "no fence there has a name"))]
     pub(crate) fn name(&self) -> &str {
         self.path.file_name().and_then(|name| name.to_str()).expect("the name is ASCII")
     }
 
     /// A name for one more thing of this run's.
+    #[cfg_attr(target_os = "macos", allow(dead_code, reason = "no fence there has a name"))]
     pub(crate) fn fresh_name(&self) -> String {
         format!("{}-{}", self.name(), random_name(RANDOM_LETTERS))
     }
