@@ -60,6 +60,7 @@ impl Root {
         }
         fs::set_permissions(make_dir(&self.store, "tmp")?, Permissions::from_mode(0o1777))?;
         if is_new_dataset {
+            make_dir(&self.store, "usr")?;
             base::copy(&base::PROGRAMS, &self.store, watch)?;
         }
         if !is_a_system {
