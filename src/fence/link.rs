@@ -24,6 +24,8 @@ const OUTPUT_LIMIT: usize = 256 * 1024;
 const QUOTED_BYTES: usize = 600;
 /// How often a waiting call looks for a request to stop.
 const STOP_CHECK: Duration = Duration::from_millis(50);
+/// A longer gap between two looks means that isoprof itself was suspended, which is no silence of the worker's.
+const LONGEST_LOOK: Duration = Duration::from_secs(1);
 
 /// Why a call got no useful answer.
 #[derive(Debug, thiserror::Error)]
@@ -123,17 +125,19 @@ impl<'a> Link<'a> {
     fn exchange(&mut self, request: &Request, patience: Duration) -> Result<Reply, Fault> {
         let mut line = serde_json::to_vec(request).map_err(io::Error::from)?;
         line.push(b'\n');
-        let (mut unsent, began) = (line.as_slice(), Instant::now());
+        let (mut unsent, mut waited) = (line.as_slice(), Duration::ZERO);
         loop {
+            let began = Instant::now();
             if self.watch.stop_requested() {
                 return Err(Fault::Stopped);
             }
             unsent = self.send(unsent)?;
-            let left = patience.checked_sub(began.elapsed()).ok_or(Fault::Silent(patience))?;
+            let left = patience.checked_sub(waited).ok_or(Fault::Silent(patience))?;
             self.receive(!unsent.is_empty(), left.min(STOP_CHECK))?;
             if let Some(reply) = self.next_reply()? {
                 return if let Reply::Refused(refusal) = reply { Err(refusal.into()) } else { Ok(reply) };
             }
+            waited += began.elapsed().min(LONGEST_LOOK);
         }
     }
 
