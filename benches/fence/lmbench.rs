@@ -16,11 +16,13 @@ pub fn compare() {
     println!(
         "| Probe | lmbench | isoprof | Median difference | Range of differences |\n| --- | --- | --- | --- | --- |"
     );
-    for (probe, program, args) in [("syscall", "lat_syscall", &["null"][..]), ("pipe", "lat_pipe", &[])] {
+    // Each of lat_pipe's repetitions takes a second, and the machine's speed drifts in the course of many.
+    let peers = [("syscall", "lat_syscall", &["-N", "101", "null"][..]), ("pipe", "lat_pipe", &["-N", "3"])];
+    for (probe, program, args) in peers {
         let alternate = |_| {
             let mut lmbench = on_one_core(dir.join(program).as_os_str());
             // Its shortest timing interval, which it otherwise spends seconds in finding.
-            let output = lmbench.env("ENOUGH", "5000").args(["-W", "1000000", "-N", "101"]).args(args).output();
+            let output = lmbench.env("ENOUGH", "5000").args(["-W", "1000000"]).args(args).output();
             let said = String::from_utf8(output.expect("taskset is installed").stderr).expect("it writes text");
             let micros = said.split_whitespace().find_map(|word| word.parse::<f64>().ok());
             let mut ours = on_one_core(isoprof().get_program());
