@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use serde_json::Value;
 
-use crate::{fence, overhead, percentile, result, runs};
+use crate::{isoprof, overhead, percentile, result, runs};
 
 /// The arguments that make this benchmark the command under test, and a wrapper.
 pub const TASK: &str = "task";
@@ -88,13 +88,24 @@ pub fn compare() {
 
 fn by_probe(this: &str, percent: u64) -> Finding {
     let wrap = format!("planted={}", shell_words::join([this, RELAY, &percent.to_string()]));
-    overhead(result(&fence(&["--wrap", &wrap, "--time", "1s", "--probe", "syscall"]), "planted", "syscall"))
+    in_one_second(&["--wrap", &wrap, "--probe", "syscall"], "syscall")
 }
 
 fn by_command(this: &str, percent: u64) -> Finding {
     let wrap = format!("planted=env {WORK}={percent}");
-    let run = fence(&["--wrap", &wrap, "--time", "1s", "--", this, TASK, &CALLS.to_string()]);
-    overhead(result(&run, "planted", "command"))
+    in_one_second(&["--wrap", &wrap, "--", this, TASK, &CALLS.to_string()], "command")
+}
+
+/// A stall can leave too little of the second for any figure. That run has found nothing.
+fn in_one_second(args: &[&str], probe: &str) -> Finding {
+    let output = isoprof().args(["fence", "--format=json", "--time=1s"]).args(args).output().expect("isoprof starts");
+    let record: Value = serde_json::from_slice(&output.stdout).expect("isoprof writes JSON");
+    let planted = result(&record["fence"], "planted", probe);
+    if planted["status"] == "measured" {
+        return overhead(planted);
+    }
+    eprintln!("no figure for {probe}: {}", planted["reason"]);
+    [0.0, f64::NEG_INFINITY, f64::INFINITY]
 }
 
 /// hyperfine gives no interval for a ratio, so it gets the usual one: 1.96 standard errors of the two means.
