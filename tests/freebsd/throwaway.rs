@@ -42,8 +42,9 @@ fn every_probe_runs_in_a_jail() {
 #[test]
 fn capsicum_stacks_on_a_jail_in_either_order() {
     let Some(rig) = Rig::as_root() else { return };
-    let record = rig.fence("--fence jail+capsicum,capsicum+jail --probe io,open");
+    // One run would take the two names for one fence.
     for fence in ["jail+capsicum", "capsicum+jail"] {
+        let record = rig.fence(&format!("--fence {fence} --probe io,open"));
         record.assert_status(fence, &["io"], "measured");
         record.assert_status(fence, &["open"], "denied");
         let proof = record.shape(fence)["proof"].to_string();
