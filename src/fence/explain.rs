@@ -43,9 +43,9 @@ pub(super) fn explain(context: &Context, trials: &[Trial], schedule: Schedule) -
         let Some(inspection) = &trial.inspection else { continue };
         let mut options = context.options.clone();
         // What another kernel says of its own layers is no guide to what ours would cost.
-        let other_kernel = (OTHER_KERNEL.seen)(&trial.stack, inspection, &mut options);
-        let mut layers: Vec<_> = if other_kernel { vec![&OTHER_KERNEL] } else { os::LAYERS.iter().collect() };
-        layers.retain(|layer| (layer.seen)(&trial.stack, inspection, &mut options));
+        let mut seen = |layer: &&Layer| (layer.seen)(&trial.stack, inspection, &mut options);
+        let other_kernel = seen(&&OTHER_KERNEL);
+        let layers = if other_kernel { vec![&OTHER_KERNEL] } else { os::LAYERS.iter().filter(seen).collect() };
         let probes: Vec<_> = lanes.iter().map(|lane| lane.probe).collect();
         let kinds = layers.iter().filter_map(|layer| layer.alone.ok());
         let mut alone: Vec<_> = kinds.map(|kind| Trial::new(&Stack::of(kind), &probes)).collect();
