@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::{Bytes, Comparison, Package, Parcel, Quantity, Reading, Record, Status};
+use super::{Bytes, Comparison, Gap, Package, Parcel, Quantity, Reading, Record, Status};
 
 #[derive(Debug, Serialize)]
 pub(crate) struct Diff {
@@ -60,9 +60,12 @@ impl Diff {
         let mut names: Vec<_> = old.into_iter().chain(new).map(|parcel| parcel.name.as_str()).collect();
         names.dedup();
         let subject = names.join(" → ");
+        let unlike = downloads_differ(&Vec::from_iter(old.into_iter().chain(new)));
         for quantity in Quantity::OF_PARCELS {
             let [old, new] = [old, new].map(|parcel| Ok(Reading::exact(quantity.of(parcel.ok_or(MISSING)?)? as f64)));
-            self.changes.push(Change::new(quantity, &subject, old, new));
+            let reason =
+                (unlike && quantity == Quantity::Download).then_some("only one of the downloads is compressed");
+            self.changes.push(Change::new(quantity, &subject, old, new).untold_if(reason));
         }
         if let [Some(old), Some(new)] = [old, new].map(|parcel| parcel?.packages.as_ref()) {
             self.packages.extend(package_changes(&subject, &old.items, &new.items));
@@ -76,11 +79,8 @@ impl Diff {
             if sides.iter().flatten().any(wanted) {
                 let [before, after] = sides.map(overhead);
                 let change = Change::new(Quantity::Overhead, fence, before, after);
-                let change = Change { probe: Some(probe.clone()), ..change };
-                self.changes.push(match different_work(old, new, probe) {
-                    Some(reason) => Change { growth: None, moved: None, reason: Some(reason.to_owned()), ..change },
-                    None => change,
-                });
+                self.changes
+                    .push(Change { probe: Some(probe.clone()), ..change }.untold_if(different_work(old, new, probe)));
             }
         }
         for (fence, sides) in paired(old.cold_starts(), new.cold_starts(), |start| &start.fence) {
@@ -111,6 +111,14 @@ impl Change {
             reason: moved.err(),
         }
     }
+
+    /// Keeps both figures and drops their difference, where there is a reason that it would mislead.
+    fn untold_if(self, reason: Option<&str>) -> Self {
+        match reason {
+            Some(reason) => Self { growth: None, moved: None, reason: Some(reason.to_owned()), ..self },
+            None => self,
+        }
+    }
 }
 
 fn overhead(result: Option<&Comparison>) -> Side<'_> {
@@ -125,6 +133,12 @@ fn different_work(old: &Record, new: &Record, probe: &str) -> Option<&'static st
     } else {
         (probe == "command" && old.command != new.command).then_some("the records time different commands")
     }
+}
+
+/// Some of them have layers that were saved uncompressed, and some have not.
+pub(crate) fn downloads_differ(parcels: &[&Parcel]) -> bool {
+    let downloaded = parcels.iter().filter(|parcel| parcel.download_bytes.is_some());
+    BTreeSet::from_iter(downloaded.map(|parcel| parcel.gaps.iter().any(Gap::says_uncompressed))).len() > 1
 }
 
 /// The items of both lists by key, in order of first appearance in the new one, then the old.

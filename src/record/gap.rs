@@ -28,7 +28,26 @@ pub enum GapKind {
     Note,
 }
 
+/// Words in the note on `download_bytes` when that is not what a registry would send.
+const UNCOMPRESSED: &str = "saved uncompressed";
+
 impl Gap {
+    /// The caveat that goes with every figure of what is needed.
+    pub(crate) fn lower_bound() -> Self {
+        Self::note("needed", "a lower bound: it cannot see dlopen, data files or what a script calls")
+    }
+
+    pub(crate) fn uncompressed(count: usize, layers: usize) -> Self {
+        Self::note(
+            "download_bytes",
+            format!("{count} of {layers} layers are {UNCOMPRESSED}; a registry would send less"),
+        )
+    }
+
+    pub(crate) fn says_uncompressed(&self) -> bool {
+        self.field == "download_bytes" && self.reason.contains(UNCOMPRESSED)
+    }
+
     pub(crate) fn failed(field: &str, reason: impl Into<String>) -> Self {
         Self::new(field, GapKind::Failed, reason.into())
     }

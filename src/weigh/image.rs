@@ -59,9 +59,7 @@ pub(super) fn weigh(location: &Location, run: &Run, parcel: &mut Parcel) -> Resu
 
 fn note_uncompressed(count: usize, location: &Location, parcel: &mut Parcel) {
     if count > 0 && matches!(location, Location::Saved { .. }) {
-        let reason =
-            format!("{count} of {} layers are saved uncompressed; a registry would send less", parcel.layers.len());
-        parcel.gaps.push(Gap::note("download_bytes", reason));
+        parcel.gaps.push(Gap::uncompressed(count, parcel.layers.len()));
     }
 }
 

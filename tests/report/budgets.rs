@@ -137,3 +137,14 @@ fn a_fresh_run_is_gated_and_still_written() {
     workspace.run("weigh dir:root dir:missing -o over.json --budget installed=1kB", 3);
     assert_says(&workspace.stdout("report over.json"), &["dir:root is 2.00 kB installed"]);
 }
+
+#[test]
+fn growth_from_an_uncompressed_download_is_not_judged() {
+    let mut saved = image("app", 3_000, &[]);
+    saved["gaps"] =
+        json!([{"field": "download_bytes", "kind": "note", "reason": "1 of 1 layers are saved uncompressed"}]);
+    let workspace =
+        Workspace::with(&[("saved", &weighing(&[saved])), ("pulled", &weighing(&[image("app", 2_000, &[])]))]);
+    assert_exits(&workspace, "diff saved.json pulled.json", &[("download=0", 1), ("installed=0", 0)]);
+    assert_exits(&workspace, "diff saved.json saved.json", &[("download=0", 0)]);
+}

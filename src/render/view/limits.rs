@@ -125,9 +125,9 @@ fn abridged(reason: &str) -> String {
     clip(&reason.split(' ').map(word).collect::<Vec<_>>().join(" "), LONGEST_REASON)
 }
 
-/// The caveat that goes with every figure of what is needed, and so with no one parcel.
+/// It goes with every figure of what is needed, and so with no one parcel.
 fn lower_bound(gap: &Gap) -> Option<&str> {
-    (gap.field == "needed" && gap.reason.starts_with("a lower bound")).then_some(&gap.reason)
+    (*gap == Gap::lower_bound()).then_some(&gap.reason)
 }
 
 fn not_measured(record: &Record, in_diff: bool) -> Vec<String> {

@@ -1,6 +1,7 @@
 //! Parcels side by side, each figure against the same figure.
 
 use super::{cell, distinct, each, grouped, unlike};
+use crate::record::diff::downloads_differ;
 use crate::record::{Bytes, GapKind, Parcel, ParcelKind, Quantity, Record};
 use crate::render::chart::{Chart, ChartRow, Ink};
 use crate::render::document::{Depth, Headline, Row, Section, Table, Tone, figures, row, words};
@@ -50,7 +51,7 @@ pub(super) fn compared(parcels: &[&Parcel]) -> String {
     let kinds = distinct(parcels.iter().map(|parcel| parcel.kind == ParcelKind::Pkg));
     let caveat = if kinds.len() > 1 { ", but pkg counts no base system" } else { "" };
     let mut measures = [(Quantity::Download, "to download"), (Quantity::Installed, "installed")];
-    if unlike::downloads_differ(parcels) {
+    if downloads_differ(parcels) {
         measures.reverse();
     }
     for (quantity, how) in measures {

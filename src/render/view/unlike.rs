@@ -3,8 +3,8 @@
 use super::contents::items;
 use super::parcels::{is_weighed, parcels};
 use super::{distinct, each};
-use crate::record::diff::paired_parcels;
-use crate::record::{Gap, Parcel, ParcelKind};
+use crate::record::diff::{downloads_differ, paired_parcels};
+use crate::record::{Parcel, ParcelKind};
 use crate::render::Report;
 use crate::render::text::list;
 
@@ -28,13 +28,6 @@ pub(super) fn caption(report: &Report) -> Option<String> {
     Some(in_report(report))
         .filter(|ways| !ways.is_empty())
         .map(|ways| format!("Not like for like: {}.", ways.join("; ")))
-}
-
-/// Some of them have layers that were saved uncompressed, and some have not.
-pub(super) fn downloads_differ(parcels: &[&Parcel]) -> bool {
-    let says_uncompressed = |gap: &Gap| gap.field == "download_bytes" && gap.reason.contains("uncompressed");
-    let downloaded = parcels.iter().filter(|parcel| parcel.download_bytes.is_some());
-    distinct(downloaded.map(|parcel| parcel.gaps.iter().any(says_uncompressed))).len() > 1
 }
 
 fn in_make(parcels: &[&Parcel]) -> Vec<String> {

@@ -63,7 +63,7 @@ pub(super) fn find(tree: &Tree, launch: &Launch, keep: &[String], parcel: &mut P
         return HashSet::default();
     }
 
-    parcel.gaps.push(Gap::note("needed", "a lower bound: it cannot see dlopen, data files or what a script calls"));
+    parcel.gaps.push(Gap::lower_bound());
     if !missing.is_empty() {
         parcel
             .gaps
