@@ -39,14 +39,15 @@ pub fn relay(percent: &str, worker: &[String]) {
     replies.by_ref().take(2).for_each(|greeting| println!("{greeting}"));
     for line in std::io::stdin().lines().map_while(Result::ok) {
         let mut request: Value = serde_json::from_str(&line).expect("a request");
-        let asked = request.pointer("/Time/operations").and_then(Value::as_u64);
-        if let Some(asked) = asked {
-            request["Time"]["operations"] = ((asked * percent + 50) / 100).into();
+        // Whole hundreds, so that 1% more is exact.
+        let hundreds = request.pointer("/Time/operations").and_then(Value::as_u64).map(|asked| asked.div_ceil(100));
+        if let Some(hundreds) = hundreds {
+            request["Time"]["operations"] = (hundreds * percent).into();
         }
         input.write_all(format!("{request}\n").as_bytes()).expect("the worker listens");
         let mut reply: Value = serde_json::from_str(&replies.next().expect("the worker answers")).expect("a reply");
-        if let Some(asked) = asked {
-            reply["Timed"]["operations"] = asked.into();
+        if let Some(hundreds) = hundreds {
+            reply["Timed"]["operations"] = (hundreds * 100).into();
         }
         println!("{reply}");
     }

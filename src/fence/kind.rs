@@ -24,7 +24,7 @@ pub(super) struct Context<'a> {
     pub program: &'a Path,
     /// The CPU on which both sides run.
     pub cpu: Option<usize>,
-    /// When the time that the user gave runs out.
+    /// When the time runs out, for a run that has a bound.
     pub deadline: Option<Instant>,
 }
 

@@ -52,6 +52,8 @@ pub(super) struct UserCommand {
     pub cwd: PathBuf,
     /// Replaces the worker's environment, where a runtime has cleared it.
     pub environment: Option<Vec<(OsString, OsString)>>,
+    /// The CPU from which both sides start it.
+    pub start_cpu: Option<usize>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -93,10 +95,11 @@ impl std::fmt::Display for Quota {
 /// Work to time in one piece.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Block {
+    /// The worker rounds them up to whole cycles of the probe.
     pub operations: u64,
-    /// Repeat the operations untimed for this long first.
+    /// Run the probe untimed for this long first.
     pub lead_in: Duration,
-    /// Repeat them until this much time has passed.
+    /// Repeat the operations until this much time has passed.
     pub at_least: Duration,
 }
 

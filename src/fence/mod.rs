@@ -6,6 +6,8 @@
 #![doc = include_str!("../../examples/fence.rs")]
 //! ```
 
+#[cfg(not(target_os = "macos"))]
+mod affinity;
 mod explain;
 mod kind;
 mod lane;
@@ -60,7 +62,10 @@ pub fn measure(options: &Options, watch: &dyn Watch) -> Result<Record, Error> {
         let program = program.display();
         watch.notice(&format!("{program} will run many times, on the host and in each fence, with no input"));
     }
-    let (mut run, leftovers) = with_context(options, watch, cpu, |context| run(context, &selection, began))?;
+    let schedule = (options.protocol == Protocol::Paired).then(|| Schedule::new(options, &selection, began));
+    let deadline = schedule.and_then(Schedule::deadline);
+    let (mut run, leftovers) =
+        with_context(options, watch, cpu, deadline, |context| run(context, &selection, schedule))?;
     run.gaps.extend(leftovers.err().map(|error| Gap::failed("*", format!("{error:#}; run isoprof clean"))));
     run.elapsed_ms = began.elapsed().into();
     record.fence = Some(run);
@@ -73,7 +78,8 @@ pub(crate) fn check(options: &Options) -> Result<(), Error> {
     Selection::new(options).map(drop)
 }
 
-fn run(context: &Context, selection: &Selection, began: Instant) -> FenceRun {
+/// A published protocol has no schedule.
+fn run(context: &Context, selection: &Selection, schedule: Option<Schedule>) -> FenceRun {
     let options = context.options;
     let mut run = FenceRun {
         protocol: options.protocol,
@@ -89,8 +95,7 @@ fn run(context: &Context, selection: &Selection, began: Instant) -> FenceRun {
         (Some(_), false) => None,
     });
     let mut trials: Vec<_> = selection.stacks.iter().map(|stack| Trial::new(stack, &selection.probes)).collect();
-    if options.protocol == Protocol::Paired {
-        let schedule = Schedule::new(options, selection, began);
+    if let Some(schedule) = schedule {
         if options.explain {
             schedule.share(2).run(context, &mut trials);
             run.explanations = explain::explain(context, &trials, schedule);
@@ -115,7 +120,7 @@ pub(crate) fn survey(watch: &dyn Watch) -> Result<Record, Error> {
     let selection = Selection::new(&options)?;
     let cpu = os::current_cpu();
     let mut record = Record::begin(host::describe_for_timing(cpu));
-    let (offers, leftovers) = with_context(&options, watch, cpu, |context| {
+    let (offers, leftovers) = with_context(&options, watch, cpu, None, |context| {
         let stacks = selection.stacks.iter().filter(|stack| !stack.is_control()).enumerate();
         let offers = stacks.take_while(|_| !watch.stop_requested()).map(|(index, stack)| {
             watch.progress(&stack.name, index as f64 / selection.stacks.len() as f64);
@@ -136,6 +141,7 @@ fn with_context<T>(
     options: &Options,
     watch: &dyn Watch,
     cpu: Option<usize>,
+    deadline: Option<Instant>,
     work: impl FnOnce(&Context) -> T,
 ) -> Result<(T, anyhow::Result<()>), Error> {
     if !worker::program_can_serve() {
@@ -143,8 +149,6 @@ fn with_context<T>(
     }
     let program = std::env::current_exe().context("cannot find this program's own file").map_err(Error::setup)?;
     let run_dir = RunDir::create().map_err(Error::setup)?;
-    let deadline =
-        options.time.filter(|_| options.protocol == Protocol::Paired).and_then(|t| Instant::now().checked_add(t));
     let outcome = work(&Context { options, watch, run_dir: &run_dir, program: &program, cpu, deadline });
     Ok((outcome, leftovers::remove(run_dir).map(drop)))
 }

@@ -10,6 +10,7 @@ use anyhow::Context as _;
 use super::kind::{Context, Launch, Launcher};
 use super::link::{Fault, Link};
 use super::message::{Block, Observation, Ready, Reply, Request, Setup, Timing, UserCommand};
+use super::os;
 use super::refusal::Refusal;
 use super::schedule::Patience;
 use crate::record::Status;
@@ -50,7 +51,12 @@ impl Drop for WorkDir {
 }
 
 impl<'a> Worker<'a> {
-    fn start(context: &Context<'a>, launch: &Launch, patience: Patience) -> Result<Self, Fault> {
+    fn start(
+        context: &Context<'a>,
+        launch: &Launch,
+        start_cpu: Option<usize>,
+        patience: Patience,
+    ) -> Result<Self, Fault> {
         let path = launch.work_root.join(scratch::random_name(10));
         let made = DirBuilder::new().recursive(true).mode(0o700).create(&path);
         made.with_context(|| format!("cannot make {}", path.display()))?;
@@ -60,7 +66,7 @@ impl<'a> Worker<'a> {
             dir: dir.0.clone(),
             may_relocate: launch.launcher == Launcher::Wrapper,
             steps: launch.steps.clone(),
-            command: user_command(context, launch)?,
+            command: user_command(context, launch, start_cpu)?,
         };
         let began = Instant::now();
         let mut link = Link::spawn(context, launch)?;
@@ -71,7 +77,7 @@ impl<'a> Worker<'a> {
     }
 }
 
-fn user_command(context: &Context, launch: &Launch) -> anyhow::Result<Option<UserCommand>> {
+fn user_command(context: &Context, launch: &Launch, start_cpu: Option<usize>) -> anyhow::Result<Option<UserCommand>> {
     if !context.times_a_command() {
         return Ok(None);
     }
@@ -80,6 +86,7 @@ fn user_command(context: &Context, launch: &Launch) -> anyhow::Result<Option<Use
         argv: context.options.command.clone(),
         cwd: std::env::current_dir().context("cannot find the working directory")?,
         environment: cleared.then(|| std::env::vars_os().collect()),
+        start_cpu,
     }))
 }
 
@@ -93,7 +100,8 @@ impl<'a> Pair<'a> {
         // The same file system on both sides, so that it is not mistaken for the fence.
         let host =
             Launch { work_root: fenced.work_root.clone(), steps: fenced.host_steps.clone(), ..Launch::plain(context) };
-        let start = |side| Worker::start(context, if side == Side::Host { &host } else { fenced }, patience);
+        let start_cpu = os::current_cpu().filter(|_| context.cpu.is_none());
+        let start = |side| Worker::start(context, if side == Side::Host { &host } else { fenced }, start_cpu, patience);
         let order = Side::shuffled();
         let mut workers = [start(order[0])?, start(order[1])?];
         if order[0] == Side::Fenced {

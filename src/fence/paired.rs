@@ -9,14 +9,16 @@ use super::pair::{Pair, Side};
 use super::stats;
 use crate::record::{self, Nanos};
 
-/// Most blocks this short fall between two timer ticks. Blocks of 1 ms find the same effects, with intervals
-/// several times as wide.
-const BLOCK: Duration = Duration::from_micros(250);
+/// Most rounds of blocks this short fall between two timer ticks, even at 1,000 Hz in a guest, so a median is of
+/// undisturbed ones. Longer blocks find the same effects, with wider intervals.
+const BLOCK: Duration = Duration::from_micros(80);
+/// Untimed work before a block, so that the block does not time the worker's waking up.
+const LEAD_IN: Duration = Duration::from_micros(20);
 /// A block this long warms its own caches, and a spare one would cost too much.
 const SELF_WARMING: Duration = Duration::from_millis(100);
 /// Enough for a median, and to repay the round that was spent on warming up.
 const FEWEST_WARMED_ROUNDS: u32 = 3;
-const MOST_ROUNDS: u32 = 64;
+const MOST_ROUNDS: u32 = 128;
 /// Periods of a quota over which sustained work is timed.
 const QUOTA_PERIODS: u32 = 3;
 
@@ -54,8 +56,10 @@ fn calibrate(pair: &mut Pair, quota: Option<Quota>) -> Result<Calibration, Fault
     let [host, fenced] = each.map(|nanos| operations_in(BLOCK, nanos));
     // Equal blocks share their fixed costs equally, so they are only given up when one side is far slower.
     let fenced = if (0.25..4.0).contains(&(each[1] / each[0])) { host } else { fenced };
-    let mut blocks = [Block::of(host), Block::of(fenced)];
-    let mut round = Duration::from_nanos((host as f64 * each[0] + fenced as f64 * each[1]) as u64);
+    // An operation that fills a block dwarfs the waking up, and a spare one would double the cost.
+    let lead_in = if host > 1 { LEAD_IN } else { Duration::ZERO };
+    let mut blocks = [host, fenced].map(|operations| Block { lead_in, ..Block::of(operations) });
+    let mut round = 2 * lead_in + Duration::from_nanos((host as f64 * each[0] + fenced as f64 * each[1]) as u64);
     // Short blocks slip between a quota's stalls. The lead-in spends what was saved up while waiting.
     if let Some(Quota { period, .. }) = quota {
         blocks[0].at_least = period;
@@ -79,7 +83,7 @@ pub(super) fn nanos_each(pair: &mut Pair, side: Side) -> Result<f64, Fault> {
         let timing = pair.time(side, Block::of(operations))?;
         if timing.elapsed >= 5 * SELF_WARMING {
             return Ok(timing.nanos_each());
-        } else if timing.elapsed >= BLOCK / 2 {
+        } else if timing.elapsed >= BLOCK {
             long_enough.push(timing.nanos_each());
         } else {
             operations *= 4;

@@ -61,7 +61,9 @@ fn lmbench(context: &Context, trial: &mut Trial, lane: usize) -> Option<Series> 
                 pair.prepare(side, lane.probe)?;
                 slowest = slowest.max(paired::nanos_each(pair, side)?);
             }
-            let batch = Block::of(paired::operations_in(LMBENCH_BATCH, slowest));
+            let asked = Block::of(paired::operations_in(LMBENCH_BATCH, slowest));
+            // As the worker rounds it.
+            let batch = Block::of(pair.time(Side::Host, asked)?.operations);
             let mut measure = |side| -> Result<Vec<Millis>, Fault> {
                 pair.time(side, Block { at_least: LMBENCH_WARM_UP, ..batch })?;
                 (0..LMBENCH_BATCHES).map(|_| Ok(pair.time(side, batch)?.elapsed.into())).collect()

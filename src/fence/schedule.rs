@@ -16,8 +16,8 @@ const FIRST_PAIRS: usize = 5;
 const FEWEST_PRECISE_PAIRS: usize = 30;
 /// Keeps the record small however long the run is.
 const MOST_PAIRS: usize = 1000;
-/// Each pair has a lasting offset of its own, so many short pairs beat a few long ones.
-const SHORTEST_SAMPLE: Duration = Duration::from_millis(3);
+/// Enough rounds for a steady median. Each pair has a lasting offset of its own, so more would be better spent on pairs.
+const SHORTEST_SAMPLE: Duration = Duration::from_millis(4);
 /// A worker that is silent for this long has hung, unless it is running the user's command.
 const LONGEST_SILENCE: Duration = Duration::from_secs(30);
 
@@ -62,6 +62,10 @@ impl Schedule {
         Self { began, deadline: usable.and_then(|time| began.checked_add(time)), until_precise: options.time.is_none() }
     }
 
+    pub fn deadline(self) -> Option<Instant> {
+        self.deadline
+    }
+
     /// The first of `parts` equal shares of the time that is left.
     pub fn share(self, parts: usize) -> Self {
         let began = Instant::now();
@@ -86,7 +90,7 @@ impl Schedule {
             context.watch.progress(&trial.stack.name, fraction);
             trial.with_pair(context, self.patience(context, trial), |pair, trial| {
                 // Where pairs are dear, each is worth timing for longer.
-                let time = (trial.start_cost() / (2 * trial.lanes.len() as u32)).max(SHORTEST_SAMPLE);
+                let time = (trial.start_cost() / trial.lanes.len() as u32).max(SHORTEST_SAMPLE);
                 let (quota, mut order) = (trial.throttle(), (0..trial.lanes.len()).collect::<Vec<_>>());
                 fastrand::shuffle(&mut order);
                 let mut sample = |lane| trial.in_lane(lane, |lane| paired::sample(pair, lane, time, quota)).map(drop);
@@ -103,7 +107,7 @@ impl Schedule {
     }
 
     fn has_room_for(self, trial: &Trial) -> bool {
-        self.time_left().is_none_or(|left| trial.last_pair < left)
+        self.time_left().is_none_or(|left| trial.likely_pair < left)
     }
 
     fn patience(self, context: &Context, trial: &Trial) -> Patience {

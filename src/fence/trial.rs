@@ -24,6 +24,8 @@ pub(super) struct Trial {
     pub inspection: Option<Inspection>,
     pub spent: Duration,
     pub last_pair: Duration,
+    /// The shorter of the last two, so that one stall does not make the next pair look too dear to try.
+    pub likely_pair: Duration,
     /// It needs no more pairs.
     pub finished: bool,
     /// `None` until the first pair, and while one is running.
@@ -43,6 +45,7 @@ impl Trial {
             inspection: None,
             spent: Duration::ZERO,
             last_pair: Duration::ZERO,
+            likely_pair: Duration::ZERO,
             finished: false,
             fences: None,
             starts: Vec::new(),
@@ -106,8 +109,10 @@ impl Trial {
         }
         self.fences = Some(fences);
         let outcome = outcome.map_err(|fault| self.suffer(fault, &launch)).ok();
-        self.last_pair = began.elapsed();
-        self.spent += self.last_pair;
+        let took = began.elapsed();
+        self.likely_pair = if self.last_pair.is_zero() { took } else { took.min(self.last_pair) };
+        self.last_pair = took;
+        self.spent += took;
         outcome
     }
 

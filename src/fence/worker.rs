@@ -114,22 +114,24 @@ fn observe(workspace: &Workspace) -> Observation {
 }
 
 fn time(probe: &mut dyn Probe, block: Block) -> io::Result<Timing> {
-    let mut repeat_for = |at_least: Duration| -> io::Result<(u64, Duration)> {
-        let (began, mut operations) = (Instant::now(), 0);
-        loop {
-            probe.run(block.operations)?;
-            let elapsed = began.elapsed();
-            operations += block.operations;
-            if elapsed >= at_least {
-                return Ok((operations, elapsed));
-            }
-        }
-    };
+    probe.settle();
     if !block.lead_in.is_zero() {
-        repeat_for(block.lead_in)?;
+        repeat(probe, 1, block.lead_in)?;
     }
-    let (operations, elapsed) = repeat_for(block.at_least)?;
-    Ok(Timing { operations, elapsed, usage: probe.usage() })
+    repeat(probe, block.operations, block.at_least)
+}
+
+fn repeat(probe: &mut dyn Probe, batch: u64, at_least: Duration) -> io::Result<Timing> {
+    let batch = batch.next_multiple_of(probe.cycle());
+    let (began, mut operations) = (Instant::now(), 0);
+    loop {
+        probe.run(batch)?;
+        let elapsed = began.elapsed();
+        operations += batch;
+        if elapsed >= at_least {
+            return Ok(Timing { operations, elapsed, usage: probe.usage() });
+        }
+    }
 }
 
 /// Tells a fence's refusal, which is a result, from a fault.
@@ -151,5 +153,18 @@ fn classify(error: io::Error) -> Refusal {
             Refusal { status: Status::Unavailable, ..Refusal::failed(error.to_string()) }
         }
         _ => Refusal::failed(error.to_string()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_block_of_page_faults_holds_whole_mappings() {
+        let kind = probe::kinds().find(|kind| kind.name == "page-fault").unwrap();
+        let mut probe = (kind.prepare)(&mut Workspace::new(None)).unwrap();
+        let timed = [1, 32, 33].map(|asked| time(probe.as_mut(), Block::of(asked)).unwrap().operations);
+        assert_eq!(timed, [32, 32, 64]);
     }
 }

@@ -2,8 +2,8 @@
 
 use crate::record::{Host, Warning};
 
-/// A tick this long is a fifth of a percent of one block.
-const COARSE_CLOCK_NS: f64 = 500.0;
+/// A tick this long is about a third of a percent of one block.
+const COARSE_CLOCK_NS: f64 = 250.0;
 
 pub(super) fn warning(condition: impl Into<String>, remedy: &str) -> Warning {
     Warning { condition: condition.into(), remedy: remedy.to_owned() }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use crate::scene::{Run, Scene, eventually};
+use crate::scene::{Run, Scene, eventually, slowdown, time};
 
 /// Starts a long run, and returns once it has made its directory.
 pub fn start(scene: &Scene, args: &[&str]) -> Child {
@@ -40,6 +40,24 @@ fn ctrl_c_writes_the_results_so_far() {
     assert_eq!((run.code, &run.record["partial"]), (Some(1), &true.into()));
     run.assert_measured("control", "command");
     scene.assert_nothing_left();
+}
+
+#[test]
+fn a_suspended_run_does_not_blame_its_worker() {
+    let scene = Scene::new();
+    // The second worker waits.
+    let script = r#"[ ! -e first ] || until [ -e go ]; do : >waiting; sleep 0.1; done; : >first; exec "$@""#;
+    let slow = scene.write("slow", script);
+    let mut command = scene.command(&["fence", "--format=json", "--probe=call", "--wrap", &format!("slow=sh {slow}")]);
+    let child = command.arg(time(8)).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let pid = Pid::from_raw(child.id() as i32);
+    assert!(eventually(|| scene.path("cwd/waiting").exists()));
+    kill(pid, Signal::SIGSTOP).unwrap();
+    // Longer than the half of the run that a silent worker is given.
+    std::thread::sleep((Duration::from_millis(4500) * slowdown()).min(Duration::from_secs(31)));
+    kill(pid, Signal::SIGCONT).unwrap();
+    fs::write(scene.path("cwd/go"), "").unwrap();
+    Run::of(&child.wait_with_output().unwrap()).assert_measured("slow", "call");
 }
 
 #[test]

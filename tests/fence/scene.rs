@@ -129,7 +129,7 @@ pub fn time(seconds: u32) -> String {
     format!("--time={}s", seconds * slowdown())
 }
 
-fn slowdown() -> u32 {
+pub fn slowdown() -> u32 {
     std::env::var("ISOPROF_TEST_SLOWDOWN").map_or(1, |factor| factor.parse().unwrap())
 }
 

@@ -11,8 +11,6 @@ use std::io;
 
 use anyhow::Result;
 use nix::errno::Errno;
-use nix::sched::{CpuSet, sched_getcpu, sched_setaffinity};
-use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 use sysctl::{Ctl, Sysctl};
 
@@ -21,6 +19,7 @@ pub(super) use memory::weigh_idle_processes;
 
 pub(super) use crate::jail::{sweep, sweep_strays};
 
+pub(super) use super::affinity::{current_cpu, pin, visit};
 use super::kind::Kind;
 use super::message::Observation;
 use super::probe::ProbeKind;
@@ -80,16 +79,6 @@ pub(super) fn observe(_: &Workspace) -> Observation {
 }
 
 /// libc does this with cpuset_setaffinity(2).
-pub(super) fn pin(cpu: usize) -> io::Result<()> {
-    let mut only = CpuSet::new();
-    only.set(cpu)?;
-    Ok(sched_setaffinity(Pid::from_raw(0), &only)?)
-}
-
-pub(super) fn current_cpu() -> Option<usize> {
-    sched_getcpu().ok()
-}
-
 pub(super) fn die_with_parent(on: bool) -> io::Result<()> {
     control_self(libc::PROC_PDEATHSIG_CTL, if on { libc::SIGKILL } else { 0 })
 }

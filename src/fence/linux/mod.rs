@@ -16,9 +16,7 @@ use std::io;
 
 use anyhow::{Context as _, Result};
 use nix::mount::{MntFlags, umount2};
-use nix::sched::{CpuSet, sched_getcpu, sched_setaffinity};
 use nix::sys::signal::Signal;
-use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 
 pub(super) use layers::LAYERS;
@@ -27,6 +25,7 @@ pub(super) use processes::weigh_idle_processes;
 #[cfg(fuzzing)]
 pub use seccomp::fuzz as fuzz_seccomp;
 
+pub(super) use super::affinity::{current_cpu, pin, visit};
 use super::kind::Kind;
 use super::probe::ProbeKind;
 use super::workspace::Workspace;
@@ -80,16 +79,6 @@ impl Step {
             Self::Seccomp(filter) => filter.install(),
         }
     }
-}
-
-pub(super) fn pin(cpu: usize) -> io::Result<()> {
-    let mut only = CpuSet::new();
-    only.set(cpu)?;
-    Ok(sched_setaffinity(Pid::from_raw(0), &only)?)
-}
-
-pub(super) fn current_cpu() -> Option<usize> {
-    sched_getcpu().ok()
 }
 
 pub(super) fn die_with_parent(die: bool) -> io::Result<()> {

@@ -41,6 +41,10 @@ pub(super) fn pin(_cpu: usize) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
+pub(super) fn visit(cpu: usize) -> io::Result<()> {
+    pin(cpu)
+}
+
 /// No process can be pinned, so none has a CPU of its own.
 pub(super) fn current_cpu() -> Option<usize> {
     None

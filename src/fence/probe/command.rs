@@ -19,6 +19,7 @@ const QUOTED_BYTES: usize = 400;
 
 struct Runner {
     command: Command,
+    start_cpu: Option<usize>,
     shared: Arc<Shared>,
     usage: Option<Usage>,
 }
@@ -48,7 +49,7 @@ pub(super) fn prepare(workspace: &mut Workspace) -> Prepared {
     let shared = Arc::new(Shared { group: AtomicI32::new(0), errors, last_errors: Mutex::default() });
     let watched = Arc::clone(&shared);
     std::thread::Builder::new().spawn(move || watched.watch())?;
-    Ok(Box::new(Runner { command, shared, usage: None }))
+    Ok(Box::new(Runner { command, start_cpu: user.start_cpu, shared, usage: None }))
 }
 
 impl Shared {
@@ -110,6 +111,14 @@ impl Probe for Runner {
             self.usage = Some(usage);
         }
         Ok(())
+    }
+
+    /// Left alone, the two workers settle on different CPUs, and the gap between those would pass for the fence's.
+    fn settle(&mut self) {
+        if let Some(cpu) = self.start_cpu {
+            // A fence that forbids the move only widens the interval.
+            let _ = os::visit(cpu);
+        }
     }
 
     fn usage(&self) -> Option<Usage> {

@@ -49,6 +49,14 @@ pub(super) fn kinds() -> impl Iterator<Item = &'static ProbeKind> {
 pub(super) trait Probe {
     fn run(&mut self, operations: u64) -> io::Result<()>;
 
+    /// Operations that share a cost. `run` gets a multiple of them, or a median of blocks could leave that cost out.
+    fn cycle(&self) -> u64 {
+        1
+    }
+
+    /// Runs before each block, untimed.
+    fn settle(&mut self) {}
+
     /// What the last operation used, for a probe that runs another program.
     fn usage(&self) -> Option<Usage> {
         None

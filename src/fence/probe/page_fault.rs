@@ -8,7 +8,7 @@ use std::ptr::NonNull;
 use nix::sys::mman::{MapFlags, ProtFlags, mmap_anonymous, munmap};
 use nix::unistd::{SysconfVar, sysconf};
 
-use super::{Prepared, Workspace, repeating};
+use super::{Prepared, Probe, Workspace};
 
 /// Too few for a huge page, which would take one fault for all of them.
 const PAGES: usize = 32;
@@ -44,13 +44,24 @@ impl Drop for Mapping {
 pub(super) fn prepare(_: &mut Workspace) -> Prepared {
     let page = sysconf(SysconfVar::PAGE_SIZE)?.unwrap_or_default() as usize;
     let length = NonZeroUsize::new(page * PAGES).ok_or_else(|| io::Error::other("the page size is unknown"))?;
-    let (mut mapping, mut offset) = (Mapping::new(length)?, 0);
-    repeating(move || {
-        if offset == length.get() {
-            (mapping, offset) = (Mapping::new(length)?, 0);
+    Ok(Box::new(Faults { page, length }))
+}
+
+struct Faults {
+    page: usize,
+    length: NonZeroUsize,
+}
+
+impl Probe for Faults {
+    fn run(&mut self, operations: u64) -> io::Result<()> {
+        for _ in 0..operations / self.cycle() {
+            let mut mapping = Mapping::new(self.length)?;
+            (0..PAGES).for_each(|index| mapping.touch(index * self.page));
         }
-        mapping.touch(offset);
-        offset += page;
         Ok(())
-    })
+    }
+
+    fn cycle(&self) -> u64 {
+        PAGES as u64
+    }
 }
