@@ -59,8 +59,13 @@ pub fn database(data: &[u8]) {
 
     impl Files for Holding<'_> {
         fn read(&self, path: &str) -> io::Result<Option<Cow<'_, [u8]>>> {
-            // A database's write-ahead log is whatever follows its first two pages.
-            let contents = if path.ends_with("-wal") { self.1.get(8192..) } else { Some(self.1) };
+            let contents = match path.rsplit(['-', '.']).next() {
+                // A database's write-ahead log is whatever follows its first two pages.
+                Some("wal") => self.1.get(8192..),
+                // Each package has one, so whole copies would make the work grow with the square of the input.
+                Some("list" | "md5sums") => Some(&self.1[self.1.len().saturating_sub(256)..]),
+                _ => Some(self.1),
+            };
             Ok(contents.filter(|_| format!("{path}$").contains(self.0)).map(Cow::Borrowed))
         }
 
