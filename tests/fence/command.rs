@@ -35,6 +35,19 @@ fn a_command_that_never_ends_is_ended() {
 }
 
 #[test]
+#[cfg(target_os = "freebsd")]
+fn a_command_keeps_its_callers_cpus() {
+    let scene = Scene::new();
+    let script = "cpuset -g -p $$ | sed 's/.*://' >$0";
+    scene
+        .fence(&["--fence", "control", &time(2), "--", "sh", "-c", script, "inside"])
+        .assert_measured("control", "command");
+    assert!(std::process::Command::new("sh").args(["-c", script]).arg(scene.path("ours")).status().unwrap().success());
+    let [inside, ours] = ["cwd/inside", "ours"].map(|name| std::fs::read_to_string(scene.path(name)).unwrap());
+    assert!(!ours.is_empty() && inside == ours, "{inside} {ours}");
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn a_command_keeps_its_callers_cpus_and_has_no_terminal() {
     let scene = Scene::new();

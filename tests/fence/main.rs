@@ -9,4 +9,5 @@ mod scene;
 #[path = "../support/mod.rs"]
 mod support;
 mod usage;
+mod weigh_in;
 mod wrappers;

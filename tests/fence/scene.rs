@@ -15,6 +15,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::support;
+pub use crate::support::{slowdown, time};
 
 pub const NOBODY: u32 = 65534;
 
@@ -122,15 +123,6 @@ pub fn eventually(condition: impl Fn() -> bool) -> bool {
         std::thread::sleep(Duration::from_millis(10));
     }
     condition()
-}
-
-/// A `--time` that is `seconds` on real hardware, and enough under an emulator.
-pub fn time(seconds: u32) -> String {
-    format!("--time={}s", seconds * slowdown())
-}
-
-pub fn slowdown() -> u32 {
-    std::env::var("ISOPROF_TEST_SLOWDOWN").map_or(1, |factor| factor.parse().unwrap())
 }
 
 impl Run {

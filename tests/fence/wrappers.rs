@@ -24,6 +24,18 @@ fn worker_names_the_program_on_the_far_side() {
 }
 
 #[test]
+fn a_worker_on_another_machine_is_marked() {
+    let scene = Scene::new();
+    // Such a worker has another boot, and cannot reach the scratch directory.
+    let script = r#"sed -u 's|"dir":"/|&nowhere/|' | "$@" | sed -u 's|"boot":"|&another|'"#;
+    let run = scene.fence(&["--wrap", &format!("far=sh {}", scene.write("far", script)), "--probe", "io", &time(2)]);
+    run.assert_measured("far", "io");
+    let gaps = run.shape("far")["gaps"].to_string();
+    assert!(gaps.contains("does not share the host's CPU") && gaps.contains("out of reach"), "{gaps}");
+    assert_eq!(run.shape("far")["shares_host_cpu"], false);
+}
+
+#[test]
 fn a_broken_wrapper_gets_a_reason_and_the_other_results_are_kept() {
     let scene = Scene::new();
     let cases = [

@@ -20,6 +20,21 @@ fn a_new_dataset_is_filled_from_the_base_system() {
 }
 
 #[test]
+fn the_default_fences_get_intervals_on_a_dataset() {
+    let Some(rig) = Rig::as_root() else { return };
+    let Some(pool) = Pool::create(&rig) else { return };
+    let output =
+        rig.isoprof(&format!("fence --format json --zfs {} {}", pool.name, support::time(20))).output().unwrap();
+    assert!(output.status.success(), "{}", support::stderr(&output));
+    let record = Record::of(&output);
+    for fence in ["jail", "capsicum", "jail+capsicum"] {
+        let result = record.result(fence, "io");
+        assert!(result["ci95_pct"][0].as_f64().unwrap() < result["ci95_pct"][1].as_f64().unwrap(), "{result}");
+    }
+    rig.assert_nothing_left();
+}
+
+#[test]
 fn a_file_written_in_one_series_is_gone_in_the_next() {
     let Some(rig) = Rig::as_root() else { return };
     let Some(pool) = Pool::create(&rig) else { return };

@@ -53,6 +53,15 @@ pub fn need_programs(programs: &[&str]) -> bool {
     programs.iter().all(|program| need(program, which::which(program).is_ok()))
 }
 
+/// A `--time` that is `seconds` on real hardware, and enough under an emulator.
+pub fn time(seconds: u32) -> String {
+    format!("--time={}s", seconds * slowdown())
+}
+
+pub fn slowdown() -> u32 {
+    std::env::var("ISOPROF_TEST_SLOWDOWN").map_or(1, |factor| factor.parse().unwrap())
+}
+
 pub fn is_root() -> bool {
     nix::unistd::geteuid().is_root()
 }

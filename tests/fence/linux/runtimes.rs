@@ -65,6 +65,18 @@ fn crun_is_unavailable_in_its_own_words_on_hybrid_cgroups() {
 }
 
 #[test]
+fn all_fences_are_tried_and_one_that_is_missing_is_no_failure() {
+    let run = Scene::new().fence(&["--fence", "all", "--probe", "call", &time(12)]);
+    for fence in ["namespaces", "seccomp", "bubblewrap", "runc", "podman"] {
+        if raised(&run, fence) {
+            run.assert_measured(fence, "call");
+        }
+    }
+    assert_eq!(run.result("docker", "call")["status"], "unavailable");
+    assert_eq!(run.code, Some(0), "{}", run.stderr);
+}
+
+#[test]
 fn docker_is_reached_through_docker_host_and_keeps_nothing() {
     let mut scene = Scene::new();
     let run = scene.fence(&["--fence", "docker", "--probe", "call", &time(2)]);
