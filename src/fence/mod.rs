@@ -19,6 +19,7 @@ mod options;
 #[cfg_attr(target_os = "freebsd", path = "freebsd/mod.rs")]
 #[cfg_attr(target_os = "macos", path = "macos/mod.rs")]
 mod os;
+mod pace;
 mod pair;
 mod paired;
 mod probe;

@@ -10,7 +10,6 @@ use anyhow::Context as _;
 use super::kind::{Context, Launch, Launcher};
 use super::link::{Fault, Link};
 use super::message::{Block, Observation, Ready, Reply, Request, Setup, Timing, UserCommand};
-use super::os;
 use super::refusal::Refusal;
 use super::schedule::Patience;
 use crate::record::Status;
@@ -96,11 +95,16 @@ pub(super) struct Pair<'a> {
 }
 
 impl<'a> Pair<'a> {
-    pub fn start(context: &Context<'a>, fenced: &Launch, patience: Patience) -> Result<Self, Fault> {
+    /// `start_cpu` is where both sides start the user's command.
+    pub fn start(
+        context: &Context<'a>,
+        fenced: &Launch,
+        start_cpu: Option<usize>,
+        patience: Patience,
+    ) -> Result<Self, Fault> {
         // The same file system on both sides, so that it is not mistaken for the fence.
         let host =
             Launch { work_root: fenced.work_root.clone(), steps: fenced.host_steps.clone(), ..Launch::plain(context) };
-        let start_cpu = os::current_cpu().filter(|_| context.cpu.is_none());
         let start = |side| Worker::start(context, if side == Side::Host { &host } else { fenced }, start_cpu, patience);
         let order = Side::shuffled();
         let mut workers = [start(order[0])?, start(order[1])?];

@@ -5,15 +5,11 @@ use std::time::Duration;
 use super::lane::{Calibration, Lane};
 use super::link::Fault;
 use super::message::{Block, Quota, Timing};
+use super::pace::{BLOCK, Pace};
 use super::pair::{Pair, Side};
 use super::stats;
 use crate::record::{self, Nanos};
 
-/// Most rounds of blocks this short fall between two timer ticks, even at 1,000 Hz in a guest, so a median is of
-/// undisturbed ones. Longer blocks find the same effects, with wider intervals.
-const BLOCK: Duration = Duration::from_micros(80);
-/// Untimed work before a block, so that the block does not time the worker's waking up.
-const LEAD_IN: Duration = Duration::from_micros(20);
 /// A block this long warms its own caches, and a spare one would cost too much.
 const SELF_WARMING: Duration = Duration::from_millis(100);
 /// Enough for a median, and to repay the round that was spent on warming up.
@@ -52,14 +48,12 @@ pub(super) fn sample(pair: &mut Pair, lane: &mut Lane, time: Duration, quota: Op
 }
 
 fn calibrate(pair: &mut Pair, quota: Option<Quota>) -> Result<Calibration, Fault> {
-    let each = [nanos_each(pair, Side::Host)?, nanos_each(pair, Side::Fenced)?];
-    let [host, fenced] = each.map(|nanos| operations_in(BLOCK, nanos));
+    let paces = [Pace::of(pair, Side::Host)?, Pace::of(pair, Side::Fenced)?];
+    let [host, fenced] = paces.map(|pace| pace.operations_in(BLOCK));
     // Equal blocks share their fixed costs equally, so they are only given up when one side is far slower.
-    let fenced = if (0.25..4.0).contains(&(each[1] / each[0])) { host } else { fenced };
-    // An operation that fills a block dwarfs the waking up, and a spare one would double the cost.
-    let lead_in = if host > 1 { LEAD_IN } else { Duration::ZERO };
-    let mut blocks = [host, fenced].map(|operations| Block { lead_in, ..Block::of(operations) });
-    let mut round = 2 * lead_in + Duration::from_nanos((host as f64 * each[0] + fenced as f64 * each[1]) as u64);
+    let fenced = if (0.25..4.0).contains(&(paces[1].nanos_each / paces[0].nanos_each)) { host } else { fenced };
+    let mut blocks = [host, fenced].map(|operations| Block { lead_in: paces[0].lead_in(), ..Block::of(operations) });
+    let mut round = paces[0].time_for(blocks[0]) + paces[1].time_for(blocks[1]);
     // Short blocks slip between a quota's stalls. The lead-in spends what was saved up while waiting.
     if let Some(Quota { period, .. }) = quota {
         blocks[0].at_least = period;
@@ -67,30 +61,6 @@ fn calibrate(pair: &mut Pair, quota: Option<Quota>) -> Result<Calibration, Fault
         round += period * (QUOTA_PERIODS + 2);
     }
     Ok(Calibration { blocks, round })
-}
-
-/// How many operations fill `time`. At least one.
-pub(super) fn operations_in(time: Duration, nanos_each: f64) -> u64 {
-    ((time.as_nanos() as f64 / nanos_each).round() as u64).max(1)
-}
-
-/// A rough time for one operation: the best of three blocks that are long enough to time.
-pub(super) fn nanos_each(pair: &mut Pair, side: Side) -> Result<f64, Fault> {
-    /// More than any real clock needs to tick; only a far worker's lie gets here.
-    const MOST_OPERATIONS: u64 = 1 << 32;
-    let (mut operations, mut long_enough) = (1, Vec::new());
-    while long_enough.len() < 3 && operations < MOST_OPERATIONS {
-        let timing = pair.time(side, Block::of(operations))?;
-        if timing.elapsed >= 5 * SELF_WARMING {
-            return Ok(timing.nanos_each());
-        } else if timing.elapsed >= BLOCK {
-            long_enough.push(timing.nanos_each());
-        } else {
-            operations *= 4;
-            long_enough.clear();
-        }
-    }
-    long_enough.into_iter().reduce(f64::min).ok_or_else(|| Fault::Broken("the worker's clock stands still".to_owned()))
 }
 
 /// `None` when a block took no time at all.

@@ -5,17 +5,18 @@ use std::time::Duration;
 use super::kind::Context;
 use super::link::Fault;
 use super::message::Block;
+use super::pace::Pace;
 use super::pair::Side;
 use super::schedule::Patience;
+use super::stats;
 use super::trial::Trial;
-use super::{paired, stats};
 use crate::record::{Millis, Protocol, Series};
 
 const CAPBENCH_OPERATIONS: u64 = 200_000;
 const CAPBENCH_SERIES: usize = 5;
 const LMBENCH_WARM_UP: Duration = Duration::from_secs(1);
 const LMBENCH_BATCHES: usize = 101;
-/// lmbench's shortest timing interval.
+/// lmbench's shortest timing interval. The slower side's batches are this long.
 const LMBENCH_BATCH: Duration = Duration::from_millis(5);
 /// One to warm the caches, and six for an interval on the cold start.
 const FEWEST_STARTS: usize = 7;
@@ -56,14 +57,11 @@ fn capbench(context: &Context, trial: &mut Trial, lane: usize) -> Option<Series>
 fn lmbench(context: &Context, trial: &mut Trial, lane: usize) -> Option<Series> {
     let (operations, batches) = trial.with_pair(context, Patience::PUBLISHED, |pair, trial| {
         trial.in_lane(lane, |lane| {
-            let mut slowest: f64 = 0.0;
-            for side in Side::BOTH {
-                pair.prepare(side, lane.probe)?;
-                slowest = slowest.max(paired::nanos_each(pair, side)?);
-            }
-            let asked = Block::of(paired::operations_in(LMBENCH_BATCH, slowest));
-            // As the worker rounds it.
-            let batch = Block::of(pair.time(Side::Host, asked)?.operations);
+            let mut pace = |side| pair.prepare(side, lane.probe).and_then(|()| Pace::of(pair, side));
+            let (host, fenced) = (pace(Side::Host)?, pace(Side::Fenced)?);
+            let operations = host.operations_in(LMBENCH_BATCH).min(fenced.operations_in(LMBENCH_BATCH));
+            // lmbench never sleeps between batches, so waking up is no part of one.
+            let batch = Block { lead_in: host.lead_in(), ..Block::of(operations) };
             let mut measure = |side| -> Result<Vec<Millis>, Fault> {
                 pair.time(side, Block { at_least: LMBENCH_WARM_UP, ..batch })?;
                 (0..LMBENCH_BATCHES).map(|_| Ok(pair.time(side, batch)?.elapsed.into())).collect()

@@ -11,8 +11,8 @@ use super::refusal::Refusal;
 use super::schedule::Patience;
 use super::selection::Stack;
 use super::shape::{self, Inspection};
-use super::stats;
-use crate::record::{ColdStart, Comparison, FenceRun, FenceShape, Gap, Millis, Phase};
+use super::{os, stats};
+use crate::record::{ColdStart, Comparison, FenceRun, FenceShape, Gap, Millis, Phase, Protocol};
 
 /// A silence shorter than this is the end of the time, not a hang.
 const SHORTEST_HANG: Duration = Duration::from_secs(1);
@@ -35,6 +35,10 @@ pub(super) struct Trial {
     refusal: Option<Refusal>,
     /// A probe took its worker with it, so the running pair is of no more use.
     pair_lost: bool,
+    /// Where the running pair starts the user's command.
+    start_cpu: Option<usize>,
+    /// The fence killed a worker that moved between CPUs, which says nothing about the command.
+    forbids_moving: bool,
 }
 
 impl Trial {
@@ -52,6 +56,8 @@ impl Trial {
             phases: Vec::new(),
             refusal: None,
             pair_lost: false,
+            start_cpu: None,
+            forbids_moving: false,
         }
     }
 
@@ -126,7 +132,9 @@ impl Trial {
         let began = Instant::now();
         fences.iter_mut().try_for_each(|fence| fence.raise(context, launch))?;
         let raising = began.elapsed();
-        let mut pair = Pair::start(context, launch, patience)?;
+        let unpinned = context.cpu.is_none() && context.options.protocol == Protocol::Paired;
+        self.start_cpu = os::current_cpu().filter(|_| unpinned && !self.forbids_moving);
+        let mut pair = Pair::start(context, launch, self.start_cpu, patience)?;
         let ready = pair.worker(Side::Fenced).start;
         if self.inspection.is_none() {
             self.inspection = Some(shape::inspect(context, &mut pair, fences, launch)?);
@@ -173,6 +181,7 @@ impl Trial {
         match work(lane) {
             Ok(value) => return Ok(Some(value)),
             Err(Fault::Refused(refusal)) => lane.refusal = Some(refusal),
+            Err(Fault::Killed) if self.start_cpu.is_some() => (self.forbids_moving, self.pair_lost) = (true, true),
             Err(fault @ Fault::Killed) => {
                 lane.refusal = Some(Refusal::denied(fault.to_string()));
                 self.pair_lost = true;

@@ -161,6 +161,19 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_lead_in_is_run_and_not_counted() {
+        let calls = std::rc::Rc::new(std::cell::Cell::new(0));
+        let counted = calls.clone();
+        let count = move || {
+            counted.set(counted.get() + 1);
+            Ok(())
+        };
+        let block = Block { lead_in: Duration::from_nanos(1), ..Block::of(10) };
+        assert_eq!(time(probe::repeating(count).unwrap().as_mut(), block).unwrap().operations, 10);
+        assert!(calls.get() > 10);
+    }
+
+    #[test]
     fn a_block_of_page_faults_holds_whole_mappings() {
         let kind = probe::kinds().find(|kind| kind.name == "page-fault").unwrap();
         let mut probe = (kind.prepare)(&mut Workspace::new(None)).unwrap();

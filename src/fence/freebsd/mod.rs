@@ -78,7 +78,6 @@ pub(super) fn observe(_: &Workspace) -> Observation {
     }
 }
 
-/// libc does this with cpuset_setaffinity(2).
 pub(super) fn die_with_parent(on: bool) -> io::Result<()> {
     control_self(libc::PROC_PDEATHSIG_CTL, if on { libc::SIGKILL } else { 0 })
 }

@@ -116,7 +116,7 @@ impl Probe for Runner {
     /// Left alone, the two workers settle on different CPUs, and the gap between those would pass for the fence's.
     fn settle(&mut self) {
         if let Some(cpu) = self.start_cpu {
-            // A fence that forbids the move only widens the interval.
+            // A fence that refuses the move only widens the interval.
             let _ = os::visit(cpu);
         }
     }

@@ -56,6 +56,17 @@ fn what_a_profile_forbids_is_denied_and_the_rest_is_measured() {
 }
 
 #[test]
+fn a_command_is_denied_only_for_its_own_calls() {
+    let scene = Scene::unprivileged();
+    let rule = json!({ "names": ["sched_setaffinity"], "action": "SCMP_ACT_KILL_PROCESS" });
+    let profile =
+        scene.write("profile.json", &json!({ "defaultAction": "SCMP_ACT_ALLOW", "syscalls": [rule] }).to_string());
+    scene
+        .fence(&["--fence", "seccomp", "--seccomp-profile", &profile, &time(2), "--", "true"])
+        .assert_measured("seccomp", "command");
+}
+
+#[test]
 fn a_bad_profile_is_named_with_its_fault() {
     let scene = Scene::new();
     let rule = |value| json!({ "name": "read", "action": "SCMP_ACT_LOG", "args": [{ "index": 0, "value": value, "op": "SCMP_CMP_EQ" }] });

@@ -43,7 +43,8 @@ impl Tool {
         let (patience, began) = (share.unwrap_or(PATIENCE).min(PATIENCE), Instant::now());
         self.run(words, patience, context.watch).map(|[output, _]| output).map_err(|error| {
             if patience < PATIENCE && began.elapsed() >= patience {
-                Refusal::failed(format!("{error:#}; it hangs, or needs a longer --time"))
+                let reason = format!("{error:#}; it hangs, or needs a longer --time");
+                Refusal { remedy: Some(remedy.to_owned()), ..Refusal::failed(reason) }
             } else {
                 Refusal::unavailable(format!("{error:#}"), remedy)
             }

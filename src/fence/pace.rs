@@ -1,0 +1,82 @@
+//! Roughly how fast a worker runs a probe, which sizes its blocks.
+
+use std::time::Duration;
+
+use super::link::Fault;
+use super::message::Block;
+use super::pair::{Pair, Side};
+
+/// Most rounds of blocks this short fall between two timer ticks, even at 1,000 Hz in a guest, so a median is of
+/// undisturbed ones. Longer blocks find the same effects, with wider intervals.
+pub(super) const BLOCK: Duration = Duration::from_micros(80);
+/// Untimed work before a block, so that the block does not time the worker's waking up.
+const LEAD_IN: Duration = Duration::from_micros(20);
+/// An operation this long is too dear to try three times.
+const DEAR: Duration = Duration::from_millis(500);
+/// More than any real clock needs to tick; only a far worker's lie gets here.
+const MOST_OPERATIONS: u64 = 1 << 32;
+
+#[derive(Clone, Copy)]
+pub(super) struct Pace {
+    pub nanos_each: f64,
+    /// The worker runs whole multiples of this many operations.
+    cycle: u64,
+}
+
+impl Pace {
+    /// The best of three blocks that are long enough to time.
+    pub fn of(pair: &mut Pair, side: Side) -> Result<Self, Fault> {
+        let (mut operations, mut cycle, mut long_enough) = (1, None, Vec::new());
+        while long_enough.len() < 3 && operations < MOST_OPERATIONS {
+            let timing = pair.time(side, Block::of(operations))?;
+            cycle.get_or_insert(timing.operations.min(MOST_OPERATIONS));
+            if timing.elapsed < BLOCK {
+                operations *= 4;
+                long_enough.clear();
+                continue;
+            }
+            long_enough.push(timing.nanos_each());
+            if timing.elapsed >= DEAR {
+                break;
+            }
+        }
+        let best = long_enough.into_iter().reduce(f64::min).zip(cycle);
+        let (nanos_each, cycle) = best.ok_or_else(|| Fault::Broken("the worker's clock stands still".to_owned()))?;
+        Ok(Self { nanos_each, cycle })
+    }
+
+    /// How many operations fill `time`. At least one cycle.
+    pub fn operations_in(self, time: Duration) -> u64 {
+        ((time.as_nanos() as f64 / self.nanos_each).round() as u64)
+            .clamp(1, MOST_OPERATIONS)
+            .next_multiple_of(self.cycle)
+    }
+
+    /// None for an operation that fills a block: it dwarfs the waking up, and a spare one would double the cost.
+    pub fn lead_in(self) -> Duration {
+        if self.operations_in(BLOCK) > 1 { LEAD_IN } else { Duration::ZERO }
+    }
+
+    /// With its lead-in.
+    pub fn time_for(self, block: Block) -> Duration {
+        let untimed = if block.lead_in.is_zero() { 0 } else { self.operations_in(block.lead_in) };
+        Duration::from_nanos(((untimed + block.operations) as f64 * self.nanos_each) as u64)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_block_is_sized_in_whole_cycles_and_a_slow_operation_gets_no_lead_in() {
+        let sized = |nanos_each, cycle| {
+            let pace = Pace { nanos_each, cycle };
+            let block = Block { lead_in: pace.lead_in(), ..Block::of(pace.operations_in(BLOCK)) };
+            (block.operations, pace.time_for(block).as_micros())
+        };
+        assert_eq!(sized(1000.0, 1), (80, 100));
+        assert_eq!(sized(20_000.0, 32), (32, 1280));
+        assert_eq!(sized(2_000_000.0, 1), (1, 2000));
+    }
+}
