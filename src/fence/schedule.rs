@@ -75,7 +75,9 @@ impl Schedule {
     /// Fences take turns, so that a change in the machine's mood touches all of them, `control` included.
     pub fn run(self, context: &Context, trials: &mut [Trial]) {
         let count = trials.len() as u32;
-        let allowance = |trial: &Trial| (UNBOUNDED_TIME_PER_PROBE * trial.lanes.len() as u32).max(DEFAULT_TIME / count);
+        // The other half is for the layers.
+        let shared = if context.options.explain { DEFAULT_TIME / 2 } else { DEFAULT_TIME };
+        let allowance = |trial: &Trial| (UNBOUNDED_TIME_PER_PROBE * trial.lanes.len() as u32).max(shared / count);
         while !context.watch.stop_requested() {
             let fraction = match self.deadline {
                 Some(deadline) => self.began.elapsed().div_duration_f64(deadline - self.began),
