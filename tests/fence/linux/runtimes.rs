@@ -91,6 +91,23 @@ fn docker_is_reached_through_docker_host_and_keeps_nothing() {
 }
 
 #[test]
+fn a_removal_that_docker_refuses_at_first_is_seen_through() {
+    let mut scene = Scene::new();
+    let Some(dockerd) = Dockerd::start() else { return };
+    scene.docker_host = Some(dockerd.host.clone());
+    let refuse_once =
+        "[ \"$3\" != rmi ] || [ -e refused ] || { echo 'already in progress' | tee refused >&2; exit 1; }";
+    let real = which::which("docker").unwrap();
+    let shim = scene.write("docker", &format!("#!/bin/sh\n{refuse_once}\nexec {} \"$@\"", real.display()));
+    std::fs::set_permissions(shim, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    let mut command = scene.command(&["fence", "--format=json", "--fence=docker", "--probe=call", &time(5)]);
+    let output = command.env("PATH", format!("{}:/usr/bin:/bin", scene.path("").display())).output().unwrap();
+    assert!(scene.path("cwd/refused").exists() && !Run::of(&output).stderr.contains("in progress"), "{output:?}");
+    scene.assert_nothing_left();
+    dockerd.assert_empty();
+}
+
+#[test]
 fn a_command_keeps_its_files_and_its_user_in_every_runtime() {
     let mut scene = Scene::unprivileged();
     let Some(dockerd) = Dockerd::start() else { return };

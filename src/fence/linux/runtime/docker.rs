@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
 use nix::sys::resource::{Resource, getrlimit};
@@ -26,6 +27,7 @@ pub(super) const RUN: [&str; 6] =
 /// A file in the run's directory with the daemon's address, so that `clean` asks the same daemon.
 const NOTE: &str = "docker-host";
 const LABEL: &str = "isoprof.run";
+const LONGEST_REMOVAL: Duration = Duration::from_secs(10);
 const REMEDY: &str = "start dockerd on this machine, join the docker group, or set DOCKER_HOST";
 
 struct Docker {
@@ -135,14 +137,27 @@ pub(super) fn sweep(run_dir: &RunDir) -> Result<Vec<String>> {
         return Ok(Vec::new());
     };
     let docker = Tool::find("docker", "Docker")?.with(["--host", &address]);
+    let containers = ["ps", "--all", "--quiet", &format!("--filter=label={LABEL}={}", run_dir.name())];
+    let images = ["images", "--format={{.Repository}}:{{.Tag}}", run_dir.name()];
+    let mut removed = remove_listed(&docker, "container", &containers, &["rm", "--force"])?;
+    removed.extend(remove_listed(&docker, "image", &images, &["rmi"])?);
+    Ok(removed)
+}
+
+/// The daemon refuses to remove a container that it is removing already, so a refusal counts only if the thing stays.
+fn remove_listed(docker: &Tool, kind: &str, list: &[&str], remove: &[&str]) -> Result<Vec<String>> {
     let mut removed = Vec::new();
-    for id in docker.tidy(&["ps", "--all", "--quiet", &format!("--filter=label={LABEL}={}", run_dir.name())])?.lines() {
-        docker.tidy(&["rm", "--force", id])?;
-        removed.push(format!("docker container {id}"));
-    }
-    for image in docker.tidy(&["images", "--format={{.Repository}}:{{.Tag}}", run_dir.name()])?.lines() {
-        docker.tidy(&["rmi", image])?;
-        removed.push(format!("docker image {image}"));
+    for name in docker.tidy(list)?.lines() {
+        let began = Instant::now();
+        while let Err(error) = docker.tidy(&[remove, &[name]].concat()) {
+            if !docker.tidy(list)?.lines().any(|listed| listed == name) {
+                break;
+            } else if began.elapsed() > LONGEST_REMOVAL {
+                return Err(error);
+            }
+            std::thread::sleep(Duration::from_millis(100));
+        }
+        removed.push(format!("docker {kind} {name}"));
     }
     Ok(removed)
 }
