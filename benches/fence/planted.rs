@@ -39,8 +39,9 @@ pub fn relay(percent: &str, worker: &[String]) {
     replies.by_ref().take(2).for_each(|greeting| println!("{greeting}"));
     for line in std::io::stdin().lines().map_while(Result::ok) {
         let mut request: Value = serde_json::from_str(&line).expect("a request");
-        // Whole hundreds, so that 1% more is exact.
-        let hundreds = request.pointer("/Time/operations").and_then(Value::as_u64).map(|asked| asked.div_ceil(100));
+        // Whole hundreds, so that 1% more is exact. With nothing to plant, the block stays as long as the host's.
+        let asked = request.pointer("/Time/operations").and_then(Value::as_u64);
+        let hundreds = asked.filter(|_| percent != 100).map(|asked| asked.div_ceil(100));
         if let Some(hundreds) = hundreds {
             request["Time"]["operations"] = (hundreds * percent).into();
         }

@@ -10,7 +10,8 @@ use super::pair::{Pair, Side};
 /// undisturbed ones. Longer blocks find the same effects, with wider intervals.
 pub(super) const BLOCK: Duration = Duration::from_micros(80);
 /// Untimed work before a block, so that the block does not time the worker's waking up.
-const LEAD_IN: Duration = Duration::from_micros(20);
+const SHORTEST_LEAD_IN: Duration = Duration::from_micros(20);
+const LONGEST_LEAD_IN: Duration = Duration::from_millis(1);
 /// An operation this long is too dear to try three times.
 const DEAR: Duration = Duration::from_millis(500);
 /// More than any real clock needs to tick; only a far worker's lie gets here.
@@ -52,9 +53,11 @@ impl Pace {
             .next_multiple_of(self.cycle)
     }
 
-    /// None for an operation that fills a block: it dwarfs the waking up, and a spare one would double the cost.
-    pub fn lead_in(self) -> Duration {
-        if self.operations_in(BLOCK) > 1 { LEAD_IN } else { Duration::ZERO }
+    /// A fence that is slow to start, such as gVisor, also leaves the caches cold after its turn, and has time to spare.
+    /// An operation that fills a block gets none: it dwarfs the waking up, and a spare one would double the cost.
+    pub fn lead_in(self, start_cost: Duration) -> Duration {
+        let lead_in = (start_cost / 250).clamp(SHORTEST_LEAD_IN, LONGEST_LEAD_IN);
+        if self.operations_in(BLOCK) > 1 { lead_in } else { Duration::ZERO }
     }
 
     /// With its lead-in.
@@ -72,11 +75,12 @@ mod tests {
     fn a_block_is_sized_in_whole_cycles_and_a_slow_operation_gets_no_lead_in() {
         let sized = |nanos_each, cycle| {
             let pace = Pace { nanos_each, cycle };
-            let block = Block { lead_in: pace.lead_in(), ..Block::of(pace.operations_in(BLOCK)) };
+            let block = Block { lead_in: pace.lead_in(Duration::ZERO), ..Block::of(pace.operations_in(BLOCK)) };
             (block.operations, pace.time_for(block).as_micros())
         };
         assert_eq!(sized(1000.0, 1), (80, 100));
         assert_eq!(sized(20_000.0, 32), (32, 1280));
         assert_eq!(sized(2_000_000.0, 1), (1, 2000));
+        assert_eq!(Pace { nanos_each: 1000.0, cycle: 1 }.lead_in(Duration::from_secs(1)), LONGEST_LEAD_IN);
     }
 }

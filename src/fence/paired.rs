@@ -52,7 +52,8 @@ fn calibrate(pair: &mut Pair, quota: Option<Quota>) -> Result<Calibration, Fault
     let [host, fenced] = paces.map(|pace| pace.operations_in(BLOCK));
     // Equal blocks share their fixed costs equally, so they are only given up when one side is far slower.
     let fenced = if (0.25..4.0).contains(&(paces[1].nanos_each / paces[0].nanos_each)) { host } else { fenced };
-    let mut blocks = [host, fenced].map(|operations| Block { lead_in: paces[0].lead_in(), ..Block::of(operations) });
+    let lead_in = paces[0].lead_in(pair.worker(Side::Fenced).start);
+    let mut blocks = [host, fenced].map(|operations| Block { lead_in, ..Block::of(operations) });
     let mut round = paces[0].time_for(blocks[0]) + paces[1].time_for(blocks[1]);
     // Short blocks slip between a quota's stalls. The lead-in spends what was saved up while waiting.
     if let Some(Quota { period, .. }) = quota {

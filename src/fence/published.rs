@@ -61,7 +61,7 @@ fn lmbench(context: &Context, trial: &mut Trial, lane: usize) -> Option<Series> 
             let (host, fenced) = (pace(Side::Host)?, pace(Side::Fenced)?);
             let operations = host.operations_in(LMBENCH_BATCH).min(fenced.operations_in(LMBENCH_BATCH));
             // lmbench never sleeps between batches, so waking up is no part of one.
-            let batch = Block { lead_in: host.lead_in(), ..Block::of(operations) };
+            let batch = Block { lead_in: host.lead_in(pair.worker(Side::Fenced).start), ..Block::of(operations) };
             let mut measure = |side| -> Result<Vec<Millis>, Fault> {
                 pair.time(side, Block { at_least: LMBENCH_WARM_UP, ..batch })?;
                 (0..LMBENCH_BATCHES).map(|_| Ok(pair.time(side, batch)?.elapsed.into())).collect()
