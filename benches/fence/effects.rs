@@ -1,4 +1,4 @@
-//! Effects that Linux is known to have, and their causes. It needs root and podman, and fails if one is missed.
+//! Effects that Linux is known to have, and their causes. It needs root, podman and runsc, and fails if one is missed.
 
 use crate::{fence, overhead, result};
 
@@ -19,6 +19,10 @@ pub fn find() {
         println!("{name} {probe}: {centre:+.2}% ({low:+.2} to {high:+.2}), {}", result["verdict"]);
         assert!(if slower { low > 1.0 } else { low < 1.0 && high > -1.0 }, "that is not the known effect");
     }
+    // gVisor's clock is slow to read at first, which would pass for a cost of plain computation.
+    let [centre, low, high] = overhead(result(&fence(&["--fence", "gvisor", "--probe", "call"]), "gvisor", "call"));
+    println!("gvisor call: {centre:+.2}% ({low:+.2} to {high:+.2})");
+    assert!(low < 5.0, "gVisor runs a function call natively");
     let causes: [(&[&str], &str); 3] = [
         (&["--fence", "podman", "--probe", "syscall"], "seccomp"),
         (&["--fence", "namespaces+overlayfs", "--probe", "io"], "overlayfs"),

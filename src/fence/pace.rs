@@ -8,7 +8,10 @@ use super::pair::{Pair, Side};
 
 /// Most rounds of blocks this short fall between two timer ticks, even at 1,000 Hz in a guest, so a median is of
 /// undisturbed ones. Longer blocks find the same effects, with wider intervals.
-pub(super) const BLOCK: Duration = Duration::from_micros(80);
+const BLOCK: Duration = Duration::from_micros(80);
+/// A block is at least this many readings of the clock long, up to a limit. In a young gVisor each takes tens of µs.
+const READINGS_PER_BLOCK: u32 = 200;
+const LONGEST_BLOCK: Duration = Duration::from_millis(10);
 /// Untimed work before a block, so that the block does not time the worker's waking up.
 const SHORTEST_LEAD_IN: Duration = Duration::from_micros(20);
 const LONGEST_LEAD_IN: Duration = Duration::from_millis(1);
@@ -20,6 +23,8 @@ const MOST_OPERATIONS: u64 = 1 << 32;
 #[derive(Clone, Copy)]
 pub(super) struct Pace {
     pub nanos_each: f64,
+    /// The shortest block that this worker's clock can time.
+    pub block: Duration,
     /// The worker runs whole multiples of this many operations.
     cycle: u64,
 }
@@ -27,11 +32,16 @@ pub(super) struct Pace {
 impl Pace {
     /// The best of three blocks that are long enough to time.
     pub fn of(pair: &mut Pair, side: Side) -> Result<Self, Fault> {
+        let mut reading = LONGEST_BLOCK / READINGS_PER_BLOCK;
+        for _ in 0..3 {
+            reading = reading.min(pair.time(side, Block::of(0))?.elapsed);
+        }
+        let block = BLOCK.max(reading * READINGS_PER_BLOCK);
         let (mut operations, mut cycle, mut long_enough) = (1, None, Vec::new());
         while long_enough.len() < 3 && operations < MOST_OPERATIONS {
             let timing = pair.time(side, Block::of(operations))?;
             cycle.get_or_insert(timing.operations.min(MOST_OPERATIONS));
-            if timing.elapsed < BLOCK {
+            if timing.elapsed < block {
                 operations *= 4;
                 long_enough.clear();
                 continue;
@@ -43,7 +53,7 @@ impl Pace {
         }
         let best = long_enough.into_iter().reduce(f64::min).zip(cycle);
         let (nanos_each, cycle) = best.ok_or_else(|| Fault::Broken("the worker's clock stands still".to_owned()))?;
-        Ok(Self { nanos_each, cycle })
+        Ok(Self { nanos_each, block, cycle })
     }
 
     /// How many operations fill `time`. At least one cycle.
@@ -74,13 +84,16 @@ mod tests {
     #[test]
     fn a_block_is_sized_in_whole_cycles_and_a_slow_operation_gets_no_lead_in() {
         let sized = |nanos_each, cycle| {
-            let pace = Pace { nanos_each, cycle };
+            let pace = Pace { nanos_each, block: BLOCK, cycle };
             let block = Block { lead_in: pace.lead_in(Duration::ZERO), ..Block::of(pace.operations_in(BLOCK)) };
             (block.operations, pace.time_for(block).as_micros())
         };
         assert_eq!(sized(1000.0, 1), (80, 100));
         assert_eq!(sized(20_000.0, 32), (32, 1280));
         assert_eq!(sized(2_000_000.0, 1), (1, 2000));
-        assert_eq!(Pace { nanos_each: 1000.0, cycle: 1 }.lead_in(Duration::from_secs(1)), LONGEST_LEAD_IN);
+        assert_eq!(
+            Pace { nanos_each: 1000.0, block: BLOCK, cycle: 1 }.lead_in(Duration::from_secs(1)),
+            LONGEST_LEAD_IN
+        );
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::lane::{Calibration, Lane};
 use super::link::Fault;
 use super::message::{Block, Quota, Timing};
-use super::pace::{BLOCK, Pace};
+use super::pace::Pace;
 use super::pair::{Pair, Side};
 use super::stats;
 use crate::record::{self, Nanos};
@@ -49,7 +49,7 @@ pub(super) fn sample(pair: &mut Pair, lane: &mut Lane, time: Duration, quota: Op
 
 fn calibrate(pair: &mut Pair, quota: Option<Quota>) -> Result<Calibration, Fault> {
     let paces = [Pace::of(pair, Side::Host)?, Pace::of(pair, Side::Fenced)?];
-    let [host, fenced] = paces.map(|pace| pace.operations_in(BLOCK));
+    let [host, fenced] = paces.map(|pace| pace.operations_in(paces[0].block.max(paces[1].block)));
     // Equal blocks share their fixed costs equally, so they are only given up when one side is far slower.
     let fenced = if (0.25..4.0).contains(&(paces[1].nanos_each / paces[0].nanos_each)) { host } else { fenced };
     let lead_in = paces[0].lead_in(pair.worker(Side::Fenced).start);
