@@ -36,7 +36,7 @@ impl Pace {
         for _ in 0..3 {
             reading = reading.min(pair.time(side, Block::of(0))?.elapsed);
         }
-        let block = BLOCK.max(reading * READINGS_PER_BLOCK);
+        let block = if pair.clock_may_slow { LONGEST_BLOCK } else { BLOCK.max(reading * READINGS_PER_BLOCK) };
         let (mut operations, mut cycle, mut long_enough) = (1, None, Vec::new());
         while long_enough.len() < 3 && operations < MOST_OPERATIONS {
             let timing = pair.time(side, Block::of(operations))?;

@@ -92,6 +92,8 @@ fn user_command(context: &Context, launch: &Launch, start_cpu: Option<usize>) ->
 pub(super) struct Pair<'a> {
     workers: [Worker<'a>; 2],
     patience: Patience,
+    /// gVisor's clock is slow to read only while the sandbox is young, so one look at it is no guide.
+    pub clock_may_slow: bool,
 }
 
 impl<'a> Pair<'a> {
@@ -111,7 +113,7 @@ impl<'a> Pair<'a> {
         if order[0] == Side::Fenced {
             workers.reverse();
         }
-        Ok(Self { workers, patience })
+        Ok(Self { workers, patience, clock_may_slow: fenced.launcher == Launcher::Sandbox })
     }
 
     pub fn worker(&self, side: Side) -> &Worker<'a> {
