@@ -1,5 +1,7 @@
 //! The samples of one probe in one fence, and the result that they add up to.
 
+use std::time::Duration;
+
 use super::message::{Block, Usage};
 use super::refusal::Refusal;
 use super::stats::{self, Estimate};
@@ -20,7 +22,9 @@ pub(super) struct Lane {
 pub(super) struct Calibration {
     pub blocks: [Block; 2],
     /// About how long both blocks take together.
-    pub round: std::time::Duration,
+    pub round: Duration,
+    /// How long the host's block was meant to be.
+    pub length: Duration,
 }
 
 impl Lane {

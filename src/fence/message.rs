@@ -61,6 +61,10 @@ pub(super) struct Ready {
     pub proof: Vec<String>,
     pub pinned: bool,
     pub relocated: bool,
+    /// As the worker itself knows it.
+    pub pid: u32,
+    /// What one reading of the clock costs.
+    pub clock_reading: Duration,
 }
 
 /// What is in force around a worker.

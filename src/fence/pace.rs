@@ -20,11 +20,16 @@ const DEAR: Duration = Duration::from_millis(500);
 /// More than any real clock needs to tick; only a far worker's lie gets here.
 const MOST_OPERATIONS: u64 = 1 << 32;
 
+/// The shortest block that both workers' clocks can time. They were read as the workers started, when gVisor's is
+/// at its slowest.
+pub(super) fn shortest_block(pair: &Pair) -> Duration {
+    let [host, fenced] = Side::BOTH.map(|side| pair.worker(side).ready.clock_reading);
+    host.max(fenced).saturating_mul(READINGS_PER_BLOCK).clamp(BLOCK, LONGEST_BLOCK)
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Pace {
     pub nanos_each: f64,
-    /// The shortest block that this worker's clock can time.
-    pub block: Duration,
     /// The worker runs whole multiples of this many operations.
     cycle: u64,
 }
@@ -32,11 +37,7 @@ pub(super) struct Pace {
 impl Pace {
     /// The best of three blocks that are long enough to time.
     pub fn of(pair: &mut Pair, side: Side) -> Result<Self, Fault> {
-        let mut reading = LONGEST_BLOCK / READINGS_PER_BLOCK;
-        for _ in 0..3 {
-            reading = reading.min(pair.time(side, Block::of(0))?.elapsed);
-        }
-        let block = if pair.clock_may_slow { LONGEST_BLOCK } else { BLOCK.max(reading * READINGS_PER_BLOCK) };
+        let block = shortest_block(pair);
         let (mut operations, mut cycle, mut long_enough) = (1, None, Vec::new());
         while long_enough.len() < 3 && operations < MOST_OPERATIONS {
             let timing = pair.time(side, Block::of(operations))?;
@@ -53,7 +54,7 @@ impl Pace {
         }
         let best = long_enough.into_iter().reduce(f64::min).zip(cycle);
         let (nanos_each, cycle) = best.ok_or_else(|| Fault::Broken("the worker's clock stands still".to_owned()))?;
-        Ok(Self { nanos_each, block, cycle })
+        Ok(Self { nanos_each, cycle })
     }
 
     /// How many operations fill `time`. At least one cycle.
@@ -84,16 +85,13 @@ mod tests {
     #[test]
     fn a_block_is_sized_in_whole_cycles_and_a_slow_operation_gets_no_lead_in() {
         let sized = |nanos_each, cycle| {
-            let pace = Pace { nanos_each, block: BLOCK, cycle };
+            let pace = Pace { nanos_each, cycle };
             let block = Block { lead_in: pace.lead_in(Duration::ZERO), ..Block::of(pace.operations_in(BLOCK)) };
             (block.operations, pace.time_for(block).as_micros())
         };
         assert_eq!(sized(1000.0, 1), (80, 100));
         assert_eq!(sized(20_000.0, 32), (32, 1280));
         assert_eq!(sized(2_000_000.0, 1), (1, 2000));
-        assert_eq!(
-            Pace { nanos_each: 1000.0, block: BLOCK, cycle: 1 }.lead_in(Duration::from_secs(1)),
-            LONGEST_LEAD_IN
-        );
+        assert_eq!(Pace { nanos_each: 1000.0, cycle: 1 }.lead_in(Duration::from_secs(1)), LONGEST_LEAD_IN);
     }
 }

@@ -92,8 +92,6 @@ fn user_command(context: &Context, launch: &Launch, start_cpu: Option<usize>) ->
 pub(super) struct Pair<'a> {
     workers: [Worker<'a>; 2],
     patience: Patience,
-    /// gVisor's clock is slow to read only while the sandbox is young, so one look at it is no guide.
-    pub clock_may_slow: bool,
 }
 
 impl<'a> Pair<'a> {
@@ -113,7 +111,7 @@ impl<'a> Pair<'a> {
         if order[0] == Side::Fenced {
             workers.reverse();
         }
-        Ok(Self { workers, patience, clock_may_slow: fenced.launcher == Launcher::Sandbox })
+        Ok(Self { workers, patience })
     }
 
     pub fn worker(&self, side: Side) -> &Worker<'a> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::lane::{Calibration, Lane};
 use super::link::Fault;
 use super::message::{Block, Quota, Timing};
-use super::pace::Pace;
+use super::pace::{Pace, shortest_block};
 use super::pair::{Pair, Side};
 use super::stats;
 use crate::record::{self, Nanos};
@@ -24,9 +24,10 @@ pub(super) fn sample(pair: &mut Pair, lane: &mut Lane, time: Duration, quota: Op
     for side in if lane.blocks.is_none() { Side::BOTH } else { Side::shuffled() } {
         pair.prepare(side, lane.probe)?;
     }
-    let Calibration { blocks, round } = match lane.blocks {
-        Some(calibration) => calibration,
-        None => *lane.blocks.insert(calibrate(pair, quota)?),
+    let Calibration { blocks, round, .. } = match lane.blocks {
+        // Unless this pair's clock is far slower to read than the first one's.
+        Some(calibration) if shortest_block(pair) < 2 * calibration.length => calibration,
+        _ => *lane.blocks.insert(calibrate(pair, quota)?),
     };
     let mut play_round = || -> Result<[Timing; 2], Fault> {
         let order = Side::shuffled();
@@ -49,7 +50,8 @@ pub(super) fn sample(pair: &mut Pair, lane: &mut Lane, time: Duration, quota: Op
 
 fn calibrate(pair: &mut Pair, quota: Option<Quota>) -> Result<Calibration, Fault> {
     let paces = [Pace::of(pair, Side::Host)?, Pace::of(pair, Side::Fenced)?];
-    let [host, fenced] = paces.map(|pace| pace.operations_in(paces[0].block.max(paces[1].block)));
+    let length = shortest_block(pair);
+    let [host, fenced] = paces.map(|pace| pace.operations_in(length));
     // Equal blocks share their fixed costs equally, so they are only given up when one side is far slower.
     let fenced = if (0.25..4.0).contains(&(paces[1].nanos_each / paces[0].nanos_each)) { host } else { fenced };
     let lead_in = paces[0].lead_in(pair.worker(Side::Fenced).start);
@@ -61,7 +63,7 @@ fn calibrate(pair: &mut Pair, quota: Option<Quota>) -> Result<Calibration, Fault
         blocks[1] = Block { lead_in: period, at_least: period * QUOTA_PERIODS, ..blocks[1] };
         round += period * (QUOTA_PERIODS + 2);
     }
-    Ok(Calibration { blocks, round })
+    Ok(Calibration { blocks, round, length })
 }
 
 /// `None` when a block took no time at all.

@@ -16,6 +16,23 @@ pub(super) struct Inspection {
     pub throttle: Option<Quota>,
 }
 
+/// The processes of a pair that is waiting for work.
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+pub(super) struct Idle {
+    pub host: u32,
+    pub launcher: u32,
+    /// The fenced worker's id, as it knows it.
+    pub worker: u32,
+    /// See [`Fence::process_mark`].
+    pub marks: Vec<String>,
+}
+
+impl Idle {
+    /// What was weighed would be a client, such as ssh or `docker exec`, and not the fence.
+    #[cfg(not(target_os = "macos"))]
+    pub const OUT_OF_SIGHT: &str = "the worker does not descend from the wrapper, so the fence's processes are unknown";
+}
+
 impl Inspection {
     pub fn differs(&self, fact: &str) -> bool {
         self.shape.differences.iter().any(|difference| difference.what == fact)
@@ -39,9 +56,12 @@ pub(super) fn inspect(
     if launch.launcher == Launcher::None {
         shape.gaps.push(Gap::absent("idle_memory_bytes", "it keeps no process, and kernel memory is not counted"));
     } else {
-        let marks: Vec<_> = fences.iter().filter_map(|fence| fence.process_mark()).collect();
+        let marks = fences.iter().filter_map(|fence| fence.process_mark()).collect();
         let [host, launcher] = Side::BOTH.map(|side| pair.worker(side).link.pid());
-        os::weigh_idle_processes(host, launcher, &marks, &mut shape);
+        os::weigh_idle_processes(
+            &Idle { host, launcher, worker: pair.worker(Side::Fenced).ready.pid, marks },
+            &mut shape,
+        );
     }
     let (host, inside) = (pair.observe(Side::Host)?, pair.observe(Side::Fenced)?);
     if context.times_a_command() && launch.launcher == Launcher::Wrapper && gains_root(&host, &inside) {
@@ -60,7 +80,7 @@ pub(super) fn inspect(
         note("shares_host_cpu", "the worker does not share the host's CPU, so the gap is not the fence's alone");
     }
     if worker.ready.relocated {
-        note("results", "the scratch directory was out of reach, so io and open used the worker's own file system");
+        note("results", "the scratch directory was out of reach, so the worker made one on its own file system");
     }
     if !worker.link.banner.is_empty() {
         note("*", &format!("before the worker started, its launcher printed: {}", worker.link.banner));

@@ -97,7 +97,8 @@ impl Worker {
         for step in setup.steps {
             ready.proof.extend(step.take(&mut self.workspace)?);
         }
-        Ok(ready)
+        let clock_reading = (0..3).map(|_| Instant::now().elapsed()).min().unwrap_or_default();
+        Ok(Ready { pid: std::process::id(), clock_reading, ..ready })
     }
 }
 

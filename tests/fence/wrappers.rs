@@ -36,6 +36,21 @@ fn a_worker_on_another_machine_is_marked() {
 }
 
 #[test]
+fn a_wrapper_that_only_relays_has_no_idle_memory() {
+    let scene = Scene::new();
+    // The worker is orphaned, as if a daemon had started it.
+    let relay = r#"exec 3<&0 4>&1; ("$@" <&3 &) | cat >&4"#;
+    for (script, is_weighed) in [(relay, false), (r#""$@" | cat"#, true)] {
+        let wrap = format!("box=sh {}", scene.write("wrapper", script));
+        let run = scene.fence(&["--wrap", &wrap, "--probe", "call", &time(2)]);
+        run.assert_measured("box", "call");
+        let shape = run.shape("box");
+        assert_eq!(shape["gaps"].to_string().contains("does not descend"), !is_weighed, "{shape}");
+        assert!(is_weighed || shape["idle_memory_bytes"].is_null());
+    }
+}
+
+#[test]
 fn a_broken_wrapper_gets_a_reason_and_the_other_results_are_kept() {
     let scene = Scene::new();
     let cases = [

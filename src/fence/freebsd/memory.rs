@@ -1,16 +1,23 @@
 //! The memory that an idle fence holds in processes.
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 
+use crate::fence::shape::Idle;
 use crate::jail::{Process, processes};
 use crate::record::{Bytes, FenceShape, Gap};
 
 const FIELD: &str = "idle_memory_bytes";
 
 /// The launcher and its descendants, less one plain worker.
-pub(in crate::fence) fn weigh_idle_processes(host: u32, launcher: u32, _marks: &[String], shape: &mut FenceShape) {
-    let weighed = processes().map(|all| Bytes(family(&all, launcher).0.saturating_sub(family(&all, host).0)));
-    record(weighed, shape);
+pub(in crate::fence) fn weigh_idle_processes(idle: &Idle, shape: &mut FenceShape) {
+    let weigh = |all: Vec<Process>| {
+        let [host, fenced] = [idle.host, idle.launcher].map(|pid| family(&all, pid));
+        ensure!(fenced.iter().any(|process| process.pid == idle.worker), Idle::OUT_OF_SIGHT);
+        ensure!(fenced.len() > 1, "it keeps no process beside the worker, and kernel memory is not counted");
+        let [host, fenced] = [host, fenced].map(|family| family.iter().map(|process| process.resident.0).sum::<u64>());
+        fenced.checked_sub(host).map(Bytes).context("its processes hold too little to tell from a plain worker")
+    };
+    record(processes().and_then(weigh), shape);
 }
 
 /// What runs in a booted jail, less the worker.
@@ -20,10 +27,10 @@ pub(super) fn weigh_services(jid: i32, shape: &mut FenceShape) {
     record(processes().map(|all| all.iter().filter(is_service).map(|process| process.resident).sum()), shape);
 }
 
-fn family(all: &[Process], pid: u32) -> Bytes {
-    let own = all.iter().filter(|process| process.pid == pid).map(|process| process.resident);
-    let children = all.iter().filter(|process| process.parent == pid).map(|child| family(all, child.pid));
-    own.chain(children).sum()
+fn family(all: &[Process], pid: u32) -> Vec<&Process> {
+    let own = all.iter().filter(|process| process.pid == pid);
+    let children = all.iter().filter(|process| process.parent == pid).flat_map(|child| family(all, child.pid));
+    own.chain(children).collect()
 }
 
 fn record(weighed: Result<Bytes>, shape: &mut FenceShape) {

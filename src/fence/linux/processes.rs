@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use procfs::process::Process;
 
+use crate::fence::shape::Idle;
 use crate::record::{Bytes, FenceShape, Gap};
 
 /// One line of the process table.
@@ -31,8 +32,14 @@ fn proportional_memory(pid: i32) -> Option<u64> {
     rollup.memory_map_rollup.iter().find_map(|map| map.extension.map.get("Pss").copied())
 }
 
+/// The id by which a process knows itself, in its own pid namespace.
+fn own_id(pid: i32) -> Option<i32> {
+    Process::new(pid).ok()?.status().ok()?.nspid?.pop()
+}
+
 /// Sets the memory of the launcher, the marked processes and all that they started, less that of the host's worker.
-pub(in crate::fence) fn weigh_idle_processes(host: u32, launcher: u32, marks: &[String], shape: &mut FenceShape) {
+pub(in crate::fence) fn weigh_idle_processes(idle: &Idle, shape: &mut FenceShape) {
+    let Idle { host, launcher, worker, ref marks } = *idle;
     let all = running();
     let is_root = |p: &&Running| p.pid == launcher as i32 || marks.iter().any(|mark| p.command_line.contains(mark));
     let mut family: BTreeSet<_> = all.iter().filter(is_root).map(|process| process.pid).collect();
@@ -41,10 +48,10 @@ pub(in crate::fence) fn weigh_idle_processes(host: u32, launcher: u32, marks: &[
     }
     let total: Option<u64> = family.iter().map(|&pid| proportional_memory(pid)).sum();
     let beyond = total.zip(proportional_memory(host as i32)).map(|(total, worker)| total.checked_sub(worker));
+    let has_worker = family.iter().any(|&pid| own_id(pid).unwrap_or(pid) == worker as i32);
     let reason = match beyond {
-        _ if family.len() < 2 => {
-            "it keeps no process beside the worker on this machine, and kernel memory is not counted"
-        }
+        _ if marks.is_empty() && !has_worker => Idle::OUT_OF_SIGHT,
+        _ if family.len() < 2 => "it keeps no process beside the worker, and kernel memory is not counted",
         None => "the memory of some of its processes can only be read by root",
         Some(None) => "its processes hold too little to tell from a plain worker",
         Some(Some(bytes)) => {

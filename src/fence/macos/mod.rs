@@ -11,6 +11,7 @@ use super::explain::Layer;
 use super::kind::Kind;
 use super::message::Observation;
 use super::probe::{MACH_PORT, ProbeKind};
+use super::shape::Idle;
 use super::workspace::Workspace;
 use crate::record::{FenceShape, Gap};
 use crate::scratch::RunDir;
@@ -60,7 +61,7 @@ pub(super) fn sweep(_: &RunDir) -> Result<Vec<String>> {
     Ok(Vec::new())
 }
 
-pub(super) fn weigh_idle_processes(_host: u32, _launcher: u32, _marks: &[String], shape: &mut FenceShape) {
+pub(super) fn weigh_idle_processes(_: &Idle, shape: &mut FenceShape) {
     shape.gaps.push(Gap::absent("idle_memory_bytes", "it is not measured on macOS"));
 }
 
