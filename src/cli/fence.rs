@@ -57,8 +57,8 @@ pub(super) struct FenceArgs {
     /// A Docker or Podman profile for the seccomp fence
     #[arg(long, value_name = "FILE", help_heading = "Linux fences")]
     seccomp_profile: Option<PathBuf>,
-    /// A quota for the cgroup fence, in percent of one CPU
-    #[arg(long, value_name = "PERCENT", value_parser = percent, help_heading = "Linux fences")]
+    /// A quota for the cgroup fence, in percent of one CPU, such as 50%
+    #[arg(long, value_name = "PERCENT", value_parser = quota, help_heading = "Linux fences")]
     cpu_quota: Option<f64>,
     /// Root the jail in a new child of DATASET or a clone of SNAPSHOT, rolled back before every series
     #[arg(long, value_name = "DATASET[@SNAPSHOT]", help_heading = "FreeBSD jails")]
@@ -113,6 +113,12 @@ fn duration(text: &str) -> Result<Duration, String> {
 
 fn percent(text: &str) -> Result<f64, String> {
     text.trim().trim_end_matches('%').trim().parse().map_err(|_| "write a percentage such as 2.5%".to_owned())
+}
+
+/// A bare 2 could be meant as 2% or, as Docker's --cpus takes it, as two CPUs.
+fn quota(text: &str) -> Result<f64, String> {
+    let advice = "write it in percent of one CPU, such as 50% for half of one or 200% for two";
+    percent(text).ok().filter(|_| text.trim().ends_with('%')).ok_or_else(|| advice.to_owned())
 }
 
 fn protocol() -> impl TypedValueParser<Value = Protocol> {

@@ -11,17 +11,24 @@ pub(super) fn current_cpu() -> Option<usize> {
     sched_getcpu().ok()
 }
 
-pub(super) fn pin(cpu: usize) -> io::Result<()> {
+pub(super) fn pin(cpus: &[usize]) -> io::Result<()> {
     let mut only = CpuSet::new();
-    only.set(cpu)?;
+    cpus.iter().try_for_each(|&cpu| only.set(cpu))?;
     Ok(sched_setaffinity(CALLER, &only)?)
+}
+
+/// Linux reads them from /proc instead, since a seccomp profile may kill for asking.
+#[cfg(target_os = "freebsd")]
+pub(super) fn allowed_cpus() -> Option<Vec<usize>> {
+    let allowed = sched_getaffinity(CALLER).ok()?;
+    Some((0..CpuSet::count()).filter(|&cpu| allowed.is_set(cpu) == Ok(true)).collect())
 }
 
 /// Moves to `cpu`, if that is one of the caller's, and keeps them all.
 pub(super) fn visit(cpu: usize) -> io::Result<()> {
     let allowed = sched_getaffinity(CALLER)?;
     if allowed.is_set(cpu)? {
-        pin(cpu)?;
+        pin(&[cpu])?;
         sched_setaffinity(CALLER, &allowed)?;
     }
     Ok(())

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use super::shape::Inspection;
 use super::{Options, os, worker};
 use crate::Watch;
 use crate::record::FenceShape;
@@ -26,6 +27,8 @@ pub(super) struct Context<'a> {
     pub cpu: Option<usize>,
     /// When the time runs out, for a run that has a bound.
     pub deadline: Option<Instant>,
+    /// The slow fence whose layers are being raised alone.
+    pub taking_apart: Option<&'a Inspection>,
 }
 
 impl Context<'_> {
@@ -104,6 +107,8 @@ pub(super) struct Launch {
     pub environment: Vec<(&'static str, OsString)>,
     /// What the worker does to fence itself in and prove it, in order.
     pub steps: Vec<os::Step>,
+    /// The CPUs to which the worker keeps, in place of the run's.
+    pub cpus: Option<Vec<usize>>,
     /// What the host's worker must do too, to reach the same directory as the same user.
     pub host_steps: Vec<os::Step>,
     /// The host's path of the directory in which both workers get a fresh directory of their own.
@@ -129,6 +134,12 @@ pub(super) enum Launcher {
     Wrapper,
 }
 
+impl Launcher {
+    pub fn is_runtime(self) -> bool {
+        matches!(self, Self::Runtime | Self::Sandbox)
+    }
+}
+
 impl Launch {
     /// A plain worker on the host.
     pub fn plain(context: &Context) -> Self {
@@ -136,6 +147,7 @@ impl Launch {
             argv: vec![context.program.into(), worker::ARGUMENT.into()],
             environment: Vec::new(),
             steps: Vec::new(),
+            cpus: None,
             host_steps: Vec::new(),
             work_root: context.run_dir.path().join("work"),
             launcher: Launcher::None,

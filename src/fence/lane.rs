@@ -87,16 +87,20 @@ impl Lane {
     }
 
     fn command_usage(&self) -> Option<CommandUsage> {
-        let cpu = |side: usize| stats::median(self.usage.iter().map(|usage| usage[side].cpu.as_nanos() as f64));
+        let median = |side: usize, time: fn(&Usage) -> Duration| {
+            stats::median(self.usage.iter().map(|usage| time(&usage[side]).as_nanos() as f64)).map(Nanos)
+        };
         let peak = |side: usize| {
             let sampled = self.usage.iter().map(|usage| usage[side].peak_bytes as f64).filter(|&bytes| bytes > 0.0);
             stats::median(sampled).map(|bytes| Bytes(bytes as u64))
         };
         Some(CommandUsage {
-            host_cpu_ns: Nanos(cpu(0)?),
-            fenced_cpu_ns: Nanos(cpu(1)?),
+            host_cpu_ns: median(0, |usage| usage.cpu)?,
+            fenced_cpu_ns: median(1, |usage| usage.cpu)?,
             host_peak_bytes: peak(0),
             fenced_peak_bytes: peak(1),
+            host_first_run_ns: median(0, |usage| usage.first_run)?,
+            fenced_first_run_ns: median(1, |usage| usage.first_run)?,
         })
     }
 }

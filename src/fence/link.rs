@@ -80,7 +80,7 @@ impl<'a> Link<'a> {
         command.process_group(0);
         match (launch.launcher, context.cpu) {
             // SAFETY: the hook makes one system call and allocates nothing.
-            (Launcher::Sandbox, Some(cpu)) => drop(unsafe { command.pre_exec(move || os::pin(cpu)) }),
+            (Launcher::Sandbox, Some(cpu)) => drop(unsafe { command.pre_exec(move || os::pin(&[cpu])) }),
             // SAFETY: as above.
             (Launcher::Wrapper, _) => drop(unsafe { command.pre_exec(|| os::die_with_parent(true)) }),
             _ => {}

@@ -37,7 +37,8 @@ pub(super) enum Reply {
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Setup {
-    pub cpu: Option<usize>,
+    /// The CPUs to keep to.
+    pub cpus: Option<Vec<usize>>,
     /// An empty directory for the probes' file.
     pub dir: PathBuf,
     /// The worker may make a directory of its own when `dir` is out of its reach.
@@ -75,6 +76,8 @@ pub(super) struct Observation {
     /// The same for every process on one running kernel.
     pub boot: Option<String>,
     pub quota: Option<Quota>,
+    /// Those on which it may run, in order.
+    pub cpus: Option<Vec<usize>>,
 }
 
 /// CPU time allowed in each period.
@@ -127,9 +130,11 @@ impl Timing {
 }
 
 /// What the last run of the user's command used.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Usage {
     pub cpu: Duration,
     /// Zero where the kernel took no sample.
     pub peak_bytes: u64,
+    /// The wall time of its first run in this worker.
+    pub first_run: Duration,
 }

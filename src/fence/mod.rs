@@ -8,6 +8,8 @@
 
 #[cfg(not(target_os = "macos"))]
 mod affinity;
+mod apportion;
+mod cpu_set;
 mod explain;
 mod kind;
 mod lane;
@@ -95,11 +97,25 @@ fn run(context: &Context, selection: &Selection, schedule: Option<Schedule>) -> 
         (Some(_), true) => Some(Gap::note("command", "the command had one CPU, since it was timed beside probes")),
         (Some(_), false) => None,
     });
+    // Either is easily taken for the runtime's own option.
+    let shaping = [
+        ("--cpu-quota", "cgroup", options.cpu_quota_pct.is_some()),
+        ("--seccomp-profile", "seccomp", options.seccomp_profile.is_some() && !options.explain),
+    ];
+    for (option, fence, given) in shaping {
+        if given && selection.stacks.iter().any(|stack| stack.has_launcher() && !stack.holds(fence)) {
+            let reason = format!("{option} shaped the {fence} fence alone; --wrap gives a runtime options of its own");
+            run.gaps.push(Gap::note("results", reason));
+        }
+    }
     let mut trials: Vec<_> = selection.stacks.iter().map(|stack| Trial::new(stack, &selection.probes)).collect();
     if let Some(schedule) = schedule {
         if options.explain {
             schedule.share(2).run(context, &mut trials);
             run.explanations = explain::explain(context, &trials, schedule);
+            if run.explanations.is_empty() {
+                run.gaps.push(Gap::note("explanations", "no fence was surely slower, so none was taken apart"));
+            }
         } else {
             schedule.run(context, &mut trials);
         }
@@ -150,6 +166,7 @@ fn with_context<T>(
     }
     let program = std::env::current_exe().context("cannot find this program's own file").map_err(Error::setup)?;
     let run_dir = RunDir::create().map_err(Error::setup)?;
-    let outcome = work(&Context { options, watch, run_dir: &run_dir, program: &program, cpu, deadline });
+    let outcome =
+        work(&Context { options, watch, run_dir: &run_dir, program: &program, cpu, deadline, taking_apart: None });
     Ok((outcome, leftovers::remove(run_dir).map(drop)))
 }

@@ -61,7 +61,7 @@ impl<'a> Worker<'a> {
         made.with_context(|| format!("cannot make {}", path.display()))?;
         let dir = WorkDir(path);
         let setup = Setup {
-            cpu: context.cpu,
+            cpus: launch.cpus.clone().or(context.cpu.map(|cpu| vec![cpu])),
             dir: dir.0.clone(),
             may_relocate: launch.launcher == Launcher::Wrapper,
             steps: launch.steps.clone(),
@@ -69,10 +69,23 @@ impl<'a> Worker<'a> {
         };
         let began = Instant::now();
         let mut link = Link::spawn(context, launch)?;
-        let Reply::Ready(ready) = link.call(&Request::Enter(setup), patience.for_reply())? else {
+        let reply = link.call(&Request::Enter(setup), patience.for_reply());
+        let Reply::Ready(ready) = reply.map_err(|fault| blame_the_runtime(fault, launch))? else {
             return Err(out_of_turn());
         };
         Ok(Self { link, ready, start: began.elapsed(), _dir: dir })
+    }
+}
+
+/// The usual remedy for a fence that cannot be raised, such as running as root, is no help inside a runtime.
+fn blame_the_runtime(fault: Fault, launch: &Launch) -> Fault {
+    match fault {
+        Fault::Refused(refusal) if refusal.status == Status::Unavailable && launch.launcher.is_runtime() => {
+            let remedy = "the runtime does not allow that inside it; measure the two apart, or give the runtime \
+                          its own option, such as --cpus, under --wrap";
+            Refusal::unavailable(refusal.reason, remedy).into()
+        }
+        fault => fault,
     }
 }
 
@@ -80,11 +93,10 @@ fn user_command(context: &Context, launch: &Launch, start_cpu: Option<usize>) ->
     if !context.times_a_command() {
         return Ok(None);
     }
-    let cleared = matches!(launch.launcher, Launcher::Runtime | Launcher::Sandbox);
     Ok(Some(UserCommand {
         argv: context.options.command.clone(),
         cwd: std::env::current_dir().context("cannot find the working directory")?,
-        environment: cleared.then(|| std::env::vars_os().collect()),
+        environment: launch.launcher.is_runtime().then(|| std::env::vars_os().collect()),
         start_cpu,
     }))
 }

@@ -91,8 +91,7 @@ impl Stack {
         if (1..words.len()).any(|at| words[..at].iter().any(|word| word.eq_ignore_ascii_case(words[at]))) {
             return Err(format!("{name} names a fence twice"));
         }
-        let launches = |part: &&Part| matches!(part, Part::Wrap(_) | Part::Native(_, Kind { launches: true, .. }));
-        if parts.iter().filter(launches).count() > 1 {
+        if parts.iter().filter(|part| part.launches()).count() > 1 {
             return Err(format!("{name} stacks two runtimes or wrappers; put both in one --wrap"));
         }
         parts.sort_by_key(|part| if let Part::Native(order, _) = part { Some(*order) } else { None });
@@ -101,6 +100,11 @@ impl Stack {
 
     pub fn is_control(&self) -> bool {
         self.parts.is_empty()
+    }
+
+    /// Whether a runtime or a wrapper starts its worker.
+    pub fn has_launcher(&self) -> bool {
+        self.parts.iter().any(Part::launches)
     }
 
     fn is_wrapped(&self) -> bool {
@@ -128,6 +132,10 @@ impl Stack {
 }
 
 impl Part {
+    fn launches(&self) -> bool {
+        matches!(self, Self::Wrap(_) | Self::Native(_, Kind { launches: true, .. }))
+    }
+
     fn parse(word: &str, options: &Options) -> Result<Self, String> {
         if let Some((_, words)) = options.wraps.iter().find(|(name, _)| name == word) {
             return Ok(Self::Wrap(words.clone()));

@@ -5,15 +5,17 @@ use std::collections::BTreeSet;
 use super::kind::{Context, Fence, Launch, Launcher};
 use super::link::Fault;
 use super::message::{Observation, Quota};
-use super::os;
 use super::pair::{Pair, Side};
 use super::refusal::Refusal;
+use super::{cpu_set, os};
 use crate::record::{Difference, FenceShape, Gap, Protocol};
 
 pub(super) struct Inspection {
     pub shape: FenceShape,
     /// A quota that holds one busy worker back inside, and not on the host.
     pub throttle: Option<Quota>,
+    /// The CPUs that a command has inside, where those are not the host's.
+    pub cpus: Option<Vec<usize>>,
 }
 
 /// The processes of a pair that is waiting for work.
@@ -74,10 +76,20 @@ pub(super) fn inspect(
     let same_kernel = launch.launcher != Launcher::Wrapper || (inside.boot.is_some() && inside.boot == host.boot);
     let shares_cpu =
         same_kernel && (worker.ready.pinned || context.cpu.is_none() || launch.launcher == Launcher::Sandbox);
-    shape.shares_host_cpu = Some(shares_cpu);
+    // A sandbox numbers its CPUs for itself.
+    let comparable = same_kernel && context.cpu.is_none() && launch.launcher != Launcher::Sandbox;
+    let cpus = inside.cpus.clone().filter(|_| comparable && host.cpus.is_some() && host.cpus != inside.cpus);
+    shape.shares_host_cpu = Some(shares_cpu && cpus.is_none());
     let mut note = |field, reason: &str| shape.gaps.push(Gap::note(field, reason));
     if !shares_cpu {
         note("shares_host_cpu", "the worker does not share the host's CPU, so the gap is not the fence's alone");
+    }
+    if let Some((host, inside)) = host.cpus.as_ref().zip(cpus.as_ref()) {
+        let [host, inside] = [host, inside].map(|cpus| cpu_set::ranges(cpus));
+        note("shares_host_cpu", &format!("the command has CPUs {inside} inside, and {host} on the host"));
+    }
+    if context.times_a_command() && host.facts.get("kernel") != inside.facts.get("kernel") {
+        note("usage", "CPU time and peak memory are counted by another kernel, so they do not compare with the host's");
     }
     if worker.ready.relocated {
         note("results", "the scratch directory was out of reach, so the worker made one on its own file system");
@@ -102,7 +114,7 @@ pub(super) fn inspect(
         ));
     }
     fences.iter().for_each(|fence| fence.describe(context, &mut shape));
-    Ok(Inspection { shape, throttle })
+    Ok(Inspection { shape, throttle, cpus })
 }
 
 /// Root in a user namespace of its own has no more privilege than whoever made it.

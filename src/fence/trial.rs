@@ -150,7 +150,9 @@ impl Trial {
         let refusal = match (fault, launch.remedy.filter(|_| self.starts.is_empty())) {
             (Fault::Stopped, _) => return,
             (Fault::Silent(waited), _) if waited < SHORTEST_HANG + 4 * self.last_pair => return self.finished = true,
-            (fault @ Fault::Silent(_), _) => Refusal::failed(format!("{fault}; it hangs, or needs a longer --time")),
+            (fault @ Fault::Silent(_), _) => {
+                Refusal::failed(format!("{fault}; its work hangs, or needs a longer --time"))
+            }
             (Fault::Refused(refusal), _) => refusal,
             (fault, Some(remedy)) if launch.launcher != Launcher::Wrapper => {
                 Refusal::unavailable(fault.to_string(), remedy)
@@ -197,7 +199,7 @@ impl Trial {
             Refusal::failed(if context.watch.stop_requested() {
                 "the run was interrupted before there were enough samples"
             } else {
-                "the time ran out before two pairs were timed; give a longer --time"
+                "the time ran out before two pairs were timed; give a longer --time, or leave it out"
             })
         })
     }

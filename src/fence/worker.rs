@@ -8,10 +8,10 @@ use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
 
 use super::message::{Block, GREETING, Observation, Ready, Reply, Request, Setup, Timing, VERSION};
-use super::os;
 use super::probe::{self, Probe};
 use super::refusal::Refusal;
 use super::workspace::Workspace;
+use super::{cpu_set, os};
 use crate::host;
 use crate::record::Status;
 
@@ -81,7 +81,7 @@ impl Worker {
     }
 
     fn enter(&mut self, setup: Setup) -> Result<Ready> {
-        let mut ready = Ready { pinned: setup.cpu.is_some_and(|cpu| os::pin(cpu).is_ok()), ..Ready::default() };
+        let mut ready = Ready { pinned: setup.cpus.is_some_and(|cpus| os::pin(&cpus).is_ok()), ..Ready::default() };
         self.workspace = Workspace::new(setup.command);
         let entered = std::env::set_current_dir(&setup.dir);
         if setup.may_relocate && (entered.is_err() || nix::unistd::access(".", nix::unistd::AccessFlags::W_OK).is_err())
@@ -108,6 +108,7 @@ fn observe(workspace: &Workspace) -> Observation {
     let user = nix::unistd::geteuid().to_string();
     let facts = [("os", Some(host.os)), ("kernel", host.kernel), ("cpu", host.cpu), ("user", Some(user))];
     seen.facts.extend(facts.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))));
+    seen.facts.extend(seen.cpus.iter().map(|cpus| ("allowed cpus".to_owned(), cpu_set::ranges(cpus))));
     seen.facts.extend(host.hypervisor.map(|name| ("hypervisor".to_owned(), name)));
     seen.facts.extend(host.emulated.then(|| ("processor".to_owned(), "emulated".to_owned())));
     seen.facts.extend(host.mitigations.into_iter().map(|(name, state)| (format!("mitigation {name}"), state)));

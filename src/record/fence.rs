@@ -166,6 +166,10 @@ pub struct CommandUsage {
     pub host_peak_bytes: Option<Bytes>,
     /// The same in the fence.
     pub fenced_peak_bytes: Option<Bytes>,
+    /// The wall time of a fresh worker's first run on the host.
+    pub host_first_run_ns: Nanos,
+    /// The same in a freshly raised fence. It holds what is paid once, such as an overlay's copy of a file.
+    pub fenced_first_run_ns: Nanos,
 }
 
 /// From the request to raise a fence until the worker inside is ready, with warm caches.
@@ -262,8 +266,10 @@ pub struct Explanation {
     pub overhead_pct: Percent,
     /// The layer that carries most of it, or `null` when none does.
     pub cause: Option<String>,
-    /// The overhead less that of the measured layers.
+    /// The overhead less that of the measured layers together. It holds any layer that was not measured.
     pub unexplained_pct: Percent,
+    /// The approximate 95% interval of that.
+    pub unexplained_ci95_pct: [Percent; 2],
     /// Each layer seen in force, costliest first.
     pub layers: Vec<LayerCost>,
 }
@@ -280,6 +286,9 @@ pub struct LayerCost {
     pub ci95_pct: Option<[Percent; 2]>,
     /// Why it could not be measured alone.
     pub reason: Option<String>,
+    /// What was raised in its place, where that may cost other than the fence's own layer does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stand_in: Option<String>,
     /// What the user can change.
     pub change: String,
     /// What that change gives up.

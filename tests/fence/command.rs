@@ -1,6 +1,7 @@
 //! `isoprof fence -- COMMAND`.
 
-use crate::scene::{Scene, time};
+use crate::scene::{Scene, slowdown, time};
+use crate::support::{need, need_programs};
 
 #[test]
 fn a_command_is_announced_and_has_its_time_and_memory() {
@@ -22,8 +23,42 @@ fn a_command_that_fails_on_either_side_is_reported_and_not_timed() {
     run.assert_refused("box", "command", "failed", "inside the fence: the command failed (exit status: 7): no luck");
     run.assert_measured("control", "command");
     assert_eq!(run.code, Some(1));
-    let run = scene.fence(&["--fence", "control", &time(2), "--", "no-such-program"]);
-    run.assert_refused("control", "command", "failed", "on the host: cannot find no-such-program");
+    scene.write("cwd/notes", "");
+    for (program, reason) in [
+        ("no-such-program", "on the host: cannot find no-such-program"),
+        ("LANG=C", "put env before it"),
+        ("./notes", "./notes is not an executable file"),
+    ] {
+        scene
+            .fence(&["--fence", "control", &time(2), "--", program])
+            .assert_refused("control", "command", "failed", reason);
+    }
+}
+
+#[test]
+fn what_a_fresh_fence_pays_once_shows_in_the_first_run() {
+    let scene = Scene::new();
+    let wrap = format!("box=sh {}", scene.write("wrapper", r#"touch cold; INSIDE=1 exec "$@""#));
+    let script = r#"if [ -n "$INSIDE" ] && [ -e cold ]; then rm cold; sleep 0.5; fi"#;
+    let run = scene.fence(&["--wrap", &wrap, &time(5), "--", "sh", "-c", script]);
+    run.assert_measured("box", "command");
+    let usage = &run.result("box", "command")["usage"];
+    assert!(usage["fenced_first_run_ns"].as_f64().unwrap() >= 5e8, "{usage}");
+}
+
+#[test]
+fn fewer_cpus_inside_are_seen_and_named_as_the_cause() {
+    let confine = if cfg!(target_os = "linux") { ["taskset", "-c"] } else { ["cpuset", "-l"] };
+    if !need("second-cpu", std::thread::available_parallelism().unwrap().get() > 1) || !need_programs(&confine[..1]) {
+        return;
+    }
+    // It stands for work that is slower on one CPU, whatever else keeps this machine busy.
+    let script = format!("[ $(nproc) -gt 1 ] || sleep 0.{}", if slowdown() > 1 { 5 } else { 1 });
+    let wrap = format!("one={} 0", confine.join(" "));
+    let run = Scene::new().fence(&["--wrap", &wrap, "--explain", &time(12), "--", "sh", "-c", &script]);
+    assert_eq!((run.inside("one", "allowed cpus"), &run.shape("one")["shares_host_cpu"]), (Some("0"), &false.into()));
+    let explanation = &run.record["fence"]["explanations"][0];
+    assert_eq!(explanation["cause"], "cpu-set", "{explanation}");
 }
 
 #[test]

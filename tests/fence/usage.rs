@@ -6,14 +6,15 @@ use crate::support::stderr;
 #[test]
 fn wrong_usage_exits_2_and_says_what_to_type() {
     let scene = Scene::new();
-    let cases: [(&[&str], &str); 13] = [
+    let cases: [(&[&str], &str); 14] = [
         (&["--fence", "secomp"], "did you mean seccomp?"),
         (&["--probe", "sycall"], "did you mean syscall?"),
         (&["--fence", "seccomp+"], "there is no fence ''"),
         (&["--fence", "seccomp+seccomp"], "twice"),
         (&["--time", "soon"], "such as 30s"),
         (&["--time", "0"], "more than zero"),
-        (&["--cpu-quota", "0.5"], "such as 50%"),
+        (&["--cpu-quota", "0.5%"], "such as 50%"),
+        (&["--cpu-quota", "2"], "200% for two"),
         (&["--wrap", "firejail --net=none"], "name first"),
         (&["--wrap", "control=env"], "is taken"),
         (&["--worker", "/bin/isoprof"], "needs --wrap"),

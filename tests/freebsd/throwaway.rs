@@ -53,6 +53,30 @@ fn capsicum_stacks_on_a_jail_in_either_order() {
 }
 
 #[test]
+fn capbench_raises_a_fresh_jail_for_each_series() {
+    let Some(rig) = Rig::as_root() else { return };
+    let record = Record::of(&rig.isoprof("fence --format json --protocol capbench --fence jail").output().unwrap());
+    let series = &record.result("jail", "io")["series"];
+    assert_eq!((series["operations"].as_u64(), series["fenced_ms"].as_array().unwrap().len()), (Some(200_000), 5));
+    assert!(record.0["fence"]["cold_start"][1]["samples_ms"].as_array().unwrap().len() >= 9);
+    rig.assert_nothing_left();
+}
+
+#[test]
+fn explain_takes_a_thin_jail_apart() {
+    let Some(rig) = Rig::as_root() else { return };
+    // Slow in any jail, so that a busy machine cannot hide the cause.
+    let script = "[ $(/sbin/sysctl -n security.jail.jailed) = 0 ] || /bin/sleep 0.5";
+    let options = format!("--fence jail --jail-profile thin --explain {}", support::time(30));
+    let output = rig.isoprof(&format!("fence --format json {options} -- /bin/sh -c")).arg(script).output().unwrap();
+    let record = Record::of(&output);
+    let explanation = &record.0["fence"]["explanations"][0];
+    assert_eq!(explanation["cause"], "jail", "{explanation} {}", support::stderr(&output));
+    assert_eq!(explanation["layers"][1]["layer"], "nullfs", "{explanation}");
+    rig.assert_nothing_left();
+}
+
+#[test]
 fn the_root_is_private_and_the_base_system_in_it_read_only() {
     let Some(rig) = Rig::as_root() else { return };
     fs::write(rig.path("secret"), "").unwrap();

@@ -193,7 +193,8 @@ fn every_part_of_a_record_is_shown() {
         &report(&every_field(), "--details"),
         &[
             "The cause of docker's cost: seccomp on syscall.",
-            "unexplained +0.5%",
+            "unexplained +0.5% -0.1 to +1.1",
+            "docker's seccomp was timed with a smaller filter.",
             "use a shorter profile. The price: more system calls are exposed.",
             "rollback 12.0 ms",
             "teardown 5.00 ms (timed apart)",

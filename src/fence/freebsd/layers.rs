@@ -16,6 +16,7 @@ pub(in crate::fence) const LAYERS: &[Layer] = &[
         alone: Ok(&jail::KIND),
         change: "run the program on the host",
         price: "it then sees all of the host's files, processes and addresses",
+        ..Layer::USUAL
     },
     Layer {
         name: "nullfs",
@@ -27,6 +28,7 @@ pub(in crate::fence) const LAYERS: &[Layer] = &[
         alone: Ok(&nullfs::KIND),
         change: "give the jail a dataset of its own for its busy files, in place of a nullfs mount",
         price: "none in safety; those files are no longer shared",
+        ..Layer::USUAL
     },
     Layer {
         name: "vnet",
@@ -34,6 +36,7 @@ pub(in crate::fence) const LAYERS: &[Layer] = &[
         alone: Err("a network stack cannot be raised apart from its jail"),
         change: "give the jail addresses on the host's stack",
         price: "it loses its own loopback, routes and firewall",
+        ..Layer::USUAL
     },
     Layer {
         name: "capsicum",
@@ -41,6 +44,7 @@ pub(in crate::fence) const LAYERS: &[Layer] = &[
         alone: Ok(&capsicum::KIND),
         change: "do not enter capability mode",
         price: "a fault in the program can then open any file or socket that its user can",
+        ..Layer::USUAL
     },
 ];
 

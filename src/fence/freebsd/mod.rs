@@ -75,6 +75,7 @@ pub(super) fn observe(_: &Workspace) -> Observation {
             .ok()
             .map(|id| hex::encode(*id)),
         quota: None,
+        cpus: super::affinity::allowed_cpus(),
     }
 }
 

@@ -1,4 +1,4 @@
-//! Where this process sits in the cgroup hierarchies, v1 and v2, and the CPU quota that it has there.
+//! Where this process sits in the cgroup hierarchies, v1 and v2, and the limits that it has there.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -64,6 +64,15 @@ impl Place {
     pub fn quota(&self) -> Option<Quota> {
         self.ancestors().filter_map(|dir| self.version.quota_of(dir)).min_by(|a, b| a.percent().total_cmp(&b.percent()))
     }
+
+    /// The tightest limit here or above, in bytes.
+    pub fn memory_limit(&self) -> Option<u64> {
+        /// v1 writes no limit as a number near 2^63, and v2 as `max`.
+        const NONE_ABOVE: u64 = 1 << 62;
+        let files = ["memory.limit_in_bytes", "memory.max", "memory.high"];
+        let texts = self.ancestors().flat_map(|dir| files.map(|file| fs::read_to_string(dir.join(file)))).flatten();
+        texts.filter_map(|text| text.trim().parse().ok()).filter(|&bytes| bytes < NONE_ABOVE).min()
+    }
 }
 
 impl Version {
@@ -93,6 +102,19 @@ impl Version {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_tightest_memory_limit_above_a_process_is_its_own() {
+        let mount = tempfile::tempdir().unwrap();
+        let place = Place { version: Version::Two, dir: mount.path().join("app"), mount_point: mount.path().into() };
+        fs::create_dir(&place.dir).unwrap();
+        fs::write(place.dir.join("memory.max"), "max\n").unwrap();
+        fs::write(place.dir.join("memory.limit_in_bytes"), "9223372036854771712\n").unwrap();
+        assert_eq!(place.memory_limit(), None);
+        fs::write(place.dir.join("memory.high"), "8192\n").unwrap();
+        fs::write(mount.path().join("memory.max"), "4096\n").unwrap();
+        assert_eq!(place.memory_limit(), Some(4096));
+    }
 
     #[test]
     fn the_tightest_quota_above_a_process_is_its_own() {

@@ -16,6 +16,8 @@ pub(super) const INDIRECT_BRANCH: &str = "indirect branch speculation";
 pub(super) const FILE_SYSTEM: &str = "file system";
 pub(super) const CGROUP: &str = "cgroup";
 pub(super) const SECURITY_LABEL: &str = "security label";
+pub(super) const MEMORY_LIMIT: &str = "memory limit";
+pub(super) const TRACED: &str = "traced";
 pub(super) const NAMESPACE: &str = " namespace";
 
 /// Lines of /proc/self/status, and their names as facts. Linux before 5.9 has only the first.
@@ -36,6 +38,11 @@ pub(in crate::fence) fn observe(workspace: &Workspace) -> Observation {
         let known = STATUS.iter().find(|(line, _)| *line == key);
         facts.extend(known.map(|(_, name)| ((*name).to_owned(), value.trim().to_owned())));
     }
+    let status = procfs::process::Process::myself().and_then(|process| process.status()).ok();
+    let is_traced = status.as_ref().is_some_and(|status| status.tracerpid != 0);
+    let cpus = status.and_then(|status| status.cpus_allowed_list);
+    let cpus = cpus.map(|ranges| ranges.into_iter().flat_map(|(first, last)| first as usize..=last as usize).collect());
+    let memory_limit = Place::of("memory").and_then(|place| place.memory_limit());
     let place = Place::of("cpu");
     let quota = place.as_ref().and_then(Place::quota);
     let dir = workspace.command.as_ref().map_or(Path::new("."), |command| &command.cwd);
@@ -43,11 +50,13 @@ pub(in crate::fence) fn observe(workspace: &Workspace) -> Observation {
         (FILE_SYSTEM, file_system(dir)),
         (CGROUP, cpu_cgroup()),
         (SECURITY_LABEL, read("/proc/self/attr/current")),
+        (TRACED, is_traced.then(|| "yes".to_owned())),
+        (MEMORY_LIMIT, memory_limit.map(|bytes| format!("{bytes} bytes"))),
         ("cpu quota", quota.map(|quota| quota.to_string())),
         ("root directory", fs::metadata("/").ok().map(|root| format!("device {} inode {}", root.dev(), root.ino()))),
     ];
     facts.extend(others.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))));
-    Observation { facts, boot: read("/proc/sys/kernel/random/boot_id"), quota }
+    Observation { facts, boot: read("/proc/sys/kernel/random/boot_id"), quota, cpus }
 }
 
 /// The type of the innermost mount that holds `dir`.

@@ -38,12 +38,12 @@ pub(super) fn observe(_: &Workspace) -> Observation {
     Observation::default()
 }
 
-pub(super) fn pin(_cpu: usize) -> io::Result<()> {
+pub(super) fn pin(_cpus: &[usize]) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
 pub(super) fn visit(cpu: usize) -> io::Result<()> {
-    pin(cpu)
+    pin(&[cpu])
 }
 
 /// No process can be pinned, so none has a CPU of its own.

@@ -1,12 +1,13 @@
 //! `command`: the user's own, with no input and its output thrown away.
 
-use std::io::{self, PipeReader, Read};
+use std::io::{self, ErrorKind, PipeReader, Read};
 use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
@@ -34,6 +35,10 @@ struct Shared {
 
 pub(super) fn prepare(workspace: &mut Workspace) -> Prepared {
     let user = workspace.command.as_ref().ok_or_else(|| io::Error::other("no command was given"))?;
+    if !user.cwd.is_dir() {
+        let advice = "run isoprof from a directory that both sides have, such as /";
+        return Err(io::Error::other(format!("there is no directory {}; {advice}", user.cwd.display())));
+    }
     let mut command = Command::new(&user.argv[0]);
     if let Some(environment) = &user.environment {
         command.env_clear().envs(environment.iter().cloned());
@@ -98,9 +103,11 @@ impl Shared {
 impl Probe for Runner {
     fn run(&mut self, operations: u64) -> io::Result<()> {
         for _ in 0..operations {
+            let began = Instant::now();
             let pid = self.command.spawn().map_err(|error| self.name_the_program(error))?.id() as i32;
             self.shared.group.store(pid, Ordering::Relaxed);
             let (status, usage) = wait(pid)?;
+            let first_run = self.usage.map_or_else(|| began.elapsed(), |earlier| earlier.first_run);
             // What it left running would compete with the next run.
             self.shared.end_command();
             if !status.success() {
@@ -108,7 +115,7 @@ impl Probe for Runner {
                 let words = words.map(|words| format!(": {words}")).unwrap_or_default();
                 return Err(io::Error::other(format!("the command failed ({status}){words}")));
             }
-            self.usage = Some(usage);
+            self.usage = Some(Usage { first_run, ..usage });
         }
         Ok(())
     }
@@ -128,13 +135,19 @@ impl Probe for Runner {
 
 impl Runner {
     fn name_the_program(&self, error: io::Error) -> io::Error {
-        if error.kind() != io::ErrorKind::NotFound {
-            return error;
-        }
         let program = self.command.get_program().display().to_string();
-        let advice =
-            if program.contains(' ') { "; give its words apart, or use sh -c" } else { " or its working directory" };
-        io::Error::other(format!("cannot find {program}{advice}"))
+        let path = self.command.get_current_dir().unwrap_or(".".as_ref()).join(&program);
+        let is_no_program = path.metadata().is_ok_and(|file| file.is_dir() || file.mode() & 0o111 == 0);
+        io::Error::other(match error.kind() {
+            ErrorKind::NotFound if program.contains(' ') => {
+                format!("cannot find {program}; give its words apart, or use sh -c")
+            }
+            ErrorKind::NotFound if program.contains('=') => format!("cannot find {program}; put env before it"),
+            ErrorKind::NotFound => format!("cannot find {program}, or its interpreter"),
+            ErrorKind::PermissionDenied if is_no_program => format!("{program} is not an executable file"),
+            // A fence's refusal is known by its number.
+            _ => return error,
+        })
     }
 }
 
@@ -147,5 +160,8 @@ fn wait(pid: i32) -> io::Result<(ExitStatus, Usage)> {
     };
     let duration = |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
     let cpu = duration(usage.ru_utime) + duration(usage.ru_stime);
-    Ok((ExitStatus::from_raw(status), Usage { cpu, peak_bytes: usage.ru_maxrss as u64 * os::MAX_RSS_UNIT }))
+    Ok((
+        ExitStatus::from_raw(status),
+        Usage { cpu, peak_bytes: usage.ru_maxrss as u64 * os::MAX_RSS_UNIT, ..Usage::default() },
+    ))
 }

@@ -31,7 +31,7 @@ pub(super) fn sections(report: &Report) -> Vec<Section> {
     } else {
         main.tables.push(by_probe(report, &probes));
     }
-    main.tables.push(command_usage(report, &results));
+    main.tables.extend([first_runs(report, &results), command_usage(report, &results)]);
     main.notes.extend(stalls(report, &results));
     vec![main, in_full, absences(report)]
 }
@@ -169,6 +169,17 @@ fn chart_row(report: &Report, &(record, result): &Entry) -> ChartRow {
         control.and_then(Reading::overhead).map(|noise| largest(noise.ci95.unwrap_or([noise.value; 2]).map(f64::abs)));
     let mark = Mark::Point { ink: tone(result).into(), reading, noise: reach.map(|reach| [-reach, reach]) };
     ChartRow { label, value: number::with_interval(reading, Unit::Percent), mark }
+}
+
+fn first_runs(report: &Report, results: &[Entry]) -> Table {
+    let rows = results.iter().filter_map(|(record, result)| {
+        let [host, fenced] = [result.usage?.host_first_run_ns, result.usage?.fenced_first_run_ns].map(number::nanos);
+        Some(
+            row([report.name(record, &result.fence), host, fenced])
+                .under("command: first run in a fresh fence, median"),
+        )
+    });
+    Table::new([words("fence"), figures("host"), figures("fenced")], rows)
 }
 
 fn command_usage(report: &Report, results: &[Entry]) -> Table {

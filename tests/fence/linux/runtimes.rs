@@ -52,6 +52,46 @@ fn podman_has_its_filter_as_root_or_a_plain_user() {
 }
 
 #[test]
+fn explain_raises_podmans_own_profile_alone() {
+    // Slow under any filter, so that a busy machine cannot hide the cause.
+    let script = "grep -q 'Seccomp:.0' /proc/self/status || sleep 0.1";
+    let run = Scene::new().fence(&["--fence", "podman", "--explain", &time(24), "--", "sh", "-c", script]);
+    if raised(&run, "podman") {
+        let explanation = &run.record["fence"]["explanations"][0];
+        assert_eq!(explanation["cause"], "seccomp", "{explanation}");
+        assert!(explanation["layers"][0]["stand_in"].as_str().unwrap().contains("seccomp.json"), "{explanation}");
+    }
+}
+
+#[test]
+fn podman_leaves_nothing_without_a_login_session_under_the_longest_tmpdir() {
+    let scene = Scene::unprivileged();
+    let mut tmp = scene.scratch().join("x".repeat(29)).into_os_string().into_string().unwrap();
+    tmp.truncate(29);
+    std::fs::create_dir(&tmp).unwrap();
+    std::fs::set_permissions(&tmp, std::os::unix::fs::PermissionsExt::from_mode(0o777)).unwrap();
+    let mut command = scene.command(&["fence", "--format=json", "--fence=podman", "--probe=call", &time(6)]);
+    let run = Run::of(&command.env_remove("XDG_RUNTIME_DIR").env("TMPDIR", &tmp).output().unwrap());
+    if raised(&run, "podman") {
+        run.assert_measured("podman", "call");
+    }
+    std::fs::remove_dir(tmp).expect("it is empty");
+    scene.assert_nothing_left();
+}
+
+#[test]
+fn a_fence_that_a_runtime_forbids_inside_it_is_laid_to_the_runtime() {
+    let scene = Scene::new();
+    if need("root", is_root()) && need_programs(&["bwrap"]) {
+        let run =
+            scene.fence(&["--fence", "bubblewrap+cgroup,bubblewrap", "--cpu-quota=50%", "--probe=call", &time(3)]);
+        let remedy = run.result("bubblewrap+cgroup", "call")["remedy"].to_string();
+        assert!(remedy.contains("the runtime does not allow that"), "{remedy}");
+        assert!(run.record["fence"]["gaps"].to_string().contains("--cpu-quota shaped the cgroup fence alone"));
+    }
+}
+
+#[test]
 fn crun_is_unavailable_in_its_own_words_on_hybrid_cgroups() {
     if need_programs(&["crun"]) {
         let run = Scene::new().fence(&["--fence", "crun", "--probe", "call", &time(2)]);

@@ -21,7 +21,8 @@ pub(in crate::fence::os) const KIND: Kind = Kind { name: "podman", launches: tru
 /// These need neither systemd nor a mount that could be left behind.
 const OPTIONS: [&str; 3] = ["--storage-driver=vfs", "--cgroup-manager=cgroupfs", "--events-backend=none"];
 const CONFIGURATION: &str = "containers.conf";
-const REMEDY: &str = "see that `podman run` works for this user, and that TMPDIR is a short path";
+const REMEDY: &str =
+    "see that `podman run` works for this user, and that the path of TMPDIR is at most 29 characters long";
 
 struct Podman {
     run: Tool,
@@ -37,15 +38,17 @@ fn store(run_dir: &RunDir) -> PathBuf {
 
 fn tool(run_dir: &RunDir) -> Result<Tool> {
     let mut podman = Tool::find("podman", "podman")?.with(OPTIONS);
-    for (option, dir) in
-        [("--root", "root"), ("--runroot", "run"), ("--tmpdir", "tmp"), ("--network-config-dir", "net")]
-    {
+    // Podman 4.3 takes at most 50 characters here.
+    podman = podman.with(["--runroot"]).with([run_dir.path().join("p")]);
+    for (option, dir) in [("--root", "root"), ("--tmpdir", "tmp"), ("--network-config-dir", "net")] {
         podman = podman.with([option]).with([store(run_dir).join(dir)]);
     }
     podman = podman.with([format!("--runtime-flag=root={}", store(run_dir).join("runtime").display())]);
     podman.environment.push(("CONTAINERS_CONF", store(run_dir).join(CONFIGURATION).into()));
     // It runs the package manager to learn versions, and rpm writes to the home directory.
     podman.environment.push(("HOME", store(run_dir).into()));
+    // Without a login session, it would make directories of its own in the caller's.
+    podman.environment.push(("TMPDIR", store(run_dir).into()));
     // crun, its first choice, refuses a machine that has both versions of cgroups mounted.
     let mounts = hierarchy::mounts();
     let hybrid = ["cgroup", "cgroup2"].iter().all(|version| mounts.iter().any(|mount| mount.fs_type == *version));

@@ -1,0 +1,109 @@
+//! From the costs of a fence and of its layers to its cause and to what is left unexplained.
+
+use super::stats::{self, Estimate};
+use crate::record::{Explanation, LayerCost, Percent};
+
+/// How a layer's cost joins the others'.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Joins {
+    /// It is work done in each operation.
+    Adds,
+    /// It rations CPU time, and so stretches the other layers' work too.
+    Stretches,
+}
+
+/// A figure and the half-width of its interval, as shares of the host's time.
+#[derive(Clone, Copy, Default)]
+struct Share {
+    value: f64,
+    reach: f64,
+}
+
+impl Share {
+    fn of(Percent(value): Percent, [Percent(low), Percent(high)]: [Percent; 2]) -> Self {
+        Self { value: value / 100.0, reach: (high - low) / 200.0 }
+    }
+
+    /// Each layer is timed by pairs of its own, so the errors are independent.
+    fn plus(self, other: Self) -> Self {
+        Self { value: self.value + other.value, reach: self.reach.hypot(other.reach) }
+    }
+
+    fn stretched_by(self, other: Self) -> Self {
+        let [own, others] = [1.0 + self.value, 1.0 + other.value];
+        Self { value: own * others - 1.0, reach: (self.reach * others).hypot(other.reach * own) }
+    }
+}
+
+/// The cause is the costliest layer, if it is surely slower alone and carries at least half of the whole.
+pub(super) fn apportion(fence: &str, probe: &str, whole: Estimate, costs: Vec<(Joins, LayerCost)>) -> Explanation {
+    let shares = |wanted: Joins| {
+        let layers = costs.iter().filter(move |(joins, _)| *joins == wanted);
+        layers.filter_map(|(_, layer)| Some(Share::of(layer.overhead_pct?, layer.ci95_pct?)))
+    };
+    let added = shares(Joins::Adds).fold(Share::default(), Share::plus);
+    let explained = shares(Joins::Stretches).fold(added, Share::stretched_by);
+    let overhead_pct = stats::percent(whole.centre);
+    let rest = Share::of(overhead_pct, whole.interval_pct()).plus(Share { value: -explained.value, ..explained });
+
+    let mut layers: Vec<_> = costs.into_iter().map(|(_, layer)| layer).collect();
+    let cost = |layer: &LayerCost| layer.overhead_pct.map_or(f64::NEG_INFINITY, |percent| percent.0);
+    layers.sort_by(|a, b| cost(b).total_cmp(&cost(a)));
+    let carries =
+        |layer: &&LayerCost| cost(layer) >= overhead_pct.0 / 2.0 && layer.ci95_pct.is_some_and(|[low, _]| low.0 > 0.0);
+    Explanation {
+        fence: fence.to_owned(),
+        probe: probe.to_owned(),
+        overhead_pct,
+        cause: layers.first().filter(carries).map(|layer| layer.layer.clone()),
+        unexplained_pct: Percent(100.0 * rest.value),
+        unexplained_ci95_pct: [-rest.reach, rest.reach].map(|end| Percent(100.0 * (rest.value + end))),
+        layers,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn layer(name: &str, overhead: Option<f64>, half_width: f64) -> (Joins, LayerCost) {
+        let cost = LayerCost {
+            layer: name.to_owned(),
+            overhead_pct: overhead.map(Percent),
+            ci95_pct: overhead.map(|centre| [Percent(centre - half_width), Percent(centre + half_width)]),
+            reason: None,
+            stand_in: None,
+            change: String::new(),
+            price: String::new(),
+        };
+        (if name == "quota" { Joins::Stretches } else { Joins::Adds }, cost)
+    }
+
+    /// Its cause, and what is unexplained with the ends of that interval, to the nearest percent.
+    fn explained(whole_pct: f64, layers: Vec<(Joins, LayerCost)>) -> (Option<String>, [f64; 3]) {
+        let centre = (whole_pct / 100.0).ln_1p();
+        let explanation = apportion("podman", "syscall", Estimate { centre, low: centre, high: centre }, layers);
+        let [low, high] = explanation.unexplained_ci95_pct;
+        (explanation.cause, [explanation.unexplained_pct, low, high].map(|percent| percent.0.round()))
+    }
+
+    #[test]
+    fn the_layer_that_carries_most_is_the_cause() {
+        let layers =
+            vec![layer("kernel", None, 0.0), layer("namespaces", Some(-1.0), 4.0), layer("seccomp", Some(18.0), 3.0)];
+        assert_eq!(explained(20.0, layers), (Some("seccomp".to_owned()), [3.0, -2.0, 8.0]));
+    }
+
+    #[test]
+    fn a_quota_stretches_the_other_layers_work() {
+        let layers = vec![layer("seccomp", Some(20.0), 1.0), layer("quota", Some(300.0), 0.0)];
+        assert_eq!(explained(380.0, layers), (Some("quota".to_owned()), [0.0, -4.0, 4.0]));
+    }
+
+    #[test]
+    fn a_small_or_unsure_layer_is_no_cause() {
+        for only in [layer("seccomp", Some(4.0), 1.0), layer("seccomp", Some(18.0), 19.0)] {
+            assert_eq!(explained(20.0, vec![only]).0, None);
+        }
+    }
+}
