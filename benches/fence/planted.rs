@@ -37,18 +37,20 @@ pub fn relay(percent: &str, worker: &[String]) {
     let mut input = child.stdin.take().expect("it is piped");
     let mut replies = BufReader::new(child.stdout.take().expect("it is piped")).lines().map_while(Result::ok);
     replies.by_ref().take(2).for_each(|greeting| println!("{greeting}"));
+    // In hundredths of an operation. What a block is too short to hold is carried to the next.
+    let mut owed = fastrand::u64(..100);
     for line in std::io::stdin().lines().map_while(Result::ok) {
         let mut request: Value = serde_json::from_str(&line).expect("a request");
-        // Whole hundreds, so that 1% more is exact. With nothing to plant, the block stays as long as the host's.
         let asked = request.pointer("/Time/operations").and_then(Value::as_u64);
-        let hundreds = asked.filter(|_| percent != 100).map(|asked| asked.div_ceil(100));
-        if let Some(hundreds) = hundreds {
-            request["Time"]["operations"] = (hundreds * percent).into();
+        if let Some(asked) = asked {
+            owed += asked * percent;
+            request["Time"]["operations"] = (owed / 100).into();
+            owed %= 100;
         }
         input.write_all(format!("{request}\n").as_bytes()).expect("the worker listens");
         let mut reply: Value = serde_json::from_str(&replies.next().expect("the worker answers")).expect("a reply");
-        if let Some(hundreds) = hundreds {
-            reply["Timed"]["operations"] = (hundreds * 100).into();
+        if let Some(asked) = asked {
+            reply["Timed"]["operations"] = asked.into();
         }
         println!("{reply}");
     }
