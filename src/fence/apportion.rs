@@ -12,26 +12,31 @@ pub(super) enum Joins {
     Stretches,
 }
 
-/// A figure and the half-width of its interval, as shares of the host's time.
+/// A figure and how far its interval reaches below and above it, as shares of the host's time.
 #[derive(Clone, Copy, Default)]
 struct Share {
     value: f64,
-    reach: f64,
+    reach: [f64; 2],
 }
 
 impl Share {
     fn of(Percent(value): Percent, [Percent(low), Percent(high)]: [Percent; 2]) -> Self {
-        Self { value: value / 100.0, reach: (high - low) / 200.0 }
+        Self { value: value / 100.0, reach: [(value - low) / 100.0, (high - value) / 100.0] }
     }
 
     /// Each layer is timed by pairs of its own, so the errors are independent.
     fn plus(self, other: Self) -> Self {
-        Self { value: self.value + other.value, reach: self.reach.hypot(other.reach) }
+        Self { value: self.value + other.value, reach: [0, 1].map(|end| self.reach[end].hypot(other.reach[end])) }
+    }
+
+    fn minus(self, Self { value, reach: [below, above] }: Self) -> Self {
+        self.plus(Self { value: -value, reach: [above, below] })
     }
 
     fn stretched_by(self, other: Self) -> Self {
         let [own, others] = [1.0 + self.value, 1.0 + other.value];
-        Self { value: own * others - 1.0, reach: (self.reach * others).hypot(other.reach * own) }
+        let reach = [0, 1].map(|end| (self.reach[end] * others).hypot(other.reach[end] * own));
+        Self { value: own * others - 1.0, reach }
     }
 }
 
@@ -44,7 +49,7 @@ pub(super) fn apportion(fence: &str, probe: &str, whole: Estimate, costs: Vec<(J
     let added = shares(Joins::Adds).fold(Share::default(), Share::plus);
     let explained = shares(Joins::Stretches).fold(added, Share::stretched_by);
     let overhead_pct = stats::percent(whole.centre);
-    let rest = Share::of(overhead_pct, whole.interval_pct()).plus(Share { value: -explained.value, ..explained });
+    let rest = Share::of(overhead_pct, whole.interval_pct()).minus(explained);
 
     let mut layers: Vec<_> = costs.into_iter().map(|(_, layer)| layer).collect();
     let cost = |layer: &LayerCost| layer.overhead_pct.map_or(f64::NEG_INFINITY, |percent| percent.0);
@@ -57,7 +62,7 @@ pub(super) fn apportion(fence: &str, probe: &str, whole: Estimate, costs: Vec<(J
         overhead_pct,
         cause: layers.first().filter(carries).map(|layer| layer.layer.clone()),
         unexplained_pct: Percent(100.0 * rest.value),
-        unexplained_ci95_pct: [-rest.reach, rest.reach].map(|end| Percent(100.0 * (rest.value + end))),
+        unexplained_ci95_pct: [-rest.reach[0], rest.reach[1]].map(|end| Percent(100.0 * (rest.value + end))),
         layers,
     }
 }
@@ -98,6 +103,13 @@ mod tests {
     fn a_quota_stretches_the_other_layers_work() {
         let layers = vec![layer("seccomp", Some(20.0), 1.0), layer("quota", Some(300.0), 0.0)];
         assert_eq!(explained(380.0, layers), (Some("quota".to_owned()), [0.0, -4.0, 4.0]));
+    }
+
+    #[test]
+    fn with_no_layer_measured_the_rest_has_the_lopsided_interval_of_the_whole() {
+        let whole = Estimate { centre: 16f64.ln(), low: 2f64.ln(), high: 128f64.ln() };
+        let rest = apportion("gvisor", "open", whole, vec![layer("kernel", None, 0.0)]).unexplained_ci95_pct;
+        assert_eq!(rest.map(|end| end.0.round()), [100.0, 12_700.0]);
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! A set of CPUs narrower than the host's, as `--cpuset-cpus`, `taskset` or `cpuset` gives. Only `--explain` raises
+//! A set of CPUs other than the host's, as `--cpuset-cpus`, `taskset` or `cpuset` gives. Only `--explain` raises
 //! it alone.
 
 use anyhow::{Context as _, Result};
@@ -11,8 +11,8 @@ pub(super) const LAYER: Layer = Layer {
     name: "cpu-set",
     seen: |_, inspection, _| inspection.cpus.is_some(),
     alone: Ok(&Kind { name: "cpu-set", launches: false, prepare }),
-    change: "give it more CPUs (--cpuset-cpus, taskset, cpuset), or run fewer threads",
-    price: "it then competes with whatever the other CPUs were kept for",
+    change: "give it the CPUs that it has on the host (--cpuset-cpus, taskset, cpuset)",
+    price: "it then competes with whatever those CPUs were kept for",
     ..Layer::USUAL
 };
 

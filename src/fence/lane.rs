@@ -5,7 +5,10 @@ use std::time::Duration;
 use super::message::{Block, Usage};
 use super::refusal::Refusal;
 use super::stats::{self, Estimate};
-use crate::record::{Bytes, CommandUsage, Comparison, Gap, Nanos, Pair, Series, Status, Verdict};
+use crate::record::{Bytes, CommandUsage, Comparison, FirstRun, Gap, Nanos, Pair, Series, Status, Verdict};
+
+/// A first run that is surely this many times dearer than the later ones gets a caveat.
+const FAR_DEARER: f64 = 1.5;
 
 pub(super) struct Lane {
     pub probe: &'static str,
@@ -14,6 +17,8 @@ pub(super) struct Lane {
     pub pairs: Vec<Pair>,
     /// Each side's use of CPU and memory in each round of the user's command.
     pub usage: Vec<[Usage; 2]>,
+    /// Each side's first run of that command in each pair.
+    pub first_runs: Vec<[Duration; 2]>,
     pub series: Option<Series>,
     pub refusal: Option<Refusal>,
 }
@@ -29,7 +34,15 @@ pub(super) struct Calibration {
 
 impl Lane {
     pub fn new(probe: &'static str) -> Self {
-        Self { probe, blocks: None, pairs: Vec::new(), usage: Vec::new(), series: None, refusal: None }
+        Self {
+            probe,
+            blocks: None,
+            pairs: Vec::new(),
+            usage: Vec::new(),
+            first_runs: Vec::new(),
+            series: None,
+            refusal: None,
+        }
     }
 
     /// The log of the fence's time over the host's.
@@ -61,8 +74,17 @@ impl Lane {
             verdict: Some(stats::verdict(estimate.interval_pct(), margin_pct)),
             total_overhead_pct: Some(stats::percent(total)),
             usage: self.command_usage(),
+            first_run: self.first_run(),
             ..Comparison::default()
         };
+        match result.first_run {
+            Some(FirstRun { ci95_pct: [low, _], .. }) if low > stats::percent(estimate.high + FAR_DEARER.ln()) => {
+                let reason = "the command's first run in a fresh fence costs far more than its overhead shows";
+                result.gaps.push(Gap::note("overhead_pct", reason));
+            }
+            None if result.usage.is_some() => result.gaps.push(Gap::absent("first_run", "it takes three pairs")),
+            _ => {}
+        }
         if result.usage.is_some_and(|usage| usage.host_peak_bytes.and(usage.fenced_peak_bytes).is_none()) {
             result.gaps.push(Gap::absent("usage", "the command ended before the kernel sampled its memory"));
         }
@@ -86,21 +108,31 @@ impl Lane {
         })
     }
 
+    fn first_run(&self) -> Option<FirstRun> {
+        // The first pair warms the caches.
+        let logs =
+            || self.first_runs.iter().skip(1).map(|sides| sides.map(|time| (time.as_nanos().max(1) as f64).ln()));
+        let ratio = stats::trimmed_mean(logs().map(|[host, fenced]| fenced - host))?;
+        let host = stats::trimmed_mean(logs().map(|[host, _]| host))?.centre;
+        Some(FirstRun {
+            host_ns: Nanos(host.exp()),
+            fenced_ns: Nanos((host + ratio.centre).exp()),
+            overhead_pct: stats::percent(ratio.centre),
+            ci95_pct: ratio.interval_pct(),
+        })
+    }
+
     fn command_usage(&self) -> Option<CommandUsage> {
-        let median = |side: usize, time: fn(&Usage) -> Duration| {
-            stats::median(self.usage.iter().map(|usage| time(&usage[side]).as_nanos() as f64)).map(Nanos)
-        };
+        let cpu = |side: usize| stats::median(self.usage.iter().map(|usage| usage[side].cpu.as_nanos() as f64));
         let peak = |side: usize| {
             let sampled = self.usage.iter().map(|usage| usage[side].peak_bytes as f64).filter(|&bytes| bytes > 0.0);
             stats::median(sampled).map(|bytes| Bytes(bytes as u64))
         };
         Some(CommandUsage {
-            host_cpu_ns: median(0, |usage| usage.cpu)?,
-            fenced_cpu_ns: median(1, |usage| usage.cpu)?,
+            host_cpu_ns: Nanos(cpu(0)?),
+            fenced_cpu_ns: Nanos(cpu(1)?),
             host_peak_bytes: peak(0),
             fenced_peak_bytes: peak(1),
-            host_first_run_ns: median(0, |usage| usage.first_run)?,
-            fenced_first_run_ns: median(1, |usage| usage.first_run)?,
         })
     }
 }

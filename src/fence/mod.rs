@@ -100,11 +100,11 @@ fn run(context: &Context, selection: &Selection, schedule: Option<Schedule>) -> 
     // Either is easily taken for the runtime's own option.
     let shaping = [
         ("--cpu-quota", "cgroup", options.cpu_quota_pct.is_some()),
-        ("--seccomp-profile", "seccomp", options.seccomp_profile.is_some() && !options.explain),
+        ("--seccomp-profile", "seccomp", options.seccomp_profile.is_some()),
     ];
     for (option, fence, given) in shaping {
         if given && selection.stacks.iter().any(|stack| stack.has_launcher() && !stack.holds(fence)) {
-            let reason = format!("{option} shaped the {fence} fence alone; --wrap gives a runtime options of its own");
+            let reason = format!("{option} shapes the {fence} fence, and no runtime or wrapper was given it");
             run.gaps.push(Gap::note("results", reason));
         }
     }

@@ -44,7 +44,9 @@ pub(super) fn sample(pair: &mut Pair, lane: &mut Lane, time: Duration, quota: Op
     let rounds = (0..count).map(|_| play_round()).collect::<Result<Vec<_>, _>>()?;
     let coarse = || Fault::Broken("the clock is too coarse to time a block".to_owned());
     lane.pairs.push(reduce(&rounds).ok_or_else(coarse)?);
-    lane.usage.extend(rounds.iter().filter_map(|[host, fenced]| Some([host.usage?, fenced.usage?])));
+    let usage = || rounds.iter().filter_map(|[host, fenced]| Some([host.usage?, fenced.usage?]));
+    lane.usage.extend(usage());
+    lane.first_runs.extend(usage().next().map(|sides| sides.map(|side| side.first_run)));
     Ok(())
 }
 

@@ -70,6 +70,10 @@ pub(super) fn inspect(
         let remedy = "have the wrapper keep your user, as `docker exec --user` does, or run isoprof as root";
         return Err(Refusal::unavailable("the wrapper would run the command as root, which you are not", remedy).into());
     }
+    if let Some(cpus) = launch.cpus.as_ref().filter(|_| launch.cpus != inside.cpus) {
+        let reason = format!("isoprof's own workers may not use CPUs {}", cpu_set::ranges(cpus));
+        return Err(Refusal::unavailable(reason, "run isoprof where it has all of the CPUs").into());
+    }
     let worker = pair.worker(Side::Fenced);
     shape.proof.clone_from(&worker.ready.proof);
     shape.differences = differences(&host, &inside);
@@ -125,10 +129,12 @@ fn gains_root(host: &Observation, inside: &Observation) -> bool {
 
 fn differences(host: &Observation, inside: &Observation) -> Vec<Difference> {
     let names: BTreeSet<_> = host.facts.keys().chain(inside.facts.keys()).collect();
+    // A limit that is not found inside may only be out of sight.
+    let is_limit = |name: &str| ["cpu quota", "memory limit", "allowed cpus"].contains(&name);
     // Where /sys is hidden, the mitigations are unseen, not changed. Capability mode hides more than those.
     let unseen = |name: &str| {
         name.starts_with("mitigation ") && !inside.facts.keys().any(|name| name.starts_with("mitigation "))
-            || inside.facts.contains_key("capability mode") && !inside.facts.contains_key(name)
+            || (is_limit(name) || inside.facts.contains_key("capability mode")) && !inside.facts.contains_key(name)
     };
     let differing = names.into_iter().filter(|name| host.facts.get(*name) != inside.facts.get(*name) && !unseen(name));
     differing
@@ -143,6 +149,14 @@ fn differences(host: &Observation, inside: &Observation) -> Vec<Difference> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_limit_that_is_out_of_sight_inside_is_no_difference() {
+        let limited =
+            Observation { facts: [("memory limit".into(), "4096 bytes".into())].into(), ..Observation::default() };
+        assert_eq!(differences(&limited, &Observation::default()), []);
+        assert_eq!(differences(&Observation::default(), &limited).len(), 1);
+    }
 
     #[test]
     fn only_real_root_is_more_than_a_plain_caller() {

@@ -27,7 +27,8 @@ pub(super) fn of(host: &Host, capabilities_hidden: bool, load: Option<f64>) -> V
     }
     if let Some((load, cpus)) = load.zip(host.cpus).filter(|&(load, cpus)| load >= (f64::from(cpus) / 2.0).max(1.0)) {
         let condition = format!("the machine is busy: load average {load:.1} on {cpus} CPUs");
-        warnings.push(warning(condition, "stop other work; pairs cancel most of it, but cold starts take it whole"));
+        let remedy = "stop other work; pairs cancel most of it, but not in cold starts or across a cgroup";
+        warnings.push(warning(condition, remedy));
     }
     if capabilities_hidden && host.mitigations.iter().any(|(name, state)| guards_old_intel(name, state)) {
         warnings.push(warning(

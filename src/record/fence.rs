@@ -118,6 +118,9 @@ pub struct Comparison {
     /// CPU time and memory of the `command` probe.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<CommandUsage>,
+    /// The `command` probe's first run in a freshly raised fence.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_run: Option<FirstRun>,
     /// Why a figure of a measured result is `null`, and caveats.
     pub gaps: Vec<Gap>,
 }
@@ -166,10 +169,20 @@ pub struct CommandUsage {
     pub host_peak_bytes: Option<Bytes>,
     /// The same in the fence.
     pub fenced_peak_bytes: Option<Bytes>,
-    /// The wall time of a fresh worker's first run on the host.
-    pub host_first_run_ns: Nanos,
-    /// The same in a freshly raised fence. It holds what is paid once, such as an overlay's copy of a file.
-    pub fenced_first_run_ns: Nanos,
+}
+
+/// Each pair's first run of the user's command. It holds what a fresh fence pays once, such as an overlay's copy of a file.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct FirstRun {
+    /// Its wall time on the host.
+    pub host_ns: Nanos,
+    /// Its wall time in the fence.
+    pub fenced_ns: Nanos,
+    /// The fence's cost over the host.
+    pub overhead_pct: Percent,
+    /// The 95% interval of that, across pairs.
+    pub ci95_pct: [Percent; 2],
 }
 
 /// From the request to raise a fence until the worker inside is ready, with warm caches.

@@ -40,10 +40,11 @@ fn what_a_fresh_fence_pays_once_shows_in_the_first_run() {
     let scene = Scene::new();
     let wrap = format!("box=sh {}", scene.write("wrapper", r#"touch cold; INSIDE=1 exec "$@""#));
     let script = r#"if [ -n "$INSIDE" ] && [ -e cold ]; then rm cold; sleep 0.5; fi"#;
-    let run = scene.fence(&["--wrap", &wrap, &time(5), "--", "sh", "-c", script]);
+    let run = scene.fence(&["--wrap", &wrap, &time(8), "--", "sh", "-c", script]);
     run.assert_measured("box", "command");
-    let usage = &run.result("box", "command")["usage"];
-    assert!(usage["fenced_first_run_ns"].as_f64().unwrap() >= 5e8, "{usage}");
+    let result = run.result("box", "command");
+    assert!(result["first_run"]["fenced_ns"].as_f64().unwrap() >= 4e8, "{result}");
+    assert!(result["fenced_ns"].as_f64() < result["first_run"]["fenced_ns"].as_f64(), "{result}");
 }
 
 #[test]

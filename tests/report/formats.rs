@@ -20,6 +20,7 @@ fn csv_is_one_table_of_unrounded_figures() {
     assert_eq!(row("result", "fence", "control")["overhead_pct"], "-0.1");
     assert_eq!(row("result", "fence", "docker")["ci95_high_pct"], "20.4");
     assert_eq!(row("cold_start", "fence", "docker")["median_ms"], "200.0");
+    assert_eq!(row("first_run", "probe", "command")["ci95_high_pct"], "59.6");
     assert_eq!(row("parcel", "name", "web:1")["download_bytes"], "60000000");
     assert_eq!(row("parcel", "name", "web:slim")["packages"], "", "unknown is not zero");
     assert_eq!(row("package", "name", "libc")["version"], "2.36");

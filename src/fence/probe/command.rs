@@ -35,9 +35,9 @@ struct Shared {
 
 pub(super) fn prepare(workspace: &mut Workspace) -> Prepared {
     let user = workspace.command.as_ref().ok_or_else(|| io::Error::other("no command was given"))?;
-    if !user.cwd.is_dir() {
+    if let Err(error) = user.cwd.metadata() {
         let advice = "run isoprof from a directory that both sides have, such as /";
-        return Err(io::Error::other(format!("there is no directory {}; {advice}", user.cwd.display())));
+        return Err(io::Error::other(format!("cannot reach the directory {}: {error}; {advice}", user.cwd.display())));
     }
     let mut command = Command::new(&user.argv[0]);
     if let Some(environment) = &user.environment {

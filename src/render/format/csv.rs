@@ -98,7 +98,13 @@ fn fence_rows(record: &Record) -> impl Iterator<Item = Row> {
             fenced_ns: result.fenced_ns, overhead_pct: result.overhead_pct, ci95_low_pct: low, ci95_high_pct: high,
             verdict: result.verdict, protocol: protocol, reason: result.reason]
     });
-    results.chain(record.cold_starts().iter().map(|start| {
+    let first_runs = record.results().iter().filter_map(|result| {
+        let first = result.first_run?;
+        Some(row![kind: "first_run", fence: result.fence, probe: result.probe, host_ns: first.host_ns,
+            fenced_ns: first.fenced_ns, overhead_pct: first.overhead_pct, ci95_low_pct: first.ci95_pct[0],
+            ci95_high_pct: first.ci95_pct[1]])
+    });
+    results.chain(first_runs).chain(record.cold_starts().iter().map(|start| {
         let [low, high] = ends(start.ci95_ms);
         row![kind: "cold_start", fence: start.fence, median_ms: start.median_ms, ci95_low_ms: low, ci95_high_ms: high]
     }))

@@ -173,13 +173,14 @@ fn chart_row(report: &Report, &(record, result): &Entry) -> ChartRow {
 
 fn first_runs(report: &Report, results: &[Entry]) -> Table {
     let rows = results.iter().filter_map(|(record, result)| {
-        let [host, fenced] = [result.usage?.host_first_run_ns, result.usage?.fenced_first_run_ns].map(number::nanos);
-        Some(
-            row([report.name(record, &result.fence), host, fenced])
-                .under("command: first run in a fresh fence, median"),
-        )
+        let first = result.first_run?;
+        let reading = Reading { value: first.overhead_pct.0, ci95: Some(first.ci95_pct.map(|end| end.0)) };
+        let [host, fenced] = [first.host_ns, first.fenced_ns].map(number::nanos);
+        let interval = number::interval(reading, Unit::Percent).unwrap_or_default();
+        let cells = [report.name(record, &result.fence), host, fenced, number::overhead(reading), interval];
+        Some(row(cells).under("command: its first run in a fresh fence"))
     });
-    Table::new([words("fence"), figures("host"), figures("fenced")], rows)
+    Table::new([words("fence")].into_iter().chain(["host", "fenced", "overhead", "95% interval"].map(figures)), rows)
 }
 
 fn command_usage(report: &Report, results: &[Entry]) -> Table {

@@ -87,7 +87,7 @@ fn a_fence_that_a_runtime_forbids_inside_it_is_laid_to_the_runtime() {
             scene.fence(&["--fence", "bubblewrap+cgroup,bubblewrap", "--cpu-quota=50%", "--probe=call", &time(3)]);
         let remedy = run.result("bubblewrap+cgroup", "call")["remedy"].to_string();
         assert!(remedy.contains("the runtime does not allow that"), "{remedy}");
-        assert!(run.record["fence"]["gaps"].to_string().contains("--cpu-quota shaped the cgroup fence alone"));
+        assert!(run.record["fence"]["gaps"].to_string().contains("--cpu-quota shapes the cgroup fence"));
     }
 }
 
