@@ -58,7 +58,7 @@ fn capbench_raises_a_fresh_jail_for_each_series() {
     let record = Record::of(&rig.isoprof("fence --format json --protocol capbench --fence jail").output().unwrap());
     let series = &record.result("jail", "io")["series"];
     assert_eq!((series["operations"].as_u64(), series["fenced_ms"].as_array().unwrap().len()), (Some(200_000), 5));
-    assert!(record.0["fence"]["cold_start"][1]["samples_ms"].as_array().unwrap().len() >= 9);
+    assert!(record.0["cold_start"][1]["samples_ms"].as_array().unwrap().len() >= 9);
     rig.assert_nothing_left();
 }
 
@@ -70,7 +70,7 @@ fn explain_takes_a_thin_jail_apart() {
     let options = format!("--fence jail --jail-profile thin --explain {}", support::time(30));
     let output = rig.isoprof(&format!("fence --format json {options} -- /bin/sh -c")).arg(script).output().unwrap();
     let record = Record::of(&output);
-    let explanation = &record.0["fence"]["explanations"][0];
+    let explanation = &record.0["explanations"][0];
     assert_eq!(explanation["cause"], "jail", "{explanation} {}", support::stderr(&output));
     assert_eq!(explanation["layers"][1]["layer"], "nullfs", "{explanation}");
     rig.assert_nothing_left();
