@@ -54,7 +54,8 @@ fn fewer_cpus_inside_are_seen_and_named_as_the_cause() {
         return;
     }
     // It stands for work that is slower on one CPU, whatever else keeps this machine busy.
-    let script = format!("[ $(nproc) -gt 1 ] || sleep 0.{}", if slowdown() > 1 { 5 } else { 1 });
+    let has_several = if cfg!(target_os = "linux") { "[ $(nproc) -gt 1 ]" } else { "cpuset -g -p $$ | grep -q ," };
+    let script = format!("{has_several} || sleep 0.{}", if slowdown() > 1 { 5 } else { 1 });
     let wrap = format!("one={} 0", confine.join(" "));
     let run = Scene::new().fence(&["--wrap", &wrap, "--explain", &time(12), "--", "sh", "-c", &script]);
     assert_eq!((run.inside("one", "allowed cpus"), &run.shape("one")["shares_host_cpu"]), (Some("0"), &false.into()));
