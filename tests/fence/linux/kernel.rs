@@ -52,6 +52,28 @@ fn a_command_finds_the_same_files_and_no_more_privilege_in_each_fence() {
 }
 
 #[test]
+fn explain_names_a_mitigation_that_a_wrapper_switches_on() {
+    // Only some processors and kernels leave the choice to each process.
+    if !std::fs::read_to_string("/proc/self/status").unwrap().contains("thread vulnerable") {
+        return eprintln!("skipped: store bypass is not a process's own choice here");
+    }
+    if !need_programs(&["python3"]) {
+        return;
+    }
+    let scene = Scene::new();
+    let wrapper = "import ctypes, os, sys
+SET_SPECULATION, STORE_BYPASS, DISABLE = 53, 0, 4
+ctypes.CDLL(None).prctl(SET_SPECULATION, STORE_BYPASS, DISABLE, 0, 0)
+os.execv(sys.argv[1], sys.argv[1:])";
+    let wrap = format!("guarded=python3 {}", scene.write("wrapper.py", wrapper));
+    // It stands for work that the mitigation slows, on any processor.
+    let script = "grep -q 'thread vulnerable' /proc/self/status || sleep 0.1";
+    let run = scene.fence(&["--wrap", &wrap, "--explain", &time(12), "--", "sh", "-c", script]);
+    let explanation = &run.record["fence"]["explanations"][0];
+    assert_eq!(explanation["cause"], "mitigations", "{explanation}");
+}
+
+#[test]
 fn explain_names_the_quota_of_a_throttled_cgroup() {
     let run =
         Scene::new().fence(&["--fence", "cgroup", "--cpu-quota", "5%", "--probe", "compute", "--explain", &time(16)]);
