@@ -63,8 +63,7 @@ impl Diff {
         let unlike = downloads_differ(&Vec::from_iter(old.into_iter().chain(new)));
         for quantity in Quantity::OF_PARCELS {
             let [old, new] = [old, new].map(|parcel| Ok(Reading::exact(quantity.of(parcel.ok_or(MISSING)?)? as f64)));
-            let reason =
-                (unlike && quantity == Quantity::Download).then_some("only one of the downloads is compressed");
+            let reason = (unlike && quantity == Quantity::Download).then_some("the downloads are not compressed alike");
             self.changes.push(Change::new(quantity, &subject, old, new).untold_if(reason));
         }
         if let [Some(old), Some(new)] = [old, new].map(|parcel| parcel?.packages.as_ref()) {
@@ -135,10 +134,10 @@ fn different_work(old: &Record, new: &Record, probe: &str) -> Option<&'static st
     }
 }
 
-/// Some of them have layers that were saved uncompressed, and some have not.
+/// They are not all compressed alike: wholly, partly or not at all.
 pub(crate) fn downloads_differ(parcels: &[&Parcel]) -> bool {
     let downloaded = parcels.iter().filter(|parcel| parcel.download_bytes.is_some());
-    BTreeSet::from_iter(downloaded.map(|parcel| parcel.gaps.iter().any(Gap::says_uncompressed))).len() > 1
+    BTreeSet::from_iter(downloaded.map(|parcel| Gap::compression(&parcel.gaps))).len() > 1
 }
 
 /// The items of both lists by key, in order of first appearance in the new one, then the old.

@@ -30,6 +30,15 @@ pub enum GapKind {
 
 /// Words in the note on `download_bytes` when that is not what a registry would send.
 const UNCOMPRESSED: &str = "saved uncompressed";
+const BUT_NOT_ALL: &str = " and the rest compressed";
+
+/// Which of a download's layers are compressed.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Compressed {
+    Wholly,
+    Partly,
+    NotAtAll,
+}
 
 impl Gap {
     /// The caveat that goes with every figure of what is needed.
@@ -38,14 +47,20 @@ impl Gap {
     }
 
     pub(crate) fn uncompressed(count: usize, layers: usize) -> Self {
+        let rest = if count < layers { BUT_NOT_ALL } else { "" };
         Self::note(
             "download_bytes",
-            format!("{count} of {layers} layers are {UNCOMPRESSED}; a registry would send less"),
+            format!("{count} of {layers} layers are {UNCOMPRESSED}{rest}; a registry would send less"),
         )
     }
 
-    pub(crate) fn says_uncompressed(&self) -> bool {
-        self.field == "download_bytes" && self.reason.contains(UNCOMPRESSED)
+    /// What a parcel's gaps say of its download.
+    pub(super) fn compression(gaps: &[Self]) -> Compressed {
+        match gaps.iter().find(|gap| gap.field == "download_bytes" && gap.reason.contains(UNCOMPRESSED)) {
+            None => Compressed::Wholly,
+            Some(gap) if gap.reason.contains(BUT_NOT_ALL) => Compressed::Partly,
+            Some(_) => Compressed::NotAtAll,
+        }
     }
 
     pub(crate) fn failed(field: &str, reason: impl Into<String>) -> Self {

@@ -140,11 +140,18 @@ fn a_fresh_run_is_gated_and_still_written() {
 
 #[test]
 fn growth_from_an_uncompressed_download_is_not_judged() {
-    let mut saved = image("app", 3_000, &[]);
-    saved["gaps"] =
-        json!([{"field": "download_bytes", "kind": "note", "reason": "1 of 1 layers are saved uncompressed"}]);
-    let workspace =
-        Workspace::with(&[("saved", &weighing(&[saved])), ("pulled", &weighing(&[image("app", 2_000, &[])]))]);
-    assert_exits(&workspace, "diff saved.json pulled.json", &[("download=0", 1), ("installed=0", 0)]);
+    let noted = |reason: &str| {
+        let mut saved = image("app", 3_000, &[]);
+        saved["gaps"] = json!([{"field": "download_bytes", "kind": "note", "reason": reason}]);
+        weighing(&[saved])
+    };
+    let workspace = Workspace::with(&[
+        ("saved", &noted("2 of 2 layers are saved uncompressed")),
+        ("mixed", &noted("1 of 2 layers are saved uncompressed and the rest compressed")),
+        ("pulled", &weighing(&[image("app", 2_000, &[])])),
+    ]);
+    for records in ["saved.json pulled.json", "saved.json mixed.json", "mixed.json pulled.json"] {
+        assert_exits(&workspace, &format!("diff {records}"), &[("download=0", 1), ("installed=0", 0)]);
+    }
     assert_exits(&workspace, "diff saved.json saved.json", &[("download=0", 0)]);
 }

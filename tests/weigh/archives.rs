@@ -45,6 +45,17 @@ fn an_archive_weighs_the_same_compressed_or_not_from_a_file_or_a_pipe() {
 }
 
 #[test]
+fn an_archive_with_only_some_layers_compressed_says_so() {
+    let (home, layers) = (Home::new(), [1, 2].map(|size| Tar::new().sized("a", size)));
+    let listing = json!([{"Config": "config.json", "Layers": ["0.tar", "1.tar"]}]);
+    let archive = Tar::new().file("config.json", Image::of(layers.clone()).config.to_string());
+    let archive = archive.file("0.tar", layers[0].plain()).file("1.tar", gzip(&layers[1].plain()));
+    home.write("mixed.tar", archive.file("manifest.json", listing.to_string()).plain());
+    let gaps = home.weigh(&["mixed.tar"]).parcel()["gaps"].to_string();
+    assert!(gaps.contains("1 of 2 layers are saved uncompressed and the rest compressed"), "{gaps}");
+}
+
+#[test]
 fn among_several_images_the_user_chooses() {
     let home = Home::new();
     let layers = [1, 2, 3].map(|size| Tar::new().sized("a", size));

@@ -43,7 +43,7 @@ fn in_make(parcels: &[&Parcel]) -> Vec<String> {
         ways.push(format!("the platforms differ: {}", list(platforms)));
     }
     if downloads_differ(parcels) {
-        ways.push("only some of the downloads are compressed, so compare installed sizes".to_owned());
+        ways.push("the downloads are not compressed alike, so compare installed sizes".to_owned());
     }
     ways
 }
