@@ -22,7 +22,7 @@ pub fn find() {
     // gVisor's clock is slow to read at first, which would pass for a cost of plain computation.
     let [centre, low, high] = overhead(result(&fence(&["--fence", "gvisor", "--probe", "call"]), "gvisor", "call"));
     println!("gvisor call: {centre:+.2}% ({low:+.2} to {high:+.2})");
-    assert!(low < 5.0, "gVisor runs a function call natively");
+    assert!(low < 2.5, "gVisor runs a function call natively");
     let causes: [(&[&str], &str); 3] = [
         (&["--fence", "podman", "--probe", "syscall"], "seccomp"),
         (&["--fence", "namespaces+overlayfs", "--probe", "io"], "overlayfs"),

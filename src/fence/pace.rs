@@ -9,9 +9,14 @@ use super::pair::{Pair, Side};
 /// Most rounds of blocks this short fall between two timer ticks, even at 1,000 Hz in a guest, so a median is of
 /// undisturbed ones. Longer blocks find the same effects, with wider intervals.
 const BLOCK: Duration = Duration::from_micros(80);
-/// A block is at least this many readings of the clock long, up to a limit. In a young gVisor each takes tens of µs.
-const READINGS_PER_BLOCK: u32 = 200;
-const LONGEST_BLOCK: Duration = Duration::from_millis(10);
+/// A clock that is slower to read than this makes a system call. In a young gVisor that takes tens of µs.
+const SLOW_READING: Duration = Duration::from_nanos(400);
+/// With such a clock, a block is this many readings long, up to a limit. The reading that ends a block finds the kernel
+/// cold and costs about five, which is then half of the default margin.
+const READINGS_PER_BLOCK: u32 = 1000;
+const LONGEST_BLOCK: Duration = Duration::from_millis(25);
+/// A block that only finds the pace may be this many times shorter than one that is timed.
+const ROUGHNESS: u32 = 5;
 /// Untimed work before a block, so that the block does not time the worker's waking up.
 const SHORTEST_LEAD_IN: Duration = Duration::from_micros(20);
 const LONGEST_LEAD_IN: Duration = Duration::from_millis(1);
@@ -24,7 +29,11 @@ const MOST_OPERATIONS: u64 = 1 << 32;
 /// at its slowest.
 pub(super) fn shortest_block(pair: &Pair) -> Duration {
     let [host, fenced] = Side::BOTH.map(|side| pair.worker(side).ready.clock_reading);
-    host.max(fenced).saturating_mul(READINGS_PER_BLOCK).clamp(BLOCK, LONGEST_BLOCK)
+    block_for(host.max(fenced))
+}
+
+fn block_for(reading: Duration) -> Duration {
+    if reading > SLOW_READING { reading.saturating_mul(READINGS_PER_BLOCK).min(LONGEST_BLOCK) } else { BLOCK }
 }
 
 #[derive(Clone, Copy)]
@@ -37,7 +46,7 @@ pub(super) struct Pace {
 impl Pace {
     /// The best of three blocks that are long enough to time.
     pub fn of(pair: &mut Pair, side: Side) -> Result<Self, Fault> {
-        let block = shortest_block(pair);
+        let block = (shortest_block(pair) / ROUGHNESS).max(BLOCK);
         let (mut operations, mut cycle, mut long_enough) = (1, None, Vec::new());
         while long_enough.len() < 3 && operations < MOST_OPERATIONS {
             let timing = pair.time(side, Block::of(operations))?;
@@ -81,6 +90,12 @@ impl Pace {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_slow_clock_lengthens_a_block() {
+        let micros = [30, 400, 1000, 40_000, u64::MAX].map(|nanos| block_for(Duration::from_nanos(nanos)).as_micros());
+        assert_eq!(micros, [80, 80, 1000, 25_000, 25_000]);
+    }
 
     #[test]
     fn a_block_is_sized_in_whole_cycles_and_a_slow_operation_gets_no_lead_in() {
