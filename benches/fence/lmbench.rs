@@ -13,11 +13,9 @@ pub fn compare() {
         command.args(["-c", "0"]).arg(program);
         command
     };
-    println!(
-        "| Probe | lmbench | isoprof | Median difference | Range of differences |\n| --- | --- | --- | --- | --- |"
-    );
-    // Each of lat_pipe's repetitions takes a second, and the machine's speed drifts in the course of many.
-    let peers = [("syscall", "lat_syscall", &["-N", "101", "null"][..]), ("pipe", "lat_pipe", &["-N", "3"])];
+    println!("| Probe | lmbench | isoprof | Median difference | Its 95% interval |\n| --- | --- | --- | --- | --- |");
+    // Each of lat_pipe's repetitions takes a second. A machine's speed can drift in that time, so turns are short and many.
+    let peers = [("syscall", "lat_syscall", &["-N", "101", "null"][..]), ("pipe", "lat_pipe", &["-N", "1"])];
     for (probe, program, args) in peers {
         let alternate = |_| {
             let mut lmbench = on_one_core(dir.join(program).as_os_str());
@@ -37,14 +35,16 @@ pub fn compare() {
             let ours = result(&run, "control", probe)["host_ns"].as_f64().expect("it is measured");
             [1e3 * micros.unwrap_or_else(|| panic!("{program} said: {said}")), ours]
         };
-        let pairs: Vec<_> = (0..runs(11)).map(alternate).collect();
+        let pairs: Vec<_> = (0..runs(101)).map(alternate).collect();
         let [theirs, ours] = [0, 1].map(|side| percentile(pairs.iter().map(|pair| pair[side]), 50));
         let gap = |percent| percentile(pairs.iter().map(|[theirs, ours]| 100.0 * (ours / theirs - 1.0)), percent);
+        // By the sign test, the median lies within 0.98 √n ranks of the middle.
+        let reach = ((98.0 / (pairs.len() as f64).sqrt()).ceil() as usize).min(49);
         println!(
             "| {probe} | {theirs:.0} ns | {ours:.0} ns | {:+.1}% | {:+.1}% to {:+.1}% |",
             gap(50),
-            gap(1),
-            gap(100)
+            gap(50 - reach),
+            gap(50 + reach)
         );
     }
 }
