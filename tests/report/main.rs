@@ -13,5 +13,6 @@ mod hostile;
 mod made_up;
 mod output;
 mod reading;
+mod snapshots;
 mod terminal;
 mod workspace;
