@@ -13,7 +13,7 @@ fn bytes_are_shared_out_among_layers_and_packages() {
     let mut image = Image::of([base, app, Tar::new().sized("tmp/.wh.junk", 0)]).with("Cmd", json!(["app"]));
     image.config["history"] = json!([
         {"created_by": "/bin/sh -c #(nop) ADD base /"},
-        {"created_by": "ENV A=1", "empty_layer": true},
+        {"created_by": "ARG TOKEN=hunter2", "comment": "buildkit.dockerfile.v0", "empty_layer": true},
         {"created_by": "RUN |1 TOKEN=hunter2 /bin/sh -c install # buildkit"},
         {"created_by": "/bin/sh -c rm junk"},
     ]);

@@ -5,6 +5,7 @@ mod choice;
 mod config;
 #[cfg(fuzzing)]
 pub mod fuzz;
+mod history;
 mod layout;
 mod manifest;
 mod registry;
