@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::diff::{Change, Diff};
-use super::{CONTROL, Comparison, Quantity, Reading, Record, Status, Unit};
+use super::{CONTROL, Comparison, GapKind, Quantity, Reading, Record, Status, Unit};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Budget {
@@ -112,11 +112,11 @@ impl Budget {
 
 /// Leaves out the control, and default fences that the machine lacks.
 fn results_asked_for(record: &Record) -> impl Iterator<Item = &Comparison> {
-    let requested = |fence: &str| record.shapes().iter().any(|shape| shape.fence == fence && shape.requested);
+    let is_default = |fence: &str| record.shapes().iter().any(|shape| shape.fence == fence && !shape.requested);
     record.results().iter().filter(move |result| match result.status {
         _ if result.fence == CONTROL => false,
         Status::Measured | Status::Failed => true,
-        Status::Unavailable => requested(&result.fence),
+        Status::Unavailable => !is_default(&result.fence),
         Status::Denied => false,
     })
 }
@@ -129,6 +129,10 @@ fn overhead(result: &Comparison) -> Finding {
 fn cold_starts(record: &Record) -> Vec<Finding> {
     let starts = record.cold_starts().iter().filter(|start| start.fence != CONTROL);
     let mut findings: Vec<_> = starts.map(|start| (start.fence.clone(), Ok(Reading::cold_start(start)))).collect();
+    let run_gaps = record.fence.iter().flat_map(|run| &run.gaps);
+    for gap in run_gaps.filter(|gap| gap.field == "cold_start" && gap.kind != GapKind::Note) {
+        findings.push(("the run".to_owned(), Err(gap.reason.clone())));
+    }
     for result in results_asked_for(record) {
         if findings.iter().all(|(fence, _)| *fence != result.fence) {
             let reason = result.reason.as_deref().unwrap_or("its cold start was not measured");

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use super::pairing::{ParcelPair, pair_parcels};
 use super::{Bytes, Comparison, Gap, Package, Parcel, Quantity, Reading, Record, Status};
 
 #[derive(Debug, Serialize)]
@@ -49,25 +50,36 @@ const MISSING: &str = "it is not there";
 impl Diff {
     pub fn between(old: &Record, new: &Record) -> Self {
         let mut diff = Self { partial: old.partial || new.partial, changes: Vec::new(), packages: Vec::new() };
-        for (old, new) in paired_parcels(&old.parcels, &new.parcels) {
-            diff.compare_parcels(old, new);
+        for pair in pair_parcels(&old.parcels, &new.parcels) {
+            diff.compare_parcels(&pair);
         }
         diff.compare_fences(old, new);
         diff
     }
 
-    fn compare_parcels(&mut self, old: Option<&Parcel>, new: Option<&Parcel>) {
-        let mut names: Vec<_> = old.into_iter().chain(new).map(|parcel| parcel.name.as_str()).collect();
+    /// Unlike parcels count, since their figures still stand side by side.
+    pub fn has_common_figure(&self) -> bool {
+        let is_weight_in_both = |change: &Change| {
+            Quantity::OF_PARCELS.contains(&change.quantity) && change.old.is_some() && change.new.is_some()
+        };
+        self.changes.iter().any(|change| change.growth.is_some() || is_weight_in_both(change))
+    }
+
+    fn compare_parcels(&mut self, pair: &ParcelPair) {
+        let parcels: Vec<&Parcel> = pair.old.into_iter().chain(pair.new).collect();
+        let mut names: Vec<&str> = parcels.iter().map(|parcel| parcel.name.as_str()).collect();
         names.dedup();
         let subject = names.join(" → ");
-        let unlike = downloads_differ(&Vec::from_iter(old.into_iter().chain(new)));
+
+        let unlike = pair.why_unlike();
+        let unlike_downloads = downloads_differ(&parcels).then_some("the downloads are not compressed alike");
         for quantity in Quantity::OF_PARCELS {
-            let [old, new] = [old, new].map(|parcel| Ok(Reading::exact(quantity.of(parcel.ok_or(MISSING)?)? as f64)));
-            let reason = (unlike && quantity == Quantity::Download).then_some("the downloads are not compressed alike");
-            self.changes.push(Change::new(quantity, &subject, old, new).untold_if(reason));
+            let change = Change::new(quantity, &subject, weight(pair.old, quantity), weight(pair.new, quantity));
+            let reason = if quantity == Quantity::Download { unlike.or(unlike_downloads) } else { unlike };
+            self.changes.push(change.untold_if(reason));
         }
-        if let [Some(old), Some(new)] = [old, new].map(|parcel| parcel?.packages.as_ref()) {
-            self.packages.extend(package_changes(&subject, &old.items, &new.items));
+        if let Some((old, new)) = package_list(pair.old).zip(package_list(pair.new)) {
+            self.packages.extend(package_changes(&subject, old, new));
         }
     }
 
@@ -120,6 +132,15 @@ impl Change {
     }
 }
 
+fn weight(parcel: Option<&Parcel>, quantity: Quantity) -> Side<'_> {
+    let figure = quantity.of(parcel.ok_or(MISSING)?)?;
+    Ok(Reading::exact(figure as f64))
+}
+
+fn package_list(parcel: Option<&Parcel>) -> Option<&[Package]> {
+    parcel?.packages.as_ref()?.whole_list()
+}
+
 fn overhead(result: Option<&Comparison>) -> Side<'_> {
     let result = result.ok_or(MISSING)?;
     Reading::overhead(result).ok_or(result.reason.as_deref().unwrap_or(MISSING))
@@ -129,6 +150,8 @@ fn different_work(old: &Record, new: &Record, probe: &str) -> Option<&'static st
     let (old, new) = old.fence.as_ref().zip(new.fence.as_ref())?;
     if old.protocol != new.protocol {
         Some("the records use different protocols")
+    } else if probe == "command" && (old.command.is_empty() || new.command.is_empty()) {
+        Some("a record does not say which command it timed")
     } else {
         (probe == "command" && old.command != new.command).then_some("the records time different commands")
     }
@@ -156,22 +179,6 @@ fn paired<'a, T, K: Ord + Copy>(old: &'a [T], new: &'a [T], key: impl Fn(&'a T) 
     pairs
 }
 
-/// Parcels are paired by name. As many left over on each side are paired in order, as `app:1` with `app:2`.
-pub(crate) fn paired_parcels<'a>(
-    old: &'a [Parcel],
-    new: &'a [Parcel],
-) -> Vec<(Option<&'a Parcel>, Option<&'a Parcel>)> {
-    let mut pairs: Vec<_> = paired(old, new, |parcel| &parcel.name).into_iter().map(|(_, [a, b])| (a, b)).collect();
-    let removed: Vec<_> = pairs.iter().filter(|(_, new)| new.is_none()).map(|&(old, _)| old).collect();
-    if removed.len() == pairs.iter().filter(|(old, _)| old.is_none()).count() {
-        pairs.retain(|(_, new)| new.is_some());
-        for (pair, old) in pairs.iter_mut().filter(|(old, _)| old.is_none()).zip(removed) {
-            pair.0 = old;
-        }
-    }
-    pairs
-}
-
 fn package_changes(parcel: &str, old: &[Package], new: &[Package]) -> Vec<PackageChange> {
     let mut by_name: BTreeMap<&str, [Vec<&Package>; 2]> = BTreeMap::new();
     for (side, packages) in [old, new].into_iter().enumerate() {
@@ -180,12 +187,20 @@ fn package_changes(parcel: &str, old: &[Package], new: &[Package]) -> Vec<Packag
         }
     }
     let changes = by_name.into_iter().filter_map(|(name, sides)| {
+        let sides_lack_a_version = sides.iter().flatten().any(|package| package.version.is_empty());
         let several = sides.iter().any(|packages| packages.len() > 1);
         let [old_version, new_version] = sides.each_ref().map(|packages| versions(packages, several));
         let [old_size, new_size] = sides.map(|side| side.iter().map(|p| p.installed_bytes).sum::<Option<Bytes>>());
         let growth_bytes = old_size.zip(new_size).map(|(old, new)| i128::from(new.0) - i128::from(old.0));
         let (parcel, name) = (parcel.to_owned(), name.to_owned());
-        (old_version != new_version).then_some(PackageChange { parcel, name, old_version, new_version, growth_bytes })
+        let lacks_a_version = sides_lack_a_version && old_version.is_some() && new_version.is_some();
+        (old_version != new_version && !lacks_a_version).then_some(PackageChange {
+            parcel,
+            name,
+            old_version,
+            new_version,
+            growth_bytes,
+        })
     });
     changes.collect()
 }

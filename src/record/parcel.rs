@@ -85,8 +85,16 @@ pub struct Layer {
 pub struct Packages {
     /// How many there are.
     pub count: u64,
-    /// Each one, by name.
+    /// Each one, by name. In a record that has been slimmed there may be fewer than `count`.
     pub items: Vec<Package>,
+}
+
+impl Packages {
+    /// Every package, unless the list was cut from the record in whole or in part.
+    pub(crate) fn whole_list(&self) -> Option<&[Package]> {
+        let is_whole = self.items.len() as u64 == self.count && self.items.iter().all(|item| !item.name.is_empty());
+        is_whole.then_some(&self.items)
+    }
 }
 
 /// One package.
@@ -114,6 +122,7 @@ pub struct Package {
 
 /// Programs directly in the six `bin` and `sbin` directories.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct Executables {
     /// Paths that are regular files with an execute bit. Each hard link is a path.

@@ -1,27 +1,32 @@
 //! Saved records, read back from JSON or from a page that embeds them.
 
-use std::io::Read;
+use std::io::{self, Read};
 
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
 
+use super::missing::Presence;
 use super::{Record, SCHEMA};
 
 /// The tag after which a page holds its records, with every `<` escaped.
 pub(crate) const EMBEDDING: &str = r#"<script type="application/json" id="isoprof-record">"#;
 
-const MAX_MIB: u64 = 64;
+/// The most bytes in a file of records. isoprof writes no larger one.
+pub(crate) const LARGEST_FILE: u64 = 2 << 30;
+
+/// A file that shows no sign of JSON or HTML this early is not read to its end.
+const GLANCE_BYTES: u64 = 1 << 20;
 
 /// Why a saved record could not be read.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ReadError {
-    /// The input could not be read as UTF-8 text.
+    /// The input could not be read.
     #[error(transparent)]
-    Io(#[from] std::io::Error),
+    Io(#[from] io::Error),
     /// The input is past the limit.
-    #[error("it is larger than {MAX_MIB} MiB, the limit for a file of records")]
+    #[error("it is larger than {} GiB, the limit for a file of records", LARGEST_FILE >> 30)]
     TooLarge,
     /// The input holds no record.
     #[error("it holds no isoprof record; save one with -o FILE.json or -o FILE.html")]
@@ -62,27 +67,51 @@ impl<'a> Outline<'a> {
 }
 
 #[derive(Deserialize)]
-struct Collection {
-    records: Vec<Record>,
+struct Collection<T> {
+    records: Vec<T>,
 }
 
 /// Reads what isoprof saved as JSON or HTML: one record, or the several of a `report` or `diff`.
 pub fn read(input: impl Read) -> Result<Vec<Record>, ReadError> {
-    let mut bytes = Vec::new();
-    if input.take((MAX_MIB << 20) + 1).read_to_end(&mut bytes)? as u64 > MAX_MIB << 20 {
-        return Err(ReadError::TooLarge);
-    }
-    let text = String::from_utf8(bytes).map_err(|_| std::io::Error::other("it is not UTF-8 text"))?;
-    let json = json_in(text.strip_prefix('\u{feff}').unwrap_or(&text))?;
+    let bytes = read_bounded(input)?;
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let json = json_in(&text)?;
 
     let outline = Outline::of(json)?;
-    if outline.host.is_some() {
+    let is_single = outline.host.is_some();
+    if !is_single {
+        let list = outline.records.ok_or(ReadError::NoRecord)?;
+        for member in serde_json::from_str::<Vec<&RawValue>>(list.get())? {
+            Outline::of(member.get())?;
+        }
+    }
+
+    let mut records: Vec<Record> = parse(json, is_single)?;
+    let presences: Vec<Presence> = parse(json, is_single)?;
+    for (record, presence) in records.iter_mut().zip(&presences) {
+        presence.mark_unknown(record);
+    }
+    if records.is_empty() { Err(ReadError::NoRecord) } else { Ok(records) }
+}
+
+fn read_bounded(input: impl Read) -> Result<Vec<u8>, ReadError> {
+    let mut input = input.take(LARGEST_FILE + 1);
+    let mut bytes = Vec::new();
+    input.by_ref().take(GLANCE_BYTES).read_to_end(&mut bytes)?;
+    let (start, ..) = encoding_rs::UTF_8.decode(&bytes);
+    if !start.trim_start().starts_with(['{', '<']) {
+        return Err(ReadError::NoRecord);
+    }
+    input.read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > LARGEST_FILE { Err(ReadError::TooLarge) } else { Ok(bytes) }
+}
+
+fn parse<T: DeserializeOwned>(json: &str, is_single: bool) -> serde_json::Result<Vec<T>> {
+    if is_single {
         return Ok(vec![serde_json::from_str(json)?]);
     }
-    let members: Vec<&RawValue> = serde_json::from_str(outline.records.ok_or(ReadError::NoRecord)?.get())?;
-    members.iter().try_for_each(|member| Outline::of(member.get()).map(drop))?;
-    let Collection { records } = serde_json::from_str(json)?;
-    if records.is_empty() { Err(ReadError::NoRecord) } else { Ok(records) }
+    let collection: Collection<T> = serde_json::from_str(json)?;
+    Ok(collection.records)
 }
 
 fn json_in(text: &str) -> Result<&str, ReadError> {

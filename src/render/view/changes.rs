@@ -45,7 +45,12 @@ pub(super) fn headline(report: &Report, diff: &Diff) -> Headline {
     let (timings, weights): (Vec<_>, Vec<_>) = diff.changes.iter().partition(|change| is_timing(change));
     for (parcel, changes) in grouped(weights.into_iter().map(|change| (&change.subject, change))) {
         if changes.iter().all(|change| change.growth.is_none()) {
-            headline.limits.push(fact("Not compared", format!("{parcel} is not weighed in both records")));
+            let in_both = changes.iter().find(|change| change.old.is_some() && change.new.is_some());
+            let text = match in_both.and_then(|change| change.reason.as_ref()) {
+                Some(reason) => format!("{parcel}: {reason}"),
+                None => format!("{parcel} is not weighed in both records"),
+            };
+            headline.limits.push(fact("Not compared", text));
             continue;
         }
         let sentences = if headline.answer.len() < 2 { &mut headline.answer } else { &mut headline.findings };
@@ -72,10 +77,10 @@ pub(super) fn headline(report: &Report, diff: &Diff) -> Headline {
     } else if !timings.is_empty() {
         headline.answer.push("No timing can be told to have moved or not.".to_owned());
     }
-    if headline.answer.is_empty() {
+    if !diff.has_common_figure() {
         headline.answer.push("The records have no figure in common.".to_owned());
     }
-    if !unlike::in_report(report).is_empty() {
+    if headline.answer.is_empty() || !unlike::in_report(report).is_empty() {
         headline.answer.push("The parcels are not like for like.".to_owned());
     }
     headline.limits.extend(fleet::limit(report));
@@ -83,7 +88,9 @@ pub(super) fn headline(report: &Report, diff: &Diff) -> Headline {
 }
 
 fn parcel_sentence(diff: &Diff, parcel: &str, changes: &[&Change]) -> String {
-    let moved = changes.iter().filter(|change| change.moved == Some(true) && change.quantity != Quantity::Packages);
+    let lists_packages = diff.packages.iter().any(|package| package.parcel == parcel);
+    let is_told_by_list = |change: &Change| change.quantity == Quantity::Packages && lists_packages;
+    let moved = changes.iter().filter(|change| change.moved == Some(true) && !is_told_by_list(change));
     let moved = moved.map(|change| {
         join(
             [

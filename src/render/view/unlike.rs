@@ -3,7 +3,8 @@
 use super::contents::items;
 use super::parcels::{is_weighed, parcels};
 use super::{distinct, each};
-use crate::record::diff::{downloads_differ, paired_parcels};
+use crate::record::diff::downloads_differ;
+use crate::record::pairing::pair_parcels;
 use crate::record::{Parcel, ParcelKind};
 use crate::render::Report;
 use crate::render::text::list;
@@ -12,7 +13,7 @@ use crate::render::text::list;
 pub(super) fn in_report(report: &Report) -> Vec<String> {
     match (report.diff, report.records) {
         (Some(_), [old, new]) => {
-            let pairs = paired_parcels(&old.parcels, &new.parcels).into_iter().filter_map(|(old, new)| old.zip(new));
+            let pairs = pair_parcels(&old.parcels, &new.parcels).into_iter().filter_map(|pair| pair.old.zip(pair.new));
             distinct(pairs.flat_map(|(old, new)| in_make(&[old, new])))
         }
         _ => {
