@@ -24,16 +24,15 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, terminal: &Terminal) -> anyhow::Result<Exit> {
-    let output = args.output.open()?;
+    let output = args.output.open(&[args.old.clone(), args.new.clone()])?;
     let records = saved::label(vec![only_record(&args.old)?, only_record(&args.new)?]);
     let (old, new) = (&records[0], &records[1]);
     let diff = Diff::between(old, new);
-    let failures = Vec::from_iter(
-        diff.changes
-            .iter()
-            .all(|change| change.growth.is_none())
-            .then(|| format!("{} and {} have no figure in common", args.old.display(), args.new.display())),
-    );
+    let mut failures = Vec::new();
+    if !diff.has_common_figure() {
+        let (old, new) = (args.old.display(), args.new.display());
+        failures.push(format!("{old} and {new} have no figure in common"));
+    }
     let checks: Vec<_> = args.budgets.iter().flat_map(|budget| budget.check_growth(&diff, new)).collect();
     Ok(output.show(&Report { diff: Some(&diff), checks: &checks, ..Report::of(&records) }, &failures, terminal))
 }

@@ -100,9 +100,27 @@ impl FenceArgs {
 
 pub(super) fn run(args: Args, terminal: &Terminal) -> anyhow::Result<Exit> {
     let options = args.fence.into_options()?;
-    terminal.catch_signals()?;
-    let output = args.output.open()?;
-    output.deliver(&fence::measure(&options, terminal)?, &args.budgets, terminal)
+    let output = args.output.open(&inputs(&options))?;
+    terminal.signals.catch()?;
+    output.deliver(&fence::measure(&options, terminal)?, &args.budgets.limits, terminal)
+}
+
+/// The files that the options name, those in a wrapper's words or the user's command included.
+pub(super) fn inputs(options: &fence::Options) -> Vec<PathBuf> {
+    let mut inputs: Vec<PathBuf> = options.seccomp_profile.iter().chain(&options.worker).cloned().collect();
+    if let Some(conf) = &options.jail.conf {
+        inputs.push(conf.into());
+        inputs.extend(conf.rsplit_once(':').map(|(file, _jail)| file.into()));
+    }
+    let wrapper_words = options.wraps.iter().flat_map(|(_, words)| words).map(OsString::from);
+    for word in wrapper_words.chain(options.command.iter().cloned()) {
+        let option_value = word.to_str().and_then(|word| word.split_once('=')).map(|(_, value)| value.into());
+        inputs.extend(option_value);
+        inputs.extend(which::which(&word));
+        inputs.push(word.into());
+    }
+    inputs.retain(|path| path.is_file());
+    inputs
 }
 
 /// A bare number is seconds.

@@ -1,6 +1,6 @@
 //! `isoprof host`.
 
-use super::output::{BudgetArgs, OutputArgs};
+use super::output::OutputArgs;
 use super::{Exit, Terminal};
 
 #[derive(clap::Args)]
@@ -10,7 +10,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, terminal: &Terminal) -> anyhow::Result<Exit> {
-    terminal.catch_signals()?;
-    let output = args.output.open()?;
-    output.deliver(&crate::fence::survey(terminal)?, &BudgetArgs::default(), terminal)
+    let output = args.output.open(&[])?;
+    terminal.signals.catch()?;
+    output.deliver(&crate::fence::survey(terminal)?, &[], terminal)
 }

@@ -2,14 +2,15 @@
 
 mod amounts;
 mod clean;
-mod destination;
 mod diff;
+mod exit;
 mod fence;
 mod host;
 mod manual;
 mod output;
 mod report;
 mod saved;
+mod signals;
 mod terminal;
 mod weigh;
 mod weigh_in;
@@ -18,6 +19,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+use exit::{Exit, Usage};
 use terminal::Terminal;
 
 const EXIT_CODES: &str = "Exits 0 when everything asked for was measured, 1 when something could not be, \
@@ -52,20 +54,6 @@ enum Command {
     /// Print the manual page
     Man,
 }
-
-/// How a command ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Exit {
-    Complete = 0,
-    Incomplete = 1,
-    Usage = 2,
-    OverBudget = 3,
-}
-
-/// Wrong usage that only shows once the arguments are parsed. Any other error exits 1.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-struct Usage(String);
 
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {

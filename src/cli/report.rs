@@ -24,7 +24,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, terminal: &Terminal) -> anyhow::Result<Exit> {
-    let output = args.output.open()?;
+    let output = args.output.open(&args.records)?;
     let (mut loaded, mut failures) = (Vec::new(), Vec::new());
     for path in &args.records {
         match saved::load(path) {
@@ -44,8 +44,8 @@ pub(super) fn run(args: Args, terminal: &Terminal) -> anyhow::Result<Exit> {
 
     let report = Report { published: args.published, ..Report::of(&records) };
     let checks = records.iter().flat_map(|record| {
-        let named = |check: Check| Check { subject: report.name(record, &check.subject), ..check };
-        args.budgets.check(record).into_iter().map(named)
+        let named = move |check: Check| Check { subject: report.name(record, &check.subject), ..check };
+        args.budgets.limits.iter().flat_map(|budget| budget.check(record)).map(named)
     });
     Ok(output.show(&Report { checks: &checks.collect::<Vec<_>>(), ..report }, &failures, terminal))
 }

@@ -6,15 +6,20 @@ use std::path::Path;
 
 use anyhow::Context;
 
-use crate::record::{self, Record};
+use crate::record::{self, ReadError, Record};
 
 /// The records in a file, or on standard input for `-`.
 pub(super) fn load(path: &Path) -> anyhow::Result<Vec<Record>> {
-    let records = match path.to_str() {
-        Some("-") => record::read(std::io::stdin()),
-        _ => File::open(path).map_err(Into::into).and_then(record::read),
-    };
+    let records = if path == Path::new("-") { record::read(std::io::stdin()) } else { read_file(path) };
     records.with_context(|| format!("cannot read {}", path.display()))
+}
+
+fn read_file(path: &Path) -> Result<Vec<Record>, ReadError> {
+    let file = File::open(path)?;
+    if file.metadata()?.len() > record::LARGEST_FILE {
+        return Err(ReadError::TooLarge);
+    }
+    record::read(file)
 }
 
 /// Names each record after its file: by the stem where that tells them apart, otherwise by the whole path.

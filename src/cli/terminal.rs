@@ -1,12 +1,8 @@
 //! Standard error and the keyboard: progress, diagnostics and Ctrl-C.
 
-use std::io::Write;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use indicatif::{ProgressBar, ProgressStyle};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
+use super::signals::Signals;
 use crate::Watch;
 use crate::render::printable;
 
@@ -15,23 +11,13 @@ const BAR_STEPS: f64 = 1000.0;
 pub(super) struct Terminal {
     /// Draws only when standard error is a terminal.
     bar: ProgressBar,
-    interrupted: Arc<AtomicBool>,
+    pub signals: Signals,
 }
 
 impl Terminal {
     pub(super) fn new() -> Self {
         let style = ProgressStyle::with_template("{bar:24} {elapsed:>3} {wide_msg}").expect("the template is valid");
-        Self { bar: ProgressBar::new(BAR_STEPS as u64).with_style(style), interrupted: Arc::default() }
-    }
-
-    /// From here on a signal asks the run to stop, so that it can tidy up and keep its results.
-    pub(super) fn catch_signals(&self) -> std::io::Result<()> {
-        // SAFETY: no handler is installed yet, so none is lost. Under nohup a hang-up is ignored, and stays so.
-        let under_nohup = unsafe { libc::signal(SIGHUP, libc::SIG_IGN) } == libc::SIG_IGN;
-        for signal in [SIGINT, SIGTERM].into_iter().chain((!under_nohup).then_some(SIGHUP)) {
-            signal_hook::flag::register(signal, Arc::clone(&self.interrupted))?;
-        }
-        Ok(())
+        Self { bar: ProgressBar::new(BAR_STEPS as u64).with_style(style), signals: Signals::new() }
     }
 
     /// Takes the progress bar off the screen, before results are written.
@@ -41,10 +27,9 @@ impl Terminal {
 
     /// Writes one line of diagnostics.
     pub(super) fn complain(&self, message: &str) {
-        self.bar.suspend(|| {
-            // With standard error closed there is nobody left to tell.
-            let _ = writeln!(std::io::stderr(), "isoprof: {}", printable(message));
-        });
+        let line = format!("isoprof: {}\n", printable(message));
+        // With standard error closed there is nobody left to tell.
+        let _ = self.bar.suspend(|| self.signals.write_all(std::io::stderr(), line.as_bytes()));
     }
 }
 
@@ -56,7 +41,7 @@ impl Drop for Terminal {
 
 impl Watch for Terminal {
     fn stop_requested(&self) -> bool {
-        self.interrupted.load(Ordering::Relaxed)
+        self.signals.stop_requested()
     }
 
     fn progress(&self, step: &str, fraction: f64) {

@@ -88,8 +88,9 @@ fn timeout(text: &str) -> Result<Duration, &'static str> {
 }
 
 pub(super) fn run(args: Args, terminal: &Terminal) -> anyhow::Result<Exit> {
-    let output = args.output.open()?;
-    terminal.catch_signals()?;
-    let record = weigh::measure(&args.weigh.into_options(), terminal);
-    output.deliver(&record, &args.budgets, terminal)
+    let options = args.weigh.into_options();
+    let output = args.output.open(&weigh::inputs(&options))?;
+    terminal.signals.catch()?;
+    let record = weigh::measure(&options, terminal);
+    output.deliver(&record, &args.budgets.limits, terminal)
 }

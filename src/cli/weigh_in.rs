@@ -23,10 +23,12 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args, terminal: &Terminal) -> anyhow::Result<Exit> {
     let fence_options = args.fence.into_options()?;
-    terminal.catch_signals()?;
-    let output = args.output.open()?;
+    let weigh_options = args.weigh.into_options();
+    let inputs = [weigh::inputs(&weigh_options), super::fence::inputs(&fence_options)].concat();
+    let output = args.output.open(&inputs)?;
+    terminal.signals.catch()?;
     // One after the other, since weighing would disturb the timing.
-    let mut record = weigh::measure(&args.weigh.into_options(), terminal);
+    let mut record = weigh::measure(&weigh_options, terminal);
     if !terminal.stop_requested() {
         match fence::measure(&fence_options, terminal) {
             Ok(fenced) => (record.host, record.fence) = (fenced.host, fenced.fence),
@@ -38,5 +40,5 @@ pub(super) fn run(args: Args, terminal: &Terminal) -> anyhow::Result<Exit> {
     }
     record.partial = terminal.stop_requested();
     args.bandwidth.apply(&mut record);
-    output.deliver(&record, &args.budgets, terminal)
+    output.deliver(&record, &args.budgets.limits, terminal)
 }

@@ -2,6 +2,9 @@
 
 use super::chart::Chart;
 
+/// How every byline begins.
+pub(super) const BYLINE: &str = "Measured by isoprof";
+
 pub(super) struct Document {
     pub title: String,
     /// When, and by which version.

@@ -32,7 +32,7 @@ mod spelling;
 mod summaries;
 mod tree;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Result, ensure};
@@ -70,6 +70,20 @@ pub fn measure(options: &Options, watch: &dyn Watch) -> Record {
     report_idle_options(options, &mut record.parcels, &watch);
     record.sharing = sharing::among(&record.parcels);
     record
+}
+
+/// The files and directories that a run reads. `-` is standard input.
+pub(crate) fn inputs(options: &Options) -> Vec<PathBuf> {
+    let mut inputs: Vec<PathBuf> = options.parcels.iter().filter_map(|name| spelling::local_path(name)).collect();
+    if let Some(repository) = &options.pkg_repo {
+        // A variable such as `${ABI}` leads to somewhere below the part in front of it.
+        let fixed_part = repository.trim().split('$').next().unwrap_or_default();
+        let from_url = reqwest::Url::parse(fixed_part).ok().and_then(|url| url.to_file_path().ok());
+        inputs.push(from_url.unwrap_or_else(|| fixed_part.into()));
+    }
+    inputs.extend(options.pkg_keys.clone());
+    inputs.extend(options.ca_files.clone());
+    inputs
 }
 
 /// What the parcels of one run share.

@@ -44,6 +44,14 @@ impl Spelling {
     }
 }
 
+/// The file or directory that a name stands for, where it is on this machine.
+pub(super) fn local_path(name: &str) -> Option<PathBuf> {
+    match Spelling::parse(name).ok()? {
+        Spelling::Image(Location::Saved { path, .. }) | Spelling::Directory(path) => Some(path),
+        Spelling::Image(Location::Registry(_)) | Spelling::Pkg(_) => None,
+    }
+}
+
 /// The name for a record or a message: a login typed before a host is left out.
 pub(super) fn without_secrets(name: &str) -> String {
     let name = trim(name);

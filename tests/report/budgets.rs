@@ -45,7 +45,9 @@ fn an_overhead_is_over_only_when_its_whole_interval_is() {
     let denied = json!({"fence": "seccomp", "probe": "open", "status": "denied"});
     let lacking = json!({"fence": "jail", "probe": "io", "status": "unavailable"});
     let results = [result("control", "io", 50.0, 1.0), result("seccomp", "io", 6.0, 2.0), denied, lacking];
-    let workspace = Workspace::with(&[("a", &fence_run(&results))]);
+    let mut record = fence_run(&results);
+    record["fence"]["fences"] = json!([{"fence": "jail", "requested": false}]);
+    let workspace = Workspace::with(&[("a", &record)]);
     assert_exits(
         &workspace,
         "report a.json",

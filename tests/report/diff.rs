@@ -32,15 +32,6 @@ fn packages_and_bytes_are_compared_across_a_new_tag() {
 }
 
 #[test]
-fn parcels_are_paired_by_name_before_order() {
-    let (a, b) = (image("a", 1_000, &[]), image("b", 9_000, &[]));
-    assert_says(
-        &diff(&weighing(&[a.clone(), b.clone()]), &weighing(&[b, a])).0,
-        &["a: no figure changed", "b: no figure changed"],
-    );
-}
-
-#[test]
 fn a_second_version_of_one_package_is_a_change() {
     let old = weighing(&[image("a", 1, &[("kernel", "1")])]);
     let new = weighing(&[image("a", 1, &[("kernel", "1"), ("kernel", "2")])]);

@@ -5,15 +5,15 @@ use pulldown_cmark::{Event, Options, Parser, Tag};
 use serde_json::{Value, json};
 
 use crate::formats::csv_rows;
-use crate::made_up::{change_leaves, every_field, poisoned};
+use crate::made_up::{change_leaves, every_field, later, poisoned};
 use crate::workspace::{FORMATS, Workspace};
 
 pub const MARKUP: &str = "</script></title></svg><img src=/leak onerror=alert(1)>\"'><!-- ";
 
 /// Every view of a record that has `text` in all its strings.
 fn views(text: &str, format: &str) -> [String; 3] {
-    let workspace = Workspace::with(&[("clean", &every_field()), ("bad", &poisoned(text))]);
-    ["report bad.json", "report bad.json clean.json", "diff clean.json bad.json"]
+    let workspace = Workspace::with(&[("clean", &every_field()), ("bad", &poisoned(text)), ("later", &later(text))]);
+    ["report bad.json", "report bad.json clean.json", "diff bad.json later.json"]
         .map(|command| workspace.stdout(&format!("{command} --details --format {format}")))
 }
 
@@ -65,11 +65,14 @@ fn no_markup_gets_into_markdown() {
 
 #[test]
 fn no_formula_gets_into_a_spreadsheet() {
-    for text in ["=1+1", "+1+1", "-1+1", "@SUM(A1)", " =1+1", "a;=1+1", "\t=1+1"] {
+    for text in ["=1+1", "+1+1", "-1+1", "@SUM(A1)", " =1+1", "a;=1+1", "a; --1+1;b", "\t=1+1", "＝1+1"] {
         for csv in views(text, "csv") {
             let rows = csv_rows(&csv);
             for cell in rows.iter().flat_map(|row| row.values()).flat_map(|cell| cell.split(';')) {
-                assert!(!cell.trim_start().starts_with(['=', '+', '-', '@']) || cell.parse::<f64>().is_ok(), "{cell}");
+                assert!(
+                    !cell.trim_start().starts_with(['=', '+', '-', '@', '＝']) || cell.parse::<f64>().is_ok(),
+                    "{cell}"
+                );
             }
             assert!(csv.contains("1+1") || csv.contains("SUM"));
         }

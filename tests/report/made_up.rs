@@ -72,3 +72,13 @@ pub fn poisoned(text: &str) -> Value {
     record["fence"]["fences"][1]["settings"][text] = json!(text);
     record
 }
+
+/// [`poisoned`], after its parcels and packages have changed.
+pub fn later(text: &str) -> Value {
+    let mut record = poisoned(text);
+    record["parcels"][0]["installed_bytes"] = json!(1);
+    record["parcels"][0]["packages"]["items"][0]["version"] = json!(text);
+    record["parcels"][0]["packages"]["items"][1]["name"] = json!(text);
+    record["parcels"][1]["name"] = json!(text);
+    record
+}

@@ -36,7 +36,7 @@ fn a_bad_destination_is_found_before_the_run() {
     let workspace = workspace();
     fs::create_dir(workspace.path("directory")).unwrap();
     symlink("loop", workspace.path("loop")).unwrap();
-    for path in ["missing/b.json", "directory", "missing/", "a.json/b.json", "loop"] {
+    for path in ["missing/b.json", "directory", "missing/", "missing/.", "a.json/b.json", "loop"] {
         let stderr = workspace.stderr(&format!("fence --fence control --time 2s -o {path} -- touch ran"), 1);
         assert_says(&stderr, &["cannot write"]);
     }
@@ -110,6 +110,31 @@ fn a_write_that_fails_leaves_the_old_file_and_prints_the_results() {
     assert_eq!(String::from_utf8(output.stdout).unwrap(), workspace.stdout("report a.json --format markdown"));
     assert_eq!(workspace.read("b.md"), "old");
     assert_eq!(workspace.files(), ["a.json", "b.md"]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_file_that_is_a_mount_point_is_written_in_place() {
+    if !support::need("root", support::is_root()) || !support::need_programs(&["unshare", "mount"]) {
+        return;
+    }
+    let workspace = workspace();
+    let expected = workspace.stdout("report a.json --format markdown");
+    for (old, directory) in [("old".to_owned(), "rw"), ("old".repeat(expected.len()), "ro")] {
+        workspace.write("outside.md", old);
+        fs::create_dir(workspace.path(directory)).unwrap();
+        workspace.write(&format!("{directory}/b.md"), "");
+        let script = format!(
+            "mount --bind -o {directory} {directory} {directory}; mount --bind outside.md {directory}/b.md; \
+             exec \"$0\" report a.json -o {directory}/b.md"
+        );
+        let mut command = support::isolated(Path::new("unshare"), &workspace.path(""));
+        command.args(["--mount", "sh", "-ec", &script]).arg(support::binary()).current_dir(workspace.path(""));
+        let output = command.output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        assert_eq!(workspace.read("outside.md"), expected);
+        assert_eq!(fs::read_dir(workspace.path(directory)).unwrap().count(), 1);
+    }
 }
 
 #[test]

@@ -71,8 +71,30 @@ fn records_open_as_editors_save_them() {
             .write("edited", format!("\u{feff}\r\n  \r\n{}\r\n\r\n", workspace.read(name).replace('\n', " \r\n\r\n")));
         assert_eq!(workspace.stdout("report edited"), clean);
     }
+    // PowerShell's `>` writes UTF-16.
+    let utf16: Vec<u8> =
+        format!("\u{feff}{}", workspace.read("a.json")).encode_utf16().flat_map(u16::to_le_bytes).collect();
+    workspace.write("edited", utf16);
+    assert_eq!(workspace.stdout("report edited"), clean);
     let piped = workspace.command("report -").stdin(File::open(workspace.path("a.json")).unwrap()).output().unwrap();
     assert_eq!(String::from_utf8(piped.stdout).unwrap(), clean);
+}
+
+#[test]
+fn a_diff_gives_both_its_records_back() {
+    let workspace = Workspace::with(&[("a", &every_field()), ("b", &every_field())]);
+    for saved in ["diff.json", "diff.html"] {
+        workspace.run(&format!("diff a.json b.json -o {saved}"), 0);
+        assert_eq!(workspace.stdout(&format!("report {saved}")), workspace.stdout("report a.json b.json"));
+    }
+}
+
+#[test]
+fn a_record_of_many_parcels_is_read_back() {
+    let mut record = every_field();
+    record["parcels"][0]["layers"][0]["instruction"] = json!("x".repeat(65 << 20));
+    let records = isoprof::record::read(record.to_string().as_bytes()).unwrap();
+    assert_eq!(records[0].parcels[0].layers[0].instruction.as_ref().map(String::len), Some(65 << 20));
 }
 
 #[test]
@@ -97,7 +119,7 @@ fn what_is_not_a_record_gets_its_cause_named() {
         (b"", "holds no isoprof record"),
         (b"<html>Not found</html>", "holds no isoprof record"),
         (br#"{"schemaVersion": 2}"#, "holds no isoprof record"),
-        (b"\xff\xfe{\0}\0", "not UTF-8"),
+        (b"\x1f\x8b\x08\0", "holds no isoprof record"),
         (&whole.as_bytes()[..900], "EOF while parsing"),
         (br#"{"schema": 1, "host": {}, "parcels": [{"download_bytes": -1}]}"#, "integer `-1`, expected u64 at line 1"),
         (br#"{"schema": 1, "host": {}, "bandwidth_bps": 0}"#, "nonzero"),
@@ -107,6 +129,8 @@ fn what_is_not_a_record_gets_its_cause_named() {
         workspace.write("bad", contents);
         assert_says(&workspace.stderr("report bad", 1), &["cannot read bad", cause]);
     }
-    assert_says(&workspace.stderr("report /dev/zero", 1), &["larger than 64 MiB"]);
+    assert_says(&workspace.stderr("report /dev/zero", 1), &["holds no isoprof record"]);
+    File::create(workspace.path("huge")).unwrap().set_len((2 << 30) + 1).unwrap();
+    assert_says(&workspace.stderr("report huge", 1), &["larger than 2 GiB"]);
     assert_says(&workspace.stderr("report missing.json", 1), &["cannot read missing.json: No such file"]);
 }

@@ -9,19 +9,20 @@ use std::process::Command;
 
 use unicode_width::UnicodeWidthStr;
 
-use crate::made_up::{every_field, fence_run, poisoned, result};
+use crate::made_up::{every_field, fence_run, later, poisoned, result};
 use crate::workspace::{Workspace, assert_says, report};
 
 #[test]
 fn every_line_fits_80_columns() {
     let long = [poisoned(&"registry.example/".repeat(9)), poisoned(&"漢字".repeat(30))];
-    let workspace = Workspace::with(&[("a", &every_field()), ("b", &long[0]), ("c", &long[1])]);
+    let workspace =
+        Workspace::with(&[("a", &every_field()), ("b", &long[0]), ("c", &long[1]), ("d", &later(&"漢字".repeat(30)))]);
     for arguments in [
         "report a.json --published",
         "report b.json",
         "report c.json",
         "report a.json b.json c.json",
-        "diff a.json c.json",
+        "diff c.json d.json",
     ] {
         let text = workspace.stdout(&format!("{arguments} --details"));
         let too_wide: Vec<_> = text.lines().filter(|line| line.width() > 80).collect();
@@ -74,11 +75,15 @@ fn colour_is_for_a_terminal_that_wants_it() {
     let workspace = Workspace::with(&[("a", &every_field())]);
     let piped = workspace.stdout("report a.json");
     assert!(!piped.contains('\x1b'));
-    assert!(on_terminal(workspace.command("report a.json")).starts_with("\x1b[1m"));
-    for (name, value) in [("NO_COLOR", "1"), ("TERM", "dumb")] {
+    let with = |name: &str, value: &str| {
         let mut command = workspace.command("report a.json");
-        command.env(name, value);
-        assert_eq!(on_terminal(command), piped);
+        command.env("TERM", "xterm").env(name, value);
+        command
+    };
+    assert!(on_terminal(with("TERM", "xterm")).starts_with("\x1b[1m"));
+    assert!(with("CLICOLOR_FORCE", "1").output().unwrap().stdout.starts_with(b"\x1b[1m"));
+    for (name, value) in [("NO_COLOR", "1"), ("CLICOLOR", "0"), ("TERM", "dumb")] {
+        assert_eq!(on_terminal(with(name, value)), piped);
     }
     assert_says(&on_terminal(workspace.command("report a.json -o a.txt")), &["the largest overhead"]);
     assert_eq!(workspace.read("a.txt"), piped);

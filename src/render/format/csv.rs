@@ -34,6 +34,10 @@ pub(super) fn write(report: &Report, _: Style) -> String {
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
+pub(super) fn is_own(ends: &str) -> bool {
+    ends.starts_with("kind,")
+}
+
 fn cell(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
@@ -44,13 +48,15 @@ fn cell(value: &Value) -> String {
 
 /// With the apostrophe that keeps a spreadsheet from reading it as a formula.
 fn defused(text: &str) -> String {
-    // Spreadsheets in many locales also start a cell after a semicolon.
-    let cells = text.split(';').enumerate().map(|(index, cell)| {
+    // Spreadsheets in East Asian locales take the full-width signs too.
+    const FORMULA_SIGNS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
+    let defuse = |cell: &str| {
         let start = cell.trim_start_matches(|c: char| c.is_whitespace() || c == '"');
-        let is_flag_in_prose = index > 0 && cell.starts_with(" --");
-        if start.starts_with(['=', '+', '-', '@']) && !is_flag_in_prose { format!("'{cell}") } else { cell.to_owned() }
-    });
-    cells.collect::<Vec<_>>().join(";")
+        if start.starts_with(FORMULA_SIGNS) { format!("'{cell}") } else { cell.to_owned() }
+    };
+    // Spreadsheets in many locales also start a cell after a semicolon.
+    let cells: Vec<String> = text.split(';').map(defuse).collect();
+    cells.join(";")
 }
 
 fn rows(report: &Report) -> Vec<Row> {

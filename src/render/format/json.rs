@@ -24,7 +24,7 @@ struct Envelope<'a> {
 enum Body<'a> {
     One(&'a Record),
     Several { schema: u32, records: &'a [Record] },
-    Diff { schema: u32, diff: &'a Diff },
+    Diff { schema: u32, diff: &'a Diff, records: &'a [Record] },
 }
 
 impl<'a> Body<'a> {
@@ -39,10 +39,17 @@ impl<'a> Body<'a> {
 const SERIALISES: &str = "a record's maps have string keys";
 
 pub(super) fn write(report: &Report, _: Style) -> String {
-    let body = report.diff.map_or(Body::of(report.records), |diff| Body::Diff { schema: SCHEMA, diff });
+    let body = match report.diff {
+        Some(diff) => Body::Diff { schema: SCHEMA, diff, records: report.records },
+        None => Body::of(report.records),
+    };
     let envelope = Envelope { body, budgets: report.checks, published: report.published.then_some(STUDIES) };
     escaped(&serde_json::to_string_pretty(&envelope).expect(SERIALISES), |c| c != '\n' && text::is_unprintable(c))
         + "\n"
+}
+
+pub(super) fn is_own(ends: &str) -> bool {
+    ends.starts_with("{\n  \"schema\": ")
 }
 
 /// The records, as JSON that cannot end the script element around it.

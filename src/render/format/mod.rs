@@ -7,15 +7,22 @@ mod markdown;
 mod table;
 
 use super::Report;
+use super::document::BYLINE;
 use crate::Record;
 
 /// The first is the default.
 pub(crate) const FORMATS: &[Format] = &[
-    Format { name: "table", extensions: &["txt"], writer: table::write },
-    Format { name: "json", extensions: &["json"], writer: json::write },
-    Format { name: "markdown", extensions: &["md"], writer: markdown::write },
-    Format { name: "csv", extensions: &["csv"], writer: csv::write },
-    Format { name: "html", extensions: &["html", "htm"], writer: html::write },
+    Format { name: "table", extensions: &["txt"], holds_records: false, writer: table::write, is_own: has_byline },
+    Format { name: "json", extensions: &["json"], holds_records: true, writer: json::write, is_own: json::is_own },
+    Format { name: "markdown", extensions: &["md"], holds_records: false, writer: markdown::write, is_own: has_byline },
+    Format { name: "csv", extensions: &["csv"], holds_records: false, writer: csv::write, is_own: csv::is_own },
+    Format {
+        name: "html",
+        extensions: &["html", "htm"],
+        holds_records: true,
+        writer: html::write,
+        is_own: html::is_own,
+    },
 ];
 
 /// A way to write a record. The default is the terminal's table.
@@ -23,7 +30,15 @@ pub(crate) const FORMATS: &[Format] = &[
 pub struct Format {
     pub(crate) name: &'static str,
     pub(crate) extensions: &'static [&'static str],
+    /// `record::read` opens what it writes.
+    pub(crate) holds_records: bool,
     writer: fn(&Report, Style) -> String,
+    /// Tells from a file's start and end whether this format wrote it.
+    pub(crate) is_own: fn(&str) -> bool,
+}
+
+fn has_byline(ends: &str) -> bool {
+    ends.contains(BYLINE)
 }
 
 /// The choices that a terminal leaves open.

@@ -19,7 +19,7 @@ mod unlike;
 mod verdicts;
 
 use super::Report;
-use super::document::{Depth, Document, Headline, Section};
+use super::document::{BYLINE, Depth, Document, Headline, Section};
 use super::text::{join, list};
 use crate::Record;
 
@@ -99,7 +99,7 @@ fn byline(report: &Report) -> String {
     let versions = distinct(report.records.iter().filter_map(|record| record.isoprof.as_deref()));
     let days = distinct(report.records.iter().filter_map(|record| record.started.as_deref()?.get(..10)));
     let days = (!days.is_empty()).then(|| format!("on {}", list(days)));
-    join([Some("Measured by isoprof".to_owned()), Some(list(versions)), days], " ")
+    join([Some(BYLINE.to_owned()), Some(list(versions)), days], " ")
 }
 
 /// Each item once, in order of first appearance.

@@ -56,6 +56,10 @@ pub(super) fn write(report: &Report, _: Style) -> String {
     page.into_string() + "\n"
 }
 
+pub(super) fn is_own(ends: &str) -> bool {
+    ends.contains("<title>isoprof ")
+}
+
 fn headline(document: &Document) -> Markup {
     let headline = &document.headline;
     html! {
