@@ -1,11 +1,13 @@
 //! Measures what isolation costs.
 //!
 //! [`fence::measure`] times the same work on the host and inside a fence, and [`weigh::measure`] counts what an image or
-//! a package install ships. Each gives a [`Record`], which a [`render::Format`] writes out and [`record::read`] reads back.
+//! a package install ships. [`weigh_in::measure`] does both.
+//! Each gives a [`Record`], which a [`render::Format`] writes out and [`record::read`] reads back.
 
 mod bom;
 #[doc(hidden)]
 pub mod cli;
+mod compare;
 pub mod fence;
 #[cfg(fuzzing)]
 pub mod fuzz;
@@ -17,6 +19,7 @@ pub mod render;
 mod scratch;
 mod watch;
 pub mod weigh;
+pub mod weigh_in;
 
 pub use record::Record;
 pub use watch::Watch;

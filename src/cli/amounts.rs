@@ -2,8 +2,7 @@
 
 use std::num::NonZeroU64;
 
-use crate::record::budget::Budget;
-use crate::record::{Quantity, Unit};
+use crate::compare::{Budget, Quantity, Unit};
 
 /// A limit on a figure, such as `download=50MB`.
 pub(super) fn budget(text: &str) -> Result<Budget, String> {

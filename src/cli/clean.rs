@@ -2,7 +2,8 @@
 
 use std::io::Write;
 
-use super::{Exit, Terminal};
+use super::exit::Exit;
+use super::terminal::Terminal;
 use crate::render::printable;
 
 pub(super) fn run(terminal: &Terminal) -> anyhow::Result<Exit> {

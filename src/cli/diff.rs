@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use super::exit::Exit;
 use super::output::OutputArgs;
-use super::{Exit, Terminal, amounts, saved};
+use super::terminal::Terminal;
+use super::{amounts, saved};
 use crate::Record;
-use crate::record::budget::Budget;
-use crate::record::diff::Diff;
+use crate::compare::{Budget, Diff};
 use crate::render::Report;
 
 #[derive(clap::Args)]

@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
+use super::exit::{Exit, Usage};
 use super::output::{BudgetArgs, OutputArgs};
-use super::{Exit, Terminal, Usage};
+use super::terminal::Terminal;
 use crate::fence::{self, JailOptions};
 use crate::record::Protocol;
 

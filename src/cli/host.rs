@@ -1,7 +1,8 @@
 //! `isoprof host`.
 
+use super::exit::Exit;
 use super::output::OutputArgs;
-use super::{Exit, Terminal};
+use super::terminal::Terminal;
 
 #[derive(clap::Args)]
 pub(super) struct Args {

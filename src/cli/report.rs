@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 
+use super::exit::Exit;
 use super::output::{BandwidthArgs, BudgetArgs, OutputArgs};
-use super::{Exit, Terminal, saved};
-use crate::record::budget::Check;
+use super::saved;
+use super::terminal::Terminal;
+use crate::compare::Check;
 use crate::render::Report;
 
 #[derive(clap::Args)]

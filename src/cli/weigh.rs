@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::exit::Exit;
 use super::output::{BudgetArgs, OutputArgs};
-use super::{Exit, Terminal};
+use super::terminal::Terminal;
 use crate::weigh::{self, Options, Platform};
 
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);

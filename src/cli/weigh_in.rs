@@ -1,11 +1,11 @@
 //! `isoprof weigh-in`: both halves in one record.
 
+use super::exit::Exit;
 use super::fence::FenceArgs;
 use super::output::{BandwidthArgs, BudgetArgs, OutputArgs};
+use super::terminal::Terminal;
 use super::weigh::WeighArgs;
-use super::{Exit, Terminal};
-use crate::record::{FenceRun, Gap};
-use crate::{Watch, fence, weigh};
+use crate::{weigh, weigh_in};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -27,18 +27,7 @@ pub(super) fn run(args: Args, terminal: &Terminal) -> anyhow::Result<Exit> {
     let inputs = [weigh::inputs(&weigh_options), super::fence::inputs(&fence_options)].concat();
     let output = args.output.open(&inputs)?;
     terminal.signals.catch()?;
-    // One after the other, since weighing would disturb the timing.
-    let mut record = weigh::measure(&weigh_options, terminal);
-    if !terminal.stop_requested() {
-        match fence::measure(&fence_options, terminal) {
-            Ok(fenced) => (record.host, record.fence) = (fenced.host, fenced.fence),
-            Err(error) => {
-                record.fence =
-                    Some(FenceRun { gaps: vec![Gap::failed("*", error.to_string())], ..FenceRun::default() });
-            }
-        }
-    }
-    record.partial = terminal.stop_requested();
+    let mut record = weigh_in::measure(&weigh_options, &fence_options, terminal);
     args.bandwidth.apply(&mut record);
     output.deliver(&record, &args.budgets.limits, terminal)
 }

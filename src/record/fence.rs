@@ -5,7 +5,14 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Bytes, Gap, Millis, Nanos, Percent};
+use super::gap::{Gap, failed_gaps};
+use super::units::{Bytes, Millis, Nanos, Percent};
+
+/// The fence that is none: the host against itself.
+pub(crate) const CONTROL: &str = "control";
+
+/// The probe that times the user's own command.
+pub(crate) const COMMAND_PROBE: &str = "command";
 
 /// One run of `isoprof fence`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -125,6 +132,16 @@ pub struct Comparison {
     pub gaps: Vec<Gap>,
 }
 
+impl Comparison {
+    pub(crate) fn is_control(&self) -> bool {
+        self.fence == CONTROL
+    }
+
+    pub(crate) fn is_command(&self) -> bool {
+        self.probe == COMMAND_PROBE
+    }
+}
+
 /// One host worker and one fenced worker, reduced to one sample.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
@@ -203,6 +220,12 @@ pub struct ColdStart {
     pub phases: Vec<Phase>,
 }
 
+impl ColdStart {
+    pub(crate) fn is_control(&self) -> bool {
+        self.fence == CONTROL
+    }
+}
+
 /// One step in raising or lowering a fence.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
@@ -211,6 +234,21 @@ pub struct Phase {
     pub name: String,
     /// Its median time.
     pub median_ms: Millis,
+}
+
+impl Phase {
+    pub(crate) const WORKER_READY: &str = "worker ready";
+    pub(crate) const TEARDOWN: &str = "teardown";
+    pub(crate) const SERVICE_JAIL_START: &str = "service jail start";
+
+    pub(crate) fn is_in_median(&self) -> bool {
+        self.name != Self::TEARDOWN && self.name != Self::SERVICE_JAIL_START
+    }
+
+    /// Every fence has this phase.
+    pub(crate) fn is_universal(&self) -> bool {
+        self.name == Self::WORKER_READY || self.name == Self::TEARDOWN
+    }
 }
 
 /// What a fence consisted of in this run.
@@ -309,6 +347,10 @@ pub struct LayerCost {
 }
 
 impl FenceShape {
+    pub(crate) fn is_control(&self) -> bool {
+        self.fence == CONTROL
+    }
+
     pub(crate) fn set(&mut self, setting: &str, value: impl Into<String>) {
         self.settings.insert(setting.to_owned(), value.into());
     }
@@ -316,9 +358,9 @@ impl FenceShape {
 
 impl FenceRun {
     pub(super) fn failures(&self) -> Vec<String> {
-        let mut messages: Vec<_> = super::failed_gaps("fence", &self.gaps).collect();
+        let mut messages: Vec<_> = failed_gaps("fence", &self.gaps).collect();
         for shape in &self.fences {
-            messages.extend(super::failed_gaps(&shape.fence, &shape.gaps));
+            messages.extend(failed_gaps(&shape.fence, &shape.gaps));
             for result in self.results.iter().filter(|result| result.fence == shape.fence) {
                 if result.status == Status::Failed || (result.status == Status::Unavailable && shape.requested) {
                     let reason = result.reason.as_deref().unwrap_or_default();

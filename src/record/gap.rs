@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::field::Field;
+
 /// The reason for a `null`, or a caveat on a figure that is present.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
@@ -13,6 +15,9 @@ pub struct Gap {
     pub kind: GapKind,
     /// The cause, in words.
     pub reason: String,
+    /// Names the caveats that programs act on, since the words of a reason may change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub code: Option<GapCode>,
 }
 
 /// What a gap means for the run.
@@ -28,54 +33,67 @@ pub enum GapKind {
     Note,
 }
 
-/// Words in the note on `download_bytes` when that is not what a registry would send.
-const UNCOMPRESSED: &str = "saved uncompressed";
-const BUT_NOT_ALL: &str = " and the rest compressed";
-
-/// Which of a download's layers are compressed.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Compressed {
-    Wholly,
-    Partly,
-    NotAtAll,
+/// A caveat that programs act on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum GapCode {
+    /// What is needed was found without running anything, so it is a lower bound.
+    LowerBound,
+    /// Every layer is saved uncompressed, so a registry would send less.
+    Uncompressed,
+    /// Some layers are saved uncompressed.
+    PartlyUncompressed,
+    /// A code that a later version of isoprof wrote.
+    #[serde(other)]
+    Other,
 }
 
 impl Gap {
     /// The caveat that goes with every figure of what is needed.
     pub(crate) fn lower_bound() -> Self {
-        Self::note("needed", "a lower bound: it cannot see dlopen, data files or what a script calls")
+        let note = Self::note(Field::Needed, "a lower bound: it cannot see dlopen, data files or what a script calls");
+        Self { code: Some(GapCode::LowerBound), ..note }
     }
 
     pub(crate) fn uncompressed(count: usize, layers: usize) -> Self {
-        let rest = if count < layers { BUT_NOT_ALL } else { "" };
-        Self::note(
-            "download_bytes",
-            format!("{count} of {layers} layers are {UNCOMPRESSED}{rest}; a registry would send less"),
-        )
+        let (code, rest) = if count < layers {
+            (GapCode::PartlyUncompressed, " and the rest compressed")
+        } else {
+            (GapCode::Uncompressed, "")
+        };
+        let reason = format!("{count} of {layers} layers are saved uncompressed{rest}; a registry would send less");
+        Self { code: Some(code), ..Self::note(Field::DownloadBytes, reason) }
     }
 
-    /// What a parcel's gaps say of its download.
-    pub(super) fn compression(gaps: &[Self]) -> Compressed {
-        match gaps.iter().find(|gap| gap.field == "download_bytes" && gap.reason.contains(UNCOMPRESSED)) {
-            None => Compressed::Wholly,
-            Some(gap) if gap.reason.contains(BUT_NOT_ALL) => Compressed::Partly,
-            Some(_) => Compressed::NotAtAll,
-        }
-    }
-
-    pub(crate) fn failed(field: &str, reason: impl Into<String>) -> Self {
+    pub(crate) fn failed(field: impl AsRef<str>, reason: impl Into<String>) -> Self {
         Self::new(field, GapKind::Failed, reason.into())
     }
 
-    pub(crate) fn absent(field: &str, reason: impl Into<String>) -> Self {
+    pub(crate) fn absent(field: impl AsRef<str>, reason: impl Into<String>) -> Self {
         Self::new(field, GapKind::Absent, reason.into())
     }
 
-    pub(crate) fn note(field: &str, reason: impl Into<String>) -> Self {
+    pub(crate) fn note(field: impl AsRef<str>, reason: impl Into<String>) -> Self {
         Self::new(field, GapKind::Note, reason.into())
     }
 
-    fn new(field: &str, kind: GapKind, reason: String) -> Self {
-        Self { field: field.to_owned(), kind, reason }
+    fn new(field: impl AsRef<str>, kind: GapKind, reason: String) -> Self {
+        Self { field: field.as_ref().to_owned(), kind, reason, code: None }
     }
+
+    pub(crate) fn concerns(&self, field: Field) -> bool {
+        self.field == field.name()
+    }
+
+    /// The gap that says why `field` has no figure.
+    pub(crate) fn on(field: Field, gaps: &[Self]) -> Option<&Self> {
+        gaps.iter().find(|gap| gap.concerns(field) && gap.kind != GapKind::Note)
+    }
+}
+
+/// A message for each gap that makes the run exit 1.
+pub(super) fn failed_gaps<'a>(subject: &'a str, gaps: &'a [Gap]) -> impl Iterator<Item = String> + 'a {
+    let failed = gaps.iter().filter(|gap| gap.kind == GapKind::Failed);
+    failed.map(move |gap| format!("{subject}: {}", gap.reason))
 }

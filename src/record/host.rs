@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Gap, Nanos};
+use super::fence::CONTROL;
+use super::gap::Gap;
+use super::units::Nanos;
 
 /// The conditions behind a record's figures.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -40,6 +42,11 @@ pub struct Host {
     pub gaps: Vec<Gap>,
 }
 
+impl Host {
+    /// The `hypervisor` of a machine that has none.
+    pub(crate) const BARE_METAL: &str = "none";
+}
+
 /// A doubt about a number, with what to do about it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
@@ -62,4 +69,10 @@ pub struct Offer {
     pub reason: Option<String>,
     /// What would make it available.
     pub remedy: Option<String>,
+}
+
+impl Offer {
+    pub(crate) fn is_control(&self) -> bool {
+        self.fence == CONTROL
+    }
 }

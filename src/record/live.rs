@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Bytes, Millis};
+use super::units::{Bytes, Millis};
 
 /// The result of `--live`. The parcel's own figures are the catalogue's prediction.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

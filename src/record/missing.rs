@@ -8,7 +8,11 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::{FenceRun, Gap, Parcel, ParcelKind, Record, Status};
+use super::fence::{FenceRun, Status};
+use super::field::Field;
+use super::gap::Gap;
+use super::parcel::{Parcel, ParcelKind};
+use super::run::Record;
 
 const CUT: &str = "the record does not hold all of its figures";
 
@@ -69,7 +73,7 @@ impl FencePresence {
             if fields.contains_key("median_ms") {
                 run.cold_start.push(start);
             } else {
-                run.gaps.push(Gap::absent("cold_start", format!("the record holds no median for {}", start.fence)));
+                run.gaps.push(Gap::absent(Field::ColdStart, format!("the record holds no median for {}", start.fence)));
             }
         }
     }
@@ -82,29 +86,29 @@ impl ParcelPresence {
         }
         if self.layers.iter().any(|fields| !fields.contains_key("download_bytes")) {
             parcel.layers.clear();
-            parcel.gaps.push(Gap::absent("layers", CUT));
+            parcel.gaps.push(Gap::absent(Field::Layers, CUT));
         }
         if lacks(&self.packages, &["count"]) {
             parcel.packages = None;
-            parcel.gaps.push(Gap::absent("packages", CUT));
+            parcel.gaps.push(Gap::absent(Field::Packages, CUT));
         }
         if lacks(&self.executables, &["count", "symlinks"]) {
             parcel.executables = None;
-            parcel.gaps.push(Gap::absent("executables", CUT));
+            parcel.gaps.push(Gap::absent(Field::Executables, CUT));
         }
         if lacks(&self.needed, &["files", "bytes"]) {
             parcel.needed = None;
-            parcel.gaps.push(Gap::absent("needed", CUT));
+            parcel.gaps.push(Gap::absent(Field::Needed, CUT));
         }
         if lacks(&self.unowned, &["files", "bytes"]) {
             parcel.unowned = None;
-            parcel.gaps.push(Gap::absent("unowned", CUT));
+            parcel.gaps.push(Gap::absent(Field::Unowned, CUT));
         }
         let live_figures =
             ["install_ms", "download_bytes", "installed_bytes", "packages", "executables", "matches_prediction"];
         if lacks(&self.live, &live_figures) {
             parcel.live = None;
-            parcel.gaps.push(Gap::absent("live", CUT));
+            parcel.gaps.push(Gap::absent(Field::Live, CUT));
         }
     }
 }

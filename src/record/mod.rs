@@ -1,119 +1,26 @@
 //! The record: the JSON that a run produces. Every other output is a rendering of one.
 
-pub(crate) mod budget;
-pub(crate) mod diff;
 mod fence;
+mod field;
 mod gap;
 mod host;
 mod live;
+mod migrate;
 mod missing;
-pub(crate) mod pairing;
 mod parcel;
-mod quantity;
 mod read;
 mod repository;
+mod run;
 mod units;
 
-use std::num::NonZeroU64;
-
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
 pub use fence::*;
+pub(crate) use field::Field;
 pub use gap::*;
 pub use host::*;
 pub use live::*;
 pub use parcel::*;
-pub(crate) use quantity::{Quantity, Reading, Unit};
 pub(crate) use read::{EMBEDDING, LARGEST_FILE};
 pub use read::{ReadError, read};
 pub use repository::*;
+pub use run::*;
 pub use units::*;
-
-/// The version of the record's format.
-pub(crate) const SCHEMA: u32 = 1;
-
-/// The fence that is none: the host against itself.
-pub(crate) const CONTROL: &str = "control";
-
-/// Everything that one run measured, and the conditions under which it did.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Record {
-    /// The version of this format.
-    pub schema: u32,
-    /// The version of isoprof that made it.
-    #[serde(default)]
-    pub isoprof: Option<String>,
-    /// When the run began, in RFC 3339.
-    #[serde(default)]
-    pub started: Option<String>,
-    /// The name that tells it from others in a report of several: its file's name.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub label: Option<String>,
-    /// The run was interrupted, and these are its results so far.
-    #[serde(default)]
-    pub partial: bool,
-    /// The machine.
-    pub host: Host,
-    /// The fences that `isoprof host` tried.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub offers: Vec<Offer>,
-    /// What fences cost. Absent when none was measured.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub fence: Option<FenceRun>,
-    /// What parcels weigh.
-    #[serde(default)]
-    pub parcels: Vec<Parcel>,
-    /// What the images share. Absent with fewer than two.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub sharing: Option<Sharing>,
-    /// The link speed at which downloads are modelled, in bits a second. Absent for the default.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub bandwidth_bps: Option<NonZeroU64>,
-}
-
-impl Record {
-    /// An empty record of a run that begins now.
-    pub(crate) fn begin(host: Host) -> Self {
-        Self {
-            schema: SCHEMA,
-            isoprof: Some(env!("CARGO_PKG_VERSION").to_owned()),
-            started: Some(humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string()),
-            label: None,
-            partial: false,
-            host,
-            offers: Vec::new(),
-            fence: None,
-            parcels: Vec::new(),
-            sharing: None,
-            bandwidth_bps: None,
-        }
-    }
-
-    /// One message for each thing that was asked for and could not be measured or read.
-    pub fn failures(&self) -> Vec<String> {
-        let mut messages = self.fence.as_ref().map(FenceRun::failures).unwrap_or_default();
-        for parcel in &self.parcels {
-            messages.extend(failed_gaps(&parcel.name, &parcel.gaps));
-        }
-        messages.dedup();
-        messages
-    }
-
-    pub(crate) fn results(&self) -> &[Comparison] {
-        self.fence.as_ref().map_or(&[], |run| &run.results)
-    }
-
-    pub(crate) fn cold_starts(&self) -> &[ColdStart] {
-        self.fence.as_ref().map_or(&[], |run| &run.cold_start)
-    }
-
-    pub(crate) fn shapes(&self) -> &[FenceShape] {
-        self.fence.as_ref().map_or(&[], |run| &run.fences)
-    }
-}
-
-fn failed_gaps<'a>(subject: &'a str, gaps: &'a [Gap]) -> impl Iterator<Item = String> + 'a {
-    gaps.iter().filter(|gap| gap.kind == GapKind::Failed).map(move |gap| format!("{subject}: {}", gap.reason))
-}

@@ -3,7 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Bytes, Gap, LiveInstall, Millis, Repository};
+use super::gap::{Gap, GapCode};
+use super::live::LiveInstall;
+use super::repository::Repository;
+use super::units::{Bytes, Millis};
 
 /// Something that gets shipped. One that could not be read has a `failed` gap on `*`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -47,6 +50,24 @@ pub struct Parcel {
     pub gaps: Vec<Gap>,
 }
 
+impl Parcel {
+    /// False for a parcel that could not be read at all.
+    pub(crate) fn is_weighed(&self) -> bool {
+        let has_size = self.download_bytes.is_some() || self.installed_bytes.is_some();
+        has_size || self.packages.is_some() || self.executables.is_some()
+    }
+
+    pub(crate) fn package_items(&self) -> &[Package] {
+        self.packages.as_ref().map_or(&[], |packages| &packages.items)
+    }
+
+    /// How its download differs from what a registry would send.
+    pub(crate) fn lack_of_compression(&self) -> Option<GapCode> {
+        let mut codes = self.gaps.iter().filter_map(|gap| gap.code);
+        codes.find(|code| matches!(code, GapCode::Uncompressed | GapCode::PartlyUncompressed))
+    }
+}
+
 /// The sorts of parcel.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -59,6 +80,21 @@ pub enum ParcelKind {
     Pkg,
     /// A root directory.
     Dir,
+}
+
+impl ParcelKind {
+    /// A package manager would fetch it, onto a base system that it does not count.
+    pub(crate) fn is_install(self) -> bool {
+        self.base_system().is_some()
+    }
+
+    /// The system on which an install relies.
+    pub(crate) fn base_system(self) -> Option<&'static str> {
+        match self {
+            Self::Pkg => Some("FreeBSD"),
+            Self::Image | Self::Dir => None,
+        }
+    }
 }
 
 /// One layer of an image.
@@ -118,6 +154,9 @@ pub struct Package {
     pub reship_bytes: Option<Bytes>,
     /// The entrypoint needs one of its files.
     pub needed: Option<bool>,
+    /// An install names it, and does not merely depend on it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub requested: Option<bool>,
 }
 
 /// Programs directly in the six `bin` and `sbin` directories.

@@ -6,8 +6,9 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
 
+use super::migrate;
 use super::missing::Presence;
-use super::{Record, SCHEMA};
+use super::run::{Record, SCHEMA};
 
 /// The tag after which a page holds its records, with every `<` escaped.
 pub(crate) const EMBEDDING: &str = r#"<script type="application/json" id="isoprof-record">"#;
@@ -90,6 +91,7 @@ pub fn read(input: impl Read) -> Result<Vec<Record>, ReadError> {
     let presences: Vec<Presence> = parse(json, is_single)?;
     for (record, presence) in records.iter_mut().zip(&presences) {
         presence.mark_unknown(record);
+        migrate::fill_later_fields(record);
     }
     if records.is_empty() { Err(ReadError::NoRecord) } else { Ok(records) }
 }

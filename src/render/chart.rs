@@ -1,8 +1,8 @@
 //! A chart as data: labelled rows of bars or points along one axis.
 
-use super::document::Tone;
 use super::number;
-use crate::record::{Nanos, Reading};
+use crate::compare::Reading;
+use crate::record::Nanos;
 
 /// Beyond this an axis of overheads turns logarithmic.
 pub(super) const LINEAR_WITHIN_PCT: f64 = 5.0;
@@ -39,16 +39,6 @@ pub(super) enum Ink {
     Noise,
     /// Not measured by isoprof: modelled or published.
     Outline,
-}
-
-impl From<Tone> for Ink {
-    fn from(tone: Tone) -> Self {
-        match tone {
-            Tone::Up => Self::Up,
-            Tone::Down => Self::Down,
-            Tone::Plain | Tone::Muted => Self::Neutral,
-        }
-    }
 }
 
 #[derive(Clone)]
@@ -96,30 +86,49 @@ impl ChartRow {
 impl Axis {
     /// Linear near zero and logarithmic beyond, so that noise and 100× fit in one picture.
     pub fn of_overheads(percents: impl Iterator<Item = f64> + Clone) -> Self {
+        // Where two would crowd each other, the earlier one stays.
+        const TICKS: [(f64, &str); 11] = [
+            (0.0, "0"),
+            (10.0, "+10%"),
+            (100.0, "+100%"),
+            (900.0, "10×"),
+            (9900.0, "100×"),
+            (-10.0, "-10%"),
+            (30.0, "+30%"),
+            (3.0, "+3%"),
+            (-3.0, "-3%"),
+            (1.0, "+1%"),
+            (-1.0, "-1%"),
+        ];
+        const LEAST_REACH_PCT: f64 = 1.5;
+        const MARGIN: f64 = 1.06;
         let scale = |percent: f64| (percent / LINEAR_WITHIN_PCT).asinh();
-        let reach = |sign: f64| scale(largest(percents.clone().map(|value| value * sign)).max(1.5)) * 1.06;
-        let ticks = [(0.0, "0"), (10.0, "+10%"), (100.0, "+100%"), (900.0, "10×"), (9900.0, "100×"), (-10.0, "-10%")];
-        let ticks = ticks.into_iter().chain([(30.0, "+30%"), (3.0, "+3%"), (-3.0, "-3%"), (1.0, "+1%"), (-1.0, "-1%")]);
-        Self::with_ticks(scale, [-reach(-1.0), reach(1.0)], ticks.map(|(at, text)| (at, text.to_owned())))
+        let below = largest(percents.clone().map(|percent| -percent)).max(LEAST_REACH_PCT);
+        let above = largest(percents).max(LEAST_REACH_PCT);
+        let span = [-scale(below) * MARGIN, scale(above) * MARGIN];
+        Self::with_ticks(scale, span, TICKS.into_iter().map(|(at, text)| (at, text.to_owned())))
     }
 
     /// Nanoseconds on a log scale, from one power of ten to another.
     pub fn of_times(nanos: impl Iterator<Item = f64> + Clone) -> Self {
-        let powers = nanos.map(|time| time.log10().clamp(-1.0, 12.0));
-        let span = [powers.clone().fold(12.0, f64::min).floor(), largest(powers).floor() + 1.0];
-        let ticks = (span[0] as i32..=span[1] as i32).map(|power| {
-            let at = 10f64.powi(power);
-            (at, number::nanos(Nanos(at)).replace(".00 ", " ").replace(".0 ", " "))
-        });
-        Self::with_ticks(f64::log10, span, ticks)
+        const HIGHEST_POWER: f64 = 12.0;
+        let powers = nanos.map(|time| time.log10().clamp(-1.0, HIGHEST_POWER));
+        let first = powers.clone().fold(HIGHEST_POWER, f64::min).floor();
+        let last = largest(powers).floor() + 1.0;
+        let times = (first as i32..=last as i32).map(|power| 10f64.powi(power));
+        let ticks = times.map(|time| (time, number::without_zeros(&number::nanos(Nanos(time)))));
+        Self::with_ticks(f64::log10, [first, last], ticks)
     }
 
     /// Keeps the ticks that lie on the axis and clear of an earlier one.
     fn with_ticks(scale: fn(f64) -> f64, span: [f64; 2], ticks: impl Iterator<Item = (f64, String)>) -> Self {
         const CLEARANCE: f64 = 0.12;
+        const ROUNDING: f64 = 1e-9;
         let mut axis = Self { scale, span, ticks: Vec::new() };
-        for (at, text) in ticks.filter(|(at, _)| (span[0] - 1e-9..=span[1] + 1e-9).contains(&scale(*at))) {
-            if axis.ticks.iter().all(|(other, _)| (axis.place(at) - axis.place(*other)).abs() > CLEARANCE) {
+        for (at, text) in ticks {
+            let is_on_axis = (span[0] - ROUNDING..=span[1] + ROUNDING).contains(&scale(at));
+            let is_clear = axis.ticks.iter().all(|(other, _)| (axis.place(at) - axis.place(*other)).abs() > CLEARANCE);
+            if is_on_axis && is_clear {
                 axis.ticks.push((at, text));
             }
         }

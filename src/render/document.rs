@@ -1,6 +1,6 @@
 //! A report in words and tables, before any format lays it out. Its text is raw: each format escapes it.
 
-use super::chart::Chart;
+use super::chart::{Chart, Ink};
 
 /// How every byline begins.
 pub(super) const BYLINE: &str = "Measured by isoprof";
@@ -59,6 +59,10 @@ pub(super) enum Depth {
 }
 
 impl Section {
+    pub fn of_table(title: impl Into<String>, depth: Depth, table: Table) -> Self {
+        Self { tables: vec![table], ..Self::new(title, depth) }
+    }
+
     pub fn new(title: impl Into<String>, depth: Depth) -> Self {
         Self { title: title.into(), depth, ..Self::default() }
     }
@@ -117,6 +121,21 @@ pub(super) enum Tone {
     Down,
 }
 
+impl Tone {
+    pub fn ink(self) -> Ink {
+        match self {
+            Self::Up => Ink::Up,
+            Self::Down => Ink::Down,
+            Self::Plain | Self::Muted => Ink::Neutral,
+        }
+    }
+}
+
+/// The text of a figure, or an empty cell.
+pub(super) fn cell<T>(figure: Option<T>, show: impl FnOnce(T) -> String) -> String {
+    figure.map(show).unwrap_or_default()
+}
+
 pub(super) fn row(cells: impl IntoIterator<Item = impl Into<String>>) -> Row {
     Row { cells: cells.into_iter().map(Into::into).collect(), ..Row::default() }
 }
@@ -158,9 +177,20 @@ impl Row {
 impl Table {
     /// A short row is filled up with empty cells.
     pub fn new(columns: impl IntoIterator<Item = Column>, rows: impl IntoIterator<Item = Row>) -> Self {
-        let (columns, mut rows) = (Vec::from_iter(columns), Vec::from_iter(rows));
-        rows.iter_mut().for_each(|row| row.cells.resize(columns.len(), String::new()));
+        let columns = Vec::from_iter(columns);
+        let mut rows = Vec::from_iter(rows);
+        for row in &mut rows {
+            row.cells.resize(columns.len(), String::new());
+        }
         Self { columns, rows, bar_title: "" }
+    }
+
+    /// With one heading over all its rows.
+    pub fn under(mut self, group: &str) -> Self {
+        for row in &mut self.rows {
+            row.group = group.to_owned();
+        }
+        self
     }
 
     pub fn groups(&self) -> impl Iterator<Item = (&str, &[Row])> {
@@ -175,7 +205,9 @@ impl Table {
         for index in (1..self.columns.len()).rev() {
             if self.rows.iter().all(|row| row.cells[index].is_empty()) {
                 self.columns.remove(index);
-                self.rows.iter_mut().for_each(|row| drop(row.cells.remove(index)));
+                for row in &mut self.rows {
+                    row.cells.remove(index);
+                }
             }
         }
     }

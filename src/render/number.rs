@@ -1,6 +1,7 @@
 //! Figures as people read them: three significant digits and a unit.
 
-use crate::record::{Bytes, Millis, Nanos, Reading, Unit};
+use crate::compare::{Reading, Unit};
+use crate::record::{Bytes, Millis, Nanos};
 
 /// From here on an overhead reads better as a multiple of the host's time.
 const MULTIPLE_FROM_PCT: f64 = 900.0;
@@ -22,7 +23,8 @@ fn significant(value: f64) -> String {
 fn scaled(mut value: f64, units: &[&str]) -> String {
     let mut unit = 0;
     while value.abs() >= 999.5 && unit + 1 < units.len() {
-        (value, unit) = (value / 1e3, unit + 1);
+        value /= 1e3;
+        unit += 1;
     }
     format!("{} {}", significant(value), units[unit])
 }
@@ -48,12 +50,20 @@ pub(super) fn millis(time: Millis) -> String {
 }
 
 pub(super) fn bandwidth(bits_per_second: u64) -> String {
-    scaled(bits_per_second as f64, &["bit/s", "kbit/s", "Mbit/s", "Gbit/s", "Tbit/s"])
-        .replace(".00 ", " ")
-        .replace(".0 ", " ")
+    without_zeros(&scaled(bits_per_second as f64, &["bit/s", "kbit/s", "Mbit/s", "Gbit/s", "Tbit/s"]))
 }
 
-pub(super) fn ratio(multiple: f64) -> String {
+/// `1 µs` for `1.00 µs`, where the figure is exact.
+pub(super) fn without_zeros(figure: &str) -> String {
+    figure.replace(".00 ", " ").replace(".0 ", " ")
+}
+
+/// How many times `least` the `figure` is, where it is more.
+pub(super) fn multiple(figure: u64, least: u64) -> Option<String> {
+    (least > 0 && figure > least).then(|| ratio(figure as f64 / least as f64))
+}
+
+fn ratio(multiple: f64) -> String {
     format!("{}×", significant(multiple))
 }
 

@@ -28,8 +28,11 @@ pub(super) fn unbroken(text: &str) -> String {
     let mut joined = String::with_capacity(text.len());
     for (index, word) in printable(text).split(' ').enumerate() {
         let is_unit = UNITS.contains(&word.trim_end_matches(['.', ',', ';', ')']));
-        let clings = word.starts_with('±') || (is_unit && joined.ends_with(|c: char| c.is_ascii_digit()));
-        joined.extend((index > 0).then_some(if clings { NO_BREAK_SPACE } else { ' ' }));
+        let follows_figure = joined.ends_with(|c: char| c.is_ascii_digit());
+        let clings = word.starts_with('±') || (is_unit && follows_figure);
+        if index > 0 {
+            joined.push(if clings { NO_BREAK_SPACE } else { ' ' });
+        }
         joined += word;
     }
     joined
@@ -37,8 +40,12 @@ pub(super) fn unbroken(text: &str) -> String {
 
 /// At most `limit` characters, with runs of white space as one space.
 pub(super) fn clip(text: &str, limit: usize) -> String {
-    let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    if text.chars().nth(limit).is_none() { text } else { text.chars().take(limit - 1).chain(['…']).collect() }
+    let words: Vec<&str> = text.split_whitespace().collect();
+    let text = words.join(" ");
+    if text.chars().count() <= limit {
+        return text;
+    }
+    text.chars().take(limit - 1).chain(['…']).collect()
 }
 
 /// `a, b and c`.

@@ -9,7 +9,7 @@ use super::delivery::Output;
 use crate::Record;
 use crate::cli::amounts;
 use crate::cli::exit::Usage;
-use crate::record::budget::Budget;
+use crate::compare::Budget;
 use crate::render::{FORMATS, Format};
 
 /// The options of every command that writes a result.

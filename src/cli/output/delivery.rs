@@ -10,7 +10,7 @@ use super::destination::Destination;
 use super::precious;
 use crate::cli::exit::{Exit, Usage};
 use crate::cli::terminal::Terminal;
-use crate::record::budget::{Budget, Check, Outcome};
+use crate::compare::{Budget, Check, Outcome};
 use crate::record::{self, Record};
 use crate::render::{self, Format, Report, Style};
 
@@ -43,7 +43,7 @@ impl Output {
             failures.push("interrupted: the results are partial".to_owned());
         }
         let checks: Vec<Check> = budgets.iter().flat_map(|budget| budget.check(record)).collect();
-        let report = Report { checks: &checks, ..Report::of(std::slice::from_ref(record)) };
+        let report = Report { checks: &checks, ..Report::of_one(record) };
         Ok(self.show(&report, &failures, terminal))
     }
 

@@ -6,7 +6,8 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use crate::record::{self, Quantity, Record};
+use crate::compare::Quantity;
+use crate::record::{self, Record};
 use crate::render::FORMATS;
 
 /// Enough of each end of a file to tell whether isoprof wrote it.

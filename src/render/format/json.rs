@@ -2,12 +2,12 @@
 
 use serde::Serialize;
 
-use super::Style;
-use crate::record::budget::Check;
-use crate::record::diff::Diff;
+use super::style::Style;
+use crate::compare::{Check, Diff};
 use crate::record::{Record, SCHEMA};
 use crate::render::published::{STUDIES, Study};
-use crate::render::{Report, text};
+use crate::render::report::Report;
+use crate::render::text;
 
 #[derive(Serialize)]
 struct Envelope<'a> {
@@ -44,8 +44,8 @@ pub(super) fn write(report: &Report, _: Style) -> String {
         None => Body::of(report.records),
     };
     let envelope = Envelope { body, budgets: report.checks, published: report.published.then_some(STUDIES) };
-    escaped(&serde_json::to_string_pretty(&envelope).expect(SERIALISES), |c| c != '\n' && text::is_unprintable(c))
-        + "\n"
+    let json = serde_json::to_string_pretty(&envelope).expect(SERIALISES);
+    escaped(&json, |c| c != '\n' && text::is_unprintable(c)) + "\n"
 }
 
 pub(super) fn is_own(ends: &str) -> bool {
@@ -54,7 +54,8 @@ pub(super) fn is_own(ends: &str) -> bool {
 
 /// The records, as JSON that cannot end the script element around it.
 pub(super) fn embeddable(records: &[Record]) -> String {
-    escaped(&serde_json::to_string(&Body::of(records)).expect(SERIALISES), |c| c == '<' || text::is_unprintable(c))
+    let json = serde_json::to_string(&Body::of(records)).expect(SERIALISES);
+    escaped(&json, |c| c == '<' || text::is_unprintable(c))
 }
 
 /// JSON allows characters in a string that a terminal or a browser would act on.

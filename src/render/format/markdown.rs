@@ -1,8 +1,10 @@
 //! Markdown, as a pull request renders it.
 
-use super::Style;
+use super::style::Style;
 use crate::render::document::{Depth, Fact, Headline, Section, Table};
-use crate::render::{Report, printable, text, view};
+use crate::render::report::Report;
+use crate::render::text::printable;
+use crate::render::view;
 
 const BAR_WIDTH: usize = 12;
 
@@ -45,12 +47,18 @@ fn facts(facts: &[Fact]) -> String {
     facts.iter().map(item).collect::<Vec<_>>().join("\n")
 }
 
+/// Several groups of rows are named in a first column. A single one is named above the table.
 fn table(table: &Table) -> String {
-    let (grouped, has_bars) = (table.groups().count() > 1, table.has_bars());
-    let bold = |group: &str| (!group.is_empty()).then(|| format!("**{}**", escape(group)));
-    let line = |group: String, cells: Vec<String>, bar: String| {
-        let cells = grouped.then_some(group).into_iter().chain(cells).chain(has_bars.then_some(bar));
-        format!("| {} |", cells.collect::<Vec<_>>().join(" | "))
+    let has_group_column = table.groups().count() > 1;
+    let has_bars = table.has_bars();
+    let line = |group: String, mut cells: Vec<String>, bar: String| {
+        if has_group_column {
+            cells.insert(0, group);
+        }
+        if has_bars {
+            cells.push(bar);
+        }
+        format!("| {} |", cells.join(" | "))
     };
     let titles = table.columns.iter().map(|column| escape(&column.title));
     let rules = table.columns.iter().map(|column| if column.numeric { "--:" } else { "---" }.to_owned());
@@ -59,14 +67,16 @@ fn table(table: &Table) -> String {
         line("---".to_owned(), rules.collect(), "---".to_owned()),
     ];
     for (group, rows) in table.groups() {
-        let mut group = bold(group);
+        let mut heading = if group.is_empty() { String::new() } else { format!("**{}**", escape(group)) };
+        if !has_group_column && !heading.is_empty() {
+            lines.insert(0, format!("{heading}\n"));
+        }
         for row in rows {
             let cells = row.cells.iter().map(|cell| escape(cell)).collect();
-            lines.push(line(group.take().unwrap_or_default(), cells, row.bar_text(BAR_WIDTH)));
+            lines.push(line(std::mem::take(&mut heading), cells, row.bar_text(BAR_WIDTH)));
         }
     }
-    let caption = table.groups().next().filter(|_| !grouped).and_then(|(group, _)| bold(group));
-    text::join([caption, Some(lines.join("\n"))], "\n\n")
+    lines.join("\n")
 }
 
 /// Text that stays text: no markup, no link, and no mention of a person or an issue.
@@ -76,28 +86,38 @@ fn escape(raw: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for (at, c) in text.char_indices() {
         let (before, after) = (&text[..at], &text[at + c.len_utf8()..]);
-        let ends_word = after.is_empty() || after.starts_with(' ');
-        let is_markup = match c {
-            '\\' | '`' | '*' | '[' | ']' | '|' | '~' | '$' | '#' => true,
-            '_' => !(before.ends_with(char::is_alphanumeric) && after.starts_with(char::is_alphanumeric)),
-            '-' | '+' => at == 0 && (ends_word || after.starts_with(c)),
-            '.' | ')' if ends_word => at < 10 && before.bytes().all(|digit| digit.is_ascii_digit()),
-            '.' => before.get(at.saturating_sub(3)..).is_some_and(|word| word.eq_ignore_ascii_case("www")),
-            ':' => after.starts_with("//"),
-            _ => false,
-        };
         match c {
             '<' => escaped += "&lt;",
             '>' => escaped += "&gt;",
             '&' => escaped += "&amp;",
-            _ => escaped.extend(is_markup.then_some('\\').into_iter().chain([c])),
+            _ if is_markup(before, c, after) => escaped.extend(['\\', c]),
+            _ => escaped.push(c),
         }
         // These are found after escapes are undone, so only a character between the halves stops them.
-        if (c == '@' && !after.starts_with("sha256:")) || (c == '#' && after.starts_with(char::is_numeric)) {
+        let names_person = c == '@' && !after.starts_with("sha256:");
+        let names_issue = c == '#' && after.starts_with(char::is_numeric);
+        if names_person || names_issue {
             escaped += ZERO_WIDTH_SPACE;
         }
     }
     escaped
+}
+
+fn is_markup(before: &str, c: char, after: &str) -> bool {
+    let ends_word = after.is_empty() || after.starts_with(' ');
+    let is_inside_word = || before.ends_with(char::is_alphanumeric) && after.starts_with(char::is_alphanumeric);
+    let follows_list_number = || before.len() < 10 && before.bytes().all(|digit| digit.is_ascii_digit());
+    let follows_www =
+        || before.get(before.len().saturating_sub(3)..).is_some_and(|end| end.eq_ignore_ascii_case("www"));
+    match c {
+        '\\' | '`' | '*' | '[' | ']' | '|' | '~' | '$' | '#' => true,
+        '_' => !is_inside_word(),
+        '-' | '+' => before.is_empty() && (ends_word || after.starts_with(c)),
+        '.' | ')' if ends_word => follows_list_number(),
+        '.' => follows_www(),
+        ':' => after.starts_with("//"),
+        _ => false,
+    }
 }
 
 #[cfg(test)]

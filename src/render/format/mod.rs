@@ -4,11 +4,14 @@ mod csv;
 mod html;
 mod json;
 mod markdown;
+mod style;
 mod table;
 
-use super::Report;
 use super::document::BYLINE;
-use crate::Record;
+use super::report::Report;
+use crate::record::Record;
+
+pub(crate) use style::Style;
 
 /// The first is the default.
 pub(crate) const FORMATS: &[Format] = &[
@@ -41,13 +44,6 @@ fn has_byline(ends: &str) -> bool {
     ends.contains(BYLINE)
 }
 
-/// The choices that a terminal leaves open.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Style {
-    pub colour: bool,
-    pub details: bool,
-}
-
 impl Default for Format {
     fn default() -> Self {
         FORMATS[0]
@@ -63,7 +59,7 @@ impl Format {
 
     /// The record in this format, without colour.
     pub fn render(&self, record: &Record) -> String {
-        self.write(&Report::of(std::slice::from_ref(record)), Style::default())
+        self.write(&Report::of_one(record), Style::default())
     }
 
     pub(crate) fn write(&self, report: &Report, style: Style) -> String {

@@ -1,20 +1,208 @@
 //! What `isoprof diff` says.
 
-use super::{cell, distinct, fleet, grouped, unlike};
-use crate::record::diff::{Change, Diff, PackageChange};
-use crate::record::{CONTROL, Quantity, Reading};
-use crate::render::document::{Depth, Headline, Row, Section, Table, Tone, fact, figures, row, words};
+use super::collect::{distinct, grouped};
+use super::{fleet, unlike};
+use crate::compare::{Change, Diff, PackageChange, Quantity, Reading, Unit};
+use crate::render::document::{Depth, Headline, Row, Section, Table, Tone, cell, fact, figures, row, words};
+use crate::render::number;
+use crate::render::report::Report;
 use crate::render::text::{clip, counted, join, list, list_some};
-use crate::render::{Report, number};
 
-fn is_timing(change: &Change) -> bool {
-    Quantity::OF_FENCES.contains(&change.quantity)
+/// Further parcels go among the findings.
+const MOST_ANSWERS: usize = 2;
+const LONGEST_NAME: usize = 80;
+
+pub(super) fn headline(report: &Report, diff: &Diff) -> Headline {
+    let mut headline = Headline::default();
+    add_parcels(diff, &mut headline);
+    add_timings(diff, &mut headline);
+    if !diff.has_common_figure() {
+        headline.answer.push("The records have no figure in common.".to_owned());
+    }
+    if headline.answer.is_empty() || !unlike::in_report(report).is_empty() {
+        headline.answer.push("The parcels are not like for like.".to_owned());
+    }
+    headline.limits.extend(fleet::limit(report));
+    headline
+}
+
+fn add_parcels(diff: &Diff, headline: &mut Headline) {
+    let weights = diff.changes.iter().filter(|change| !change.quantity.is_timing());
+    for (parcel, changes) in grouped(weights.map(|change| (&change.subject, change))) {
+        if changes.iter().all(|change| change.growth.is_none()) {
+            headline.limits.push(fact("Not compared", why_not_compared(parcel, &changes)));
+        } else if headline.answer.len() < MOST_ANSWERS {
+            headline.answer.push(parcel_sentence(diff, parcel, &changes));
+        } else {
+            headline.findings.push(parcel_sentence(diff, parcel, &changes));
+        }
+    }
+}
+
+fn why_not_compared(parcel: &str, changes: &[&Change]) -> String {
+    let in_both = changes.iter().find(|change| change.is_in_both());
+    match in_both.and_then(|change| change.reason.as_ref()) {
+        Some(reason) => format!("{parcel}: {reason}"),
+        None => format!("{parcel} is not weighed in both records"),
+    }
+}
+
+fn parcel_sentence(diff: &Diff, parcel: &str, changes: &[&Change]) -> String {
+    let packages: Vec<&PackageChange> = diff.packages.iter().filter(|package| package.parcel == parcel).collect();
+    let mut growths = Vec::new();
+    for change in changes.iter().filter(|change| change.moved == Some(true)) {
+        if change.quantity == Quantity::Packages && !packages.is_empty() {
+            continue;
+        }
+        let share = cell(relative_growth(change), |share| format!(" ({share})"));
+        growths.push(format!("{} {}{share}", change.quantity.name(), growth(change)));
+    }
+    let mut counts = Vec::new();
+    for fate in [Fate::Added, Fate::Removed, Fate::Changed] {
+        let count = packages.iter().filter(|package| Fate::of(package) == fate).count();
+        if count > 0 {
+            counts.push(format!("{} {}", counted(count, "package"), fate.name()));
+        }
+    }
+    let summary = join([Some(list(growths)), Some(list(counts))], "; ");
+    if summary.is_empty() { format!("{parcel}: no figure changed.") } else { format!("{parcel}: {summary}.") }
+}
+
+fn add_timings(diff: &Diff, headline: &mut Headline) {
+    let timings: Vec<&Change> = diff.changes.iter().filter(|change| change.quantity.is_timing()).collect();
+    let compared_count = timings.iter().filter(|change| change.moved.is_some()).count();
+    let compared = counted(compared_count, "timing");
+    let moved = timings.iter().filter(|change| change.moved == Some(true));
+    let moves: Vec<String> = moved.map(|change| move_in_words(change)).collect();
+    if !moves.is_empty() {
+        headline.answer.push(format!("{} of {compared} moved by more than their uncertainty.", moves.len()));
+        headline.findings.push(format!("Moved: {}.", list_some(moves, 3)));
+        let chance = "about 1 in 20 unchanged timings seems to move, and more on a machine whose load changed";
+        headline.limits.push(fact("Chance", chance));
+    } else if compared_count > 0 {
+        headline.answer.push(format!("None of {compared} moved by more than its uncertainty."));
+    } else if !timings.is_empty() {
+        headline.answer.push("No timing can be told to have moved or not.".to_owned());
+    }
+}
+
+fn move_in_words(change: &Change) -> String {
+    format!("{} from {} to {}", timing_name(change), side(change, change.old), side(change, change.new))
+}
+
+pub(super) fn sections(diff: &Diff) -> Vec<Section> {
+    vec![
+        change_section("Parcels", Depth::Main, "", weight_rows(diff)),
+        change_section("Timings that moved", Depth::Main, "95% interval", timing_rows(diff, Some(true))),
+        change_section("Timings without an interval", Depth::Main, "", timing_rows(diff, None)),
+        change_section(
+            "Timings within their uncertainty",
+            Depth::Appendix,
+            "95% interval",
+            timing_rows(diff, Some(false)),
+        ),
+        package_section(diff),
+        Section { notes: not_compared(diff), ..Section::new("Not compared", Depth::Main) },
+    ]
+}
+
+fn change_section(title: &str, depth: Depth, last_column: &str, rows: Vec<Row>) -> Section {
+    let columns = [words(""), figures("old"), figures("new"), figures("change"), figures(last_column)];
+    Section::of_table(title, depth, Table::new(columns, rows))
+}
+
+fn weight_rows(diff: &Diff) -> Vec<Row> {
+    let mut rows = Vec::new();
+    for change in diff.changes.iter().filter(|change| !change.quantity.is_timing()) {
+        if change.old.is_some() || change.new.is_some() {
+            let name = change.quantity.name().to_owned();
+            rows.push(change_row(name, change, relative_growth(change)).under(&change.subject));
+        }
+    }
+    rows
+}
+
+fn timing_rows(diff: &Diff, moved: Option<bool>) -> Vec<Row> {
+    let mut rows = Vec::new();
+    for change in diff.changes.iter().filter(|change| change.quantity.is_timing() && change.moved == moved) {
+        let Some(growth) = change.growth else { continue };
+        let interval = number::interval(growth, change.quantity.growth_unit());
+        rows.push(change_row(timing_name(change), change, interval));
+    }
+    rows
+}
+
+fn change_row(name: String, change: &Change, last: Option<String>) -> Row {
+    let tone = match (change.moved, change.growth) {
+        (Some(true), Some(growth)) if growth.value > 0.0 => Tone::Up,
+        (Some(true), _) => Tone::Down,
+        _ => Tone::Muted,
+    };
+    let (old, new) = (side(change, change.old), side(change, change.new));
+    row([name, old, new, growth(change), last.unwrap_or_default()]).toned(tone)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Fate {
+    Added,
+    Removed,
+    Changed,
+}
+
+impl Fate {
+    fn of(package: &PackageChange) -> Self {
+        match (&package.old_version, &package.new_version) {
+            (None, _) => Self::Added,
+            (_, None) => Self::Removed,
+            _ => Self::Changed,
+        }
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Added => "added",
+            Self::Removed => "removed",
+            Self::Changed => "changed",
+        }
+    }
+}
+
+fn package_section(diff: &Diff) -> Section {
+    let has_several_parcels = distinct(diff.packages.iter().map(|package| &package.parcel)).len() > 1;
+    let groups = grouped(diff.packages.iter().map(|package| ((&package.parcel, Fate::of(package)), package)));
+    let mut rows = Vec::new();
+    for ((parcel, fate), packages) in groups {
+        let heading = if has_several_parcels { format!("{} in {parcel}", fate.name()) } else { fate.name().to_owned() };
+        rows.extend(packages.into_iter().map(|package| package_row(package).under(&heading)));
+    }
+    let table = Table::new([words("package"), words("old"), words("new"), figures("installed")], rows);
+    Section::of_table("Packages", Depth::Main, table)
+}
+
+fn package_row(package: &PackageChange) -> Row {
+    let version = |version: &Option<String>| cell(version.as_ref(), |version| clip(version, LONGEST_NAME));
+    let growth = cell(package.growth_bytes, |bytes| number::signed(bytes as f64, Unit::Bytes));
+    row([clip(&package.name, LONGEST_NAME), version(&package.old_version), version(&package.new_version), growth])
+}
+
+fn not_compared(diff: &Diff) -> Vec<String> {
+    let mut lacking = Vec::new();
+    for change in diff.changes.iter().filter(|change| change.growth.is_none()) {
+        let Some(reason) = &change.reason else { continue };
+        let name = if change.quantity.is_timing() {
+            timing_name(change)
+        } else {
+            format!("{} of {}", change.quantity.name(), change.subject)
+        };
+        lacking.push((reason, name));
+    }
+    grouped(lacking).into_iter().map(|(reason, names)| format!("{}: {reason}.", list_some(names, 4))).collect()
 }
 
 fn timing_name(change: &Change) -> String {
     match &change.probe {
         Some(probe) => format!("{} on {probe}", change.subject),
-        None if change.subject == CONTROL => "start of a plain process".to_owned(),
+        None if change.is_control() => "start of a plain process".to_owned(),
         None => format!("cold start of {}", change.subject),
     }
 }
@@ -30,157 +218,4 @@ fn growth(change: &Change) -> String {
 fn relative_growth(change: &Change) -> Option<String> {
     let (old, growth) = change.old.zip(change.growth)?;
     (old.value > 0.0 && growth.value != 0.0).then(|| number::percent(growth.value * 100.0 / old.value))
-}
-
-fn kind(package: &PackageChange) -> &'static str {
-    match (&package.old_version, &package.new_version) {
-        (None, _) => "added",
-        (_, None) => "removed",
-        _ => "changed",
-    }
-}
-
-pub(super) fn headline(report: &Report, diff: &Diff) -> Headline {
-    let mut headline = Headline::default();
-    let (timings, weights): (Vec<_>, Vec<_>) = diff.changes.iter().partition(|change| is_timing(change));
-    for (parcel, changes) in grouped(weights.into_iter().map(|change| (&change.subject, change))) {
-        if changes.iter().all(|change| change.growth.is_none()) {
-            let in_both = changes.iter().find(|change| change.old.is_some() && change.new.is_some());
-            let text = match in_both.and_then(|change| change.reason.as_ref()) {
-                Some(reason) => format!("{parcel}: {reason}"),
-                None => format!("{parcel} is not weighed in both records"),
-            };
-            headline.limits.push(fact("Not compared", text));
-            continue;
-        }
-        let sentences = if headline.answer.len() < 2 { &mut headline.answer } else { &mut headline.findings };
-        sentences.push(parcel_sentence(diff, parcel, &changes));
-    }
-    let compared = timings.iter().filter(|change| change.moved.is_some()).count();
-    let moved: Vec<_> = timings.iter().filter(|change| change.moved == Some(true)).collect();
-    if !moved.is_empty() {
-        headline.answer.push(format!(
-            "{} of {} moved by more than their uncertainty.",
-            moved.len(),
-            counted(compared, "timing")
-        ));
-        let moves = moved.iter().map(|change| {
-            format!("{} from {} to {}", timing_name(change), side(change, change.old), side(change, change.new))
-        });
-        headline.findings.push(format!("Moved: {}.", list_some(moves, 3)));
-        headline.limits.push(fact(
-            "Chance",
-            "about 1 in 20 unchanged timings seems to move, and more on a machine whose load changed",
-        ));
-    } else if compared > 0 {
-        headline.answer.push(format!("None of {} moved by more than its uncertainty.", counted(compared, "timing")));
-    } else if !timings.is_empty() {
-        headline.answer.push("No timing can be told to have moved or not.".to_owned());
-    }
-    if !diff.has_common_figure() {
-        headline.answer.push("The records have no figure in common.".to_owned());
-    }
-    if headline.answer.is_empty() || !unlike::in_report(report).is_empty() {
-        headline.answer.push("The parcels are not like for like.".to_owned());
-    }
-    headline.limits.extend(fleet::limit(report));
-    headline
-}
-
-fn parcel_sentence(diff: &Diff, parcel: &str, changes: &[&Change]) -> String {
-    let lists_packages = diff.packages.iter().any(|package| package.parcel == parcel);
-    let is_told_by_list = |change: &Change| change.quantity == Quantity::Packages && lists_packages;
-    let moved = changes.iter().filter(|change| change.moved == Some(true) && !is_told_by_list(change));
-    let moved = moved.map(|change| {
-        join(
-            [
-                Some(change.quantity.name().to_owned()),
-                Some(growth(change)),
-                relative_growth(change).map(|share| format!("({share})")),
-            ],
-            " ",
-        )
-    });
-    let packages = ["added", "removed", "changed"].into_iter().filter_map(|wanted| {
-        let count = diff.packages.iter().filter(|package| package.parcel == parcel && kind(package) == wanted).count();
-        (count > 0).then(|| format!("{} {wanted}", counted(count, "package")))
-    });
-    match join([Some(list(moved)), Some(list(packages))], "; ").as_str() {
-        "" => format!("{parcel}: no figure changed."),
-        summary => format!("{parcel}: {summary}."),
-    }
-}
-
-fn tone(change: &Change) -> Tone {
-    match (change.moved, change.growth) {
-        (Some(true), Some(growth)) if growth.value > 0.0 => Tone::Up,
-        (Some(true), _) => Tone::Down,
-        _ => Tone::Muted,
-    }
-}
-
-fn change_row(name: String, change: &Change, last: Option<String>) -> Row {
-    row([name, side(change, change.old), side(change, change.new), growth(change), last.unwrap_or_default()])
-        .toned(tone(change))
-}
-
-fn change_section(title: &str, depth: Depth, last_column: &str, rows: impl Iterator<Item = Row>) -> Section {
-    let columns = [words("")].into_iter().chain(["old", "new", "change", last_column].map(figures));
-    Section { tables: vec![Table::new(columns, rows)], ..Section::new(title, depth) }
-}
-
-pub(super) fn sections(diff: &Diff) -> Vec<Section> {
-    let has_figure = |change: &&Change| change.old.or(change.new).is_some();
-    let weights = diff.changes.iter().filter(has_figure).filter(|change| !is_timing(change));
-    let weights = weights.map(|change| {
-        change_row(change.quantity.name().to_owned(), change, relative_growth(change)).under(&change.subject)
-    });
-    let timings = |moved| {
-        diff.changes
-            .iter()
-            .filter(move |change| is_timing(change) && change.growth.is_some() && change.moved == moved)
-            .map(|change| {
-                let interval = change.growth.and_then(|growth| number::interval(growth, change.quantity.growth_unit()));
-                change_row(timing_name(change), change, interval)
-            })
-    };
-    vec![
-        change_section("Parcels", Depth::Main, "", weights),
-        change_section("Timings that moved", Depth::Main, "95% interval", timings(Some(true))),
-        change_section("Timings without an interval", Depth::Main, "", timings(None)),
-        change_section("Timings within their uncertainty", Depth::Appendix, "95% interval", timings(Some(false))),
-        packages(diff),
-        Section { notes: not_compared(diff), ..Section::new("Not compared", Depth::Main) },
-    ]
-}
-
-fn packages(diff: &Diff) -> Section {
-    let several = distinct(diff.packages.iter().map(|package| &package.parcel)).len() > 1;
-    let groups = grouped(diff.packages.iter().map(|package| ((&package.parcel, kind(package)), package)));
-    let rows = groups.into_iter().flat_map(|((parcel, kind), packages)| {
-        packages.into_iter().map(move |package| {
-            let [old, new] = [&package.old_version, &package.new_version]
-                .map(|version| cell(version.as_ref(), |version| clip(version, 80)));
-            let growth = cell(package.growth_bytes, |bytes| number::signed(bytes as f64, Quantity::Installed.unit()));
-            row([clip(&package.name, 80), old, new, growth]).under(if several {
-                format!("{kind} in {parcel}")
-            } else {
-                kind.to_owned()
-            })
-        })
-    });
-    let table = Table::new([words("package"), words("old"), words("new"), figures("installed")], rows);
-    Section { tables: vec![table], ..Section::new("Packages", Depth::Main) }
-}
-
-fn not_compared(diff: &Diff) -> Vec<String> {
-    let lacking = diff.changes.iter().filter(|change| change.growth.is_none()).filter_map(|change| {
-        let name = if is_timing(change) {
-            timing_name(change)
-        } else {
-            format!("{} of {}", change.quantity.name(), change.subject)
-        };
-        Some((change.reason.as_ref()?, name))
-    });
-    grouped(lacking).into_iter().map(|(reason, names)| format!("{}: {reason}.", list_some(names, 4))).collect()
 }

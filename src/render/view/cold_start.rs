@@ -1,66 +1,80 @@
 //! What it takes to raise a fence, and to keep it.
 
-use super::{cell, each, grouped, machine};
-use crate::record::{CONTROL, ColdStart, Reading, Record, Unit};
+use super::collect::grouped;
+use super::machine;
+use crate::compare::{Reading, Unit};
+use crate::record::{ColdStart, Daemon, Phase, Record};
 use crate::render::chart::{Chart, ChartRow, Ink, largest};
-use crate::render::document::{Depth, Section, Table, Tone, figures, row, words};
+use crate::render::document::{Depth, Section, Table, Tone, cell, figures, row, words};
+use crate::render::number;
+use crate::render::report::Report;
 use crate::render::text::list;
-use crate::render::{Report, number};
 
 const DEFINITION: &str = "From the request to a ready worker, with warm caches.";
 
 pub(super) fn sections(report: &Report) -> Vec<Section> {
-    let fences = grouped(each(report, Record::cold_starts).map(|entry| (&entry.1.fence, entry)));
-    let starts: Vec<_> = fences.into_iter().flat_map(|(_, starts)| starts).collect();
+    let starts = by_fence(report);
     if starts.is_empty() {
         return Vec::new();
     }
-    let name = |record, start: &ColdStart| {
-        report.name(record, if start.fence == CONTROL { "plain process" } else { &start.fence })
-    };
     let slowest = largest(starts.iter().map(|(_, start)| start.median_ms.0));
-    let rows = starts.iter().map(|&(record, start)| {
-        let shape = record.shapes().iter().find(|shape| shape.fence == start.fence);
-        let interval = number::interval(Reading::cold_start(start), Unit::Ms).unwrap_or_default();
-        let idle = cell(shape.and_then(|shape| shape.idle_memory_bytes), number::bytes);
-        row([name(record, start), number::millis(start.median_ms), interval, idle])
-            .toned(if start.fence == CONTROL { Tone::Muted } else { Tone::Plain })
-            .with_bar([start.median_ms.0, 0.0], slowest)
-    });
+    let (mut rows, mut bars) = (Vec::new(), Vec::new());
+    for (record, start) in starts {
+        let (name, tone, ink) = if start.is_control() {
+            (report.name(record, "plain process"), Tone::Muted, Ink::Neutral)
+        } else {
+            (report.name(record, &start.fence), Tone::Plain, Ink::Main)
+        };
+        let reading = Reading::cold_start(start);
+        let interval = number::interval(reading, Unit::Ms).unwrap_or_default();
+        let idle_memory = record.shape_of(&start.fence).and_then(|shape| shape.idle_memory_bytes);
+        let cells = [name.clone(), number::millis(start.median_ms), interval, cell(idle_memory, number::bytes)];
+        rows.push(row(cells).toned(tone).with_bar([reading.value, 0.0], slowest));
+        bars.push(ChartRow::bar(name, number::with_interval(reading, Unit::Ms), [(ink, reading.value)]));
+    }
+
     let table = Table::new([words("fence"), figures("median"), figures("95% interval"), figures("idle memory")], rows);
-    let rows = starts.iter().map(|&(record, start)| {
-        let ink = if start.fence == CONTROL { Ink::Neutral } else { Ink::Main };
-        let value = number::with_interval(Reading::cold_start(start), Unit::Ms);
-        ChartRow::bar(name(record, start), value, [(ink, start.median_ms.0)])
-    });
     let conditions = machine::caption(report, &format!("{DEFINITION} Medians, with 95% intervals."));
-    let chart = Chart::of_bars("Time to raise the fence", conditions, rows);
-    let notes = [DEFINITION.to_owned()].into_iter().chain(phases(report)).chain(holdings(report)).collect();
-    vec![Section { charts: vec![chart], tables: vec![table], notes, ..Section::new("Cold start", Depth::Main) }]
+    let mut section = Section::of_table("Cold start", Depth::Main, table);
+    section.charts.push(Chart::of_bars("Time to raise the fence", conditions, bars));
+    section.notes = [vec![DEFINITION.to_owned()], phases(report), holdings(report)].concat();
+    vec![section]
+}
+
+/// With the starts of one fence next to each other, whatever their record.
+fn by_fence<'a>(report: &Report<'a>) -> Vec<(&'a Record, &'a ColdStart)> {
+    let starts = report.each(Record::cold_starts).into_iter();
+    let groups = grouped(starts.map(|(record, start)| (&start.fence, (record, start))));
+    groups.into_iter().flat_map(|(_, starts)| starts).collect()
 }
 
 /// Only where there is more to it than a worker that starts and stops.
-fn phases(report: &Report) -> impl Iterator<Item = String> {
-    const OUTSIDE_THE_MEDIAN: [&str; 2] = ["teardown", "service jail start"];
-    each(report, Record::cold_starts).filter_map(|(record, start)| {
-        let phases = start.phases.iter().map(|phase| {
-            let apart = if OUTSIDE_THE_MEDIAN.contains(&phase.name.as_str()) { " (timed apart)" } else { "" };
-            format!("{} {}{apart}", phase.name, number::millis(phase.median_ms))
-        });
-        let is_plain = start.phases.iter().all(|phase| ["worker ready", "teardown"].contains(&phase.name.as_str()));
-        (!is_plain).then(|| format!("{} in phases: {}.", report.name(record, &start.fence), list(phases)))
-    })
+fn phases(report: &Report) -> Vec<String> {
+    let describe = |phase: &Phase| {
+        let apart = if phase.is_in_median() { "" } else { " (timed apart)" };
+        format!("{} {}{apart}", phase.name, number::millis(phase.median_ms))
+    };
+    let mut notes = Vec::new();
+    for (record, start) in report.each(Record::cold_starts) {
+        if !start.phases.iter().all(Phase::is_universal) {
+            let name = report.name(record, &start.fence);
+            notes.push(format!("{name} in phases: {}.", list(start.phases.iter().map(describe))));
+        }
+    }
+    notes
 }
 
-fn holdings(report: &Report) -> impl Iterator<Item = String> {
-    each(report, Record::shapes).flat_map(|(record, shape)| {
+fn holdings(report: &Report) -> Vec<String> {
+    let describe = |daemon: &Daemon| format!("{} {}", daemon.name, number::bytes(daemon.resident_bytes));
+    let mut notes = Vec::new();
+    for (record, shape) in report.each(Record::shapes) {
         let name = report.name(record, &shape.fence);
-        let daemons =
-            shape.daemons.iter().map(|daemon| format!("{} {}", daemon.name, number::bytes(daemon.resident_bytes)));
-        let daemons =
-            (!shape.daemons.is_empty()).then(|| format!("{name} also keeps daemons resident: {}.", list(daemons)));
-        let dataset =
-            shape.clone_bytes.map(|size| format!("{name} has a ZFS dataset that takes {}.", number::bytes(size)));
-        daemons.into_iter().chain(dataset)
-    })
+        if !shape.daemons.is_empty() {
+            notes.push(format!("{name} also keeps daemons resident: {}.", list(shape.daemons.iter().map(describe))));
+        }
+        if let Some(size) = shape.clone_bytes {
+            notes.push(format!("{name} has a ZFS dataset that takes {}.", number::bytes(size)));
+        }
+    }
+    notes
 }

@@ -2,108 +2,126 @@
 
 use std::cmp::Reverse;
 
-use super::parcels::{absences, is_weighed, parcels};
-use super::{cell, each, first_start};
-use crate::record::{Bytes, Layer, Package, Parcel, ParcelKind};
+use super::parcels::absences;
+use crate::compare::FixSizes;
+use crate::record::{Bytes, Executables, Field, Gap, Layer, Package, Parcel, ParcelKind};
 use crate::render::chart::{Chart, ChartRow, Ink, largest};
-use crate::render::document::{Depth, Fact, Section, Table, fact, figures, row, words};
+use crate::render::document::{Depth, Fact, Section, Table, cell, fact, figures, row, words};
+use crate::render::number;
+use crate::render::report::Report;
 use crate::render::text::{clip, counted, join, list_some};
-use crate::render::{Report, number};
 
 /// The rows of a summary. The appendix has them all.
 const LARGEST: usize = 7;
+const LONGEST_NAME: usize = 80;
+
+/// A layer and its place, counted from 1.
+type NumberedLayer<'a> = (usize, &'a Layer);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Detail {
+    Summary,
+    Full,
+}
 
 pub(super) fn sections(report: &Report) -> Vec<Section> {
-    let weighed: Vec<_> = each(report, parcels).filter(|(_, parcel)| is_weighed(parcel)).collect();
-    let sections = weighed.iter().flat_map(|&(record, parcel)| {
+    let weighed = report.weighed();
+    let is_alone = weighed.len() == 1;
+    let mut sections = Vec::new();
+    for (record, parcel) in weighed {
         let name = report.name(record, &parcel.name);
-        let depth = if weighed.len() == 1 && record.fence.is_none() { Depth::Main } else { Depth::More };
-        let notes = if weighed.len() == 1 { absences(&[(name.clone(), parcel)]) } else { Vec::new() };
-        [Section { notes, ..summary(&name, parcel, depth) }, in_full(&name, parcel)]
-    });
-    sections.collect()
+        let depth = if is_alone && record.fence.is_none() { Depth::Main } else { Depth::More };
+        let mut summary = summary(&name, parcel, depth);
+        if is_alone {
+            summary.notes = absences(&[(name.clone(), parcel)]);
+        }
+        sections.extend([summary, in_full(&name, parcel)]);
+    }
+    sections
 }
 
 fn summary(name: &str, parcel: &Parcel, depth: Depth) -> Section {
-    let mut layers: Vec<_> = parcel.layers.iter().enumerate().collect();
+    let mut layers = numbered(parcel);
     layers.sort_by_key(|(_, layer)| Reverse(layer.download_bytes));
     layers.truncate(LARGEST);
-    layers.sort_by_key(|(index, _)| *index);
+    layers.sort_by_key(|(place, _)| *place);
+    let layers_title = title(layers.len(), parcel.layers.len(), "layer");
+
     let mut packages = by_size(parcel);
     packages.truncate(LARGEST);
-    let of = |shown: usize, all: usize, noun: &str| match shown < all {
-        true => format!("The {shown} largest of {}", counted(all, noun)),
-        false => counted(all, noun),
-    };
-    let layers_title = of(layers.len(), parcel.layers.len(), "layer");
-    let packages_title = of(packages.len(), items(parcel).len(), "package");
+    let packages_title = title(packages.len(), parcel.package_items().len(), "package");
+
     let conditions = format!("{name}: {}.", identity(parcel));
-    let layer_bars = layers.iter().map(|&(index, layer)| {
-        let label = join([Some(format!("{}.", index + 1)), Some(instruction(layer, 120))], " ");
-        ChartRow::bar(label, number::bytes(layer.download_bytes), [(Ink::Neutral, layer.download_bytes.0 as f64)])
-    });
-    let package_bars = packages.iter().filter_map(|package| {
-        let ink = package.needed.map_or(Ink::Neutral, |needed| if needed { Ink::Main } else { Ink::Rest });
-        package.installed_bytes.map(|size| ChartRow::bar(&package.name, number::bytes(size), [(ink, size.0 as f64)]))
-    });
     let charts = vec![
-        Chart::of_bars(format!("{layers_title}, by download"), conditions.clone(), layer_bars),
-        Chart::of_bars(format!("{packages_title}, by installed size"), conditions, package_bars)
-            .with_legend(&[(Ink::Main, "the entrypoint needs it"), (Ink::Rest, "not seen to be needed")]),
+        layer_chart(&layers_title, conditions.clone(), &layers),
+        package_chart(&packages_title, conditions, &packages),
     ];
-    let mut tables = vec![layer_table(&layers, 36), package_table(&packages, false)];
-    for (table, title) in tables.iter_mut().zip([layers_title, packages_title]) {
-        table.rows.iter_mut().for_each(|row| row.group.clone_from(&title));
-    }
-    Section { facts: facts(parcel), charts, tables, ..Section::new(format!("Inside {name}"), depth) }
-}
-
-fn in_full(name: &str, parcel: &Parcel) -> Section {
-    let exactly = |size: Bytes| counted(size.0, "byte");
-    let mut facts = vec![
-        fact("digest", cell(parcel.digest.as_ref(), String::clone)),
-        fact("download", cell(parcel.download_bytes, exactly)),
-        fact("installed", cell(parcel.installed_bytes, exactly)),
-        fact(
-            "executables",
-            cell(parcel.executables, |each| {
-                format!("{}, and {}", number::count(each.count), counted(each.symlinks, "symlink"))
-            }),
-        ),
-        fact(
-            "signed by",
-            cell(parcel.repository.as_ref().and_then(|repository| repository.signed_by.as_ref()), String::clone),
-        ),
-    ];
-    facts.extend(parcel.gaps.iter().map(|gap| fact("gaps", format!("{}: {}", gap.field, gap.reason))));
-
-    let needed = parcel.needed.iter().flat_map(|needed| {
-        let reached = needed.paths.iter().map(|path| row([path]).under("needed"));
-        reached.chain(needed.missing.iter().map(|path| row([path]).under("needed, and not in the parcel")))
-    });
-    let unowned = parcel.unowned.iter().flat_map(|unowned| &unowned.largest);
-    let unowned = unowned
-        .map(|file| row([file.path.clone(), number::bytes(file.bytes)]).under("the largest that no package owns"));
-    let privileged = parcel.privileged.iter().flatten().map(|file| {
-        let bits = join([file.setuid.then(|| "setuid".to_owned()), file.setgid.then(|| "setgid".to_owned())], ", ");
-        row([file.path.clone(), bits]).under("setuid and setgid")
-    });
     let tables = vec![
-        layer_table(&Vec::from_iter(parcel.layers.iter().enumerate()), 400),
-        package_table(&by_size(parcel), true),
-        Table::new([words("file"), figures("")], needed.chain(unowned).chain(privileged)),
+        layer_table(&layers, Detail::Summary).under(&layers_title),
+        package_table(&packages, Detail::Summary).under(&packages_title),
     ];
-    Section { facts, tables, ..Section::new(format!("All of {name}"), Depth::Appendix) }
+    Section { facts: summary_facts(parcel), charts, tables, ..Section::new(format!("Inside {name}"), depth) }
 }
 
-pub(super) fn items(parcel: &Parcel) -> &[Package] {
-    parcel.packages.as_ref().map_or(&[], |packages| &packages.items)
+fn title(shown: usize, all: usize, noun: &str) -> String {
+    if shown < all { format!("The {shown} largest of {}", counted(all, noun)) } else { counted(all, noun) }
 }
 
-fn by_size(parcel: &Parcel) -> Vec<&Package> {
-    let mut packages = Vec::from_iter(items(parcel));
-    packages.sort_by_key(|package| Reverse(package.installed_bytes));
-    packages
+fn layer_chart(title: &str, conditions: String, layers: &[NumberedLayer]) -> Chart {
+    let bar = |(place, layer): &NumberedLayer| {
+        let label = join([Some(format!("{place}.")), Some(instruction(layer, 120))], " ");
+        ChartRow::bar(label, number::bytes(layer.download_bytes), [(Ink::Neutral, layer.download_bytes.0 as f64)])
+    };
+    Chart::of_bars(format!("{title}, by download"), conditions, layers.iter().map(bar))
+}
+
+fn package_chart(title: &str, conditions: String, packages: &[&Package]) -> Chart {
+    let mut bars = Vec::new();
+    for package in packages {
+        let Some(size) = package.installed_bytes else { continue };
+        let ink = match package.needed {
+            Some(true) => Ink::Main,
+            Some(false) => Ink::Rest,
+            None => Ink::Neutral,
+        };
+        bars.push(ChartRow::bar(&package.name, number::bytes(size), [(ink, size.0 as f64)]));
+    }
+    let legend = [(Ink::Main, "the entrypoint needs it"), (Ink::Rest, "not seen to be needed")];
+    Chart::of_bars(format!("{title}, by installed size"), conditions, bars).with_legend(&legend)
+}
+
+fn summary_facts(parcel: &Parcel) -> Vec<Fact> {
+    let mut facts = vec![fact("What", identity(parcel))];
+    if let Some(repository) = &parcel.repository {
+        facts.push(fact("From", &repository.location));
+    }
+    if let Some(needed) = &parcel.needed {
+        facts.push(fact("Needed", format!("at least {}", part_of(parcel, needed.files, needed.bytes))));
+    } else if let Some(gap) = Gap::on(Field::Needed, &parcel.gaps)
+        && !parcel.kind.is_install()
+    {
+        facts.push(fact("Needed", format!("not known: {}", gap.reason)));
+    }
+    if let Some(unowned) = &parcel.unowned {
+        facts.push(fact("In no package", part_of(parcel, unowned.files, unowned.bytes)));
+    }
+    let hidden: Bytes = parcel.layers.iter().filter_map(|layer| layer.hidden_bytes).sum();
+    if hidden.0 > 0 {
+        facts.push(fact("Hidden", format!("{} that later layers replace or delete", number::bytes(hidden))));
+    }
+    let privileged = parcel.privileged.iter().flatten().map(|file| &file.path);
+    facts.push(fact("Setuid, setgid", list_some(privileged, 3)));
+    if let Some(fix) = FixSizes::of(parcel) {
+        facts.push(fact("One fix", format!("in the median package ships {} again", number::bytes(fix.median))));
+    }
+    facts
+}
+
+/// Some of a parcel's files, with their share of it.
+fn part_of(parcel: &Parcel, files: u64, size: Bytes) -> String {
+    let share = parcel.installed_bytes.and_then(|whole| number::share(size, whole));
+    let share = cell(share, |share| format!(" ({share})"));
+    format!("{}, {}{share}", counted(files, "file"), number::bytes(size))
 }
 
 fn identity(parcel: &Parcel) -> String {
@@ -113,80 +131,110 @@ fn identity(parcel: &Parcel) -> String {
         ParcelKind::Pkg => "packages without the base system",
         ParcelKind::Dir => "a root directory",
     };
-    let platform = parcel.repository.as_ref().and_then(|repository| repository.abi.clone()).or(parcel.platform.clone());
-    join(
-        [
-            Some(kind.to_owned()),
-            platform,
-            parcel.digest.as_ref().map(|digest| digest.chars().take(SHORT_DIGEST).collect()),
-        ],
-        ", ",
-    )
+    let abi = parcel.repository.as_ref().and_then(|repository| repository.abi.clone());
+    let digest = parcel.digest.as_ref().map(|digest| digest.chars().take(SHORT_DIGEST).collect());
+    join([Some(kind.to_owned()), abi.or(parcel.platform.clone()), digest], ", ")
 }
 
-fn facts(parcel: &Parcel) -> Vec<Fact> {
-    let files = |count: u64, size| {
-        let share = parcel.installed_bytes.and_then(|whole| number::share(size, whole));
-        format!("{}, {}{}", counted(count, "file"), number::bytes(size), cell(share, |share| format!(" ({share})")))
-    };
-    let needed = parcel.needed.as_ref().map(|needed| format!("at least {}", files(needed.files, needed.bytes)));
-    let why_no_needed = parcel.gaps.iter().find(|gap| gap.field == "needed" && parcel.kind != ParcelKind::Pkg);
-    let why_no_needed = why_no_needed.map(|gap| format!("not known: {}", gap.reason));
-    let hidden: Bytes = parcel.layers.iter().filter_map(|layer| layer.hidden_bytes).sum();
-    let privileged = parcel.privileged.as_ref().filter(|files| !files.is_empty());
+fn in_full(name: &str, parcel: &Parcel) -> Section {
+    let exactly = |size: Bytes| counted(size.0, "byte");
+    let executables =
+        |all: Executables| format!("{}, and {}", number::count(all.count), counted(all.symlinks, "symlink"));
+    let signer = parcel.repository.as_ref().and_then(|repository| repository.signed_by.clone());
+    let mut facts = vec![
+        fact("digest", parcel.digest.clone().unwrap_or_default()),
+        fact("download", cell(parcel.download_bytes, exactly)),
+        fact("installed", cell(parcel.installed_bytes, exactly)),
+        fact("executables", cell(parcel.executables, executables)),
+        fact("signed by", signer.unwrap_or_default()),
+    ];
+    for gap in &parcel.gaps {
+        facts.push(fact("gaps", format!("{}: {}", gap.field, gap.reason)));
+    }
+    let tables = vec![
+        layer_table(&numbered(parcel), Detail::Full),
+        package_table(&by_size(parcel), Detail::Full),
+        file_table(parcel),
+    ];
+    Section { facts, tables, ..Section::new(format!("All of {name}"), Depth::Appendix) }
+}
 
-    vec![
-        fact("What", identity(parcel)),
-        fact("From", cell(parcel.repository.as_ref(), |repository| repository.location.clone())),
-        fact("Needed", needed.or(why_no_needed).unwrap_or_default()),
-        fact("In no package", cell(parcel.unowned.as_ref(), |unowned| files(unowned.files, unowned.bytes))),
-        fact(
-            "Hidden",
-            cell((hidden.0 > 0).then_some(hidden), |size| {
-                format!("{} that later layers replace or delete", number::bytes(size))
-            }),
-        ),
-        fact("Setuid, setgid", cell(privileged, |files| list_some(files.iter().map(|file| &file.path), 3))),
-        fact(
-            "One fix",
-            cell(first_start::fix_sizes(parcel), |[_, median, _]| {
-                format!("in the median package ships {} again", number::bytes(median))
-            }),
-        ),
-    ]
+fn file_table(parcel: &Parcel) -> Table {
+    let mut rows = Vec::new();
+    if let Some(needed) = &parcel.needed {
+        rows.extend(needed.paths.iter().map(|path| row([path]).under("needed")));
+        rows.extend(needed.missing.iter().map(|path| row([path]).under("needed, and not in the parcel")));
+    }
+    for file in parcel.unowned.iter().flat_map(|unowned| &unowned.largest) {
+        rows.push(row([file.path.clone(), number::bytes(file.bytes)]).under("the largest that no package owns"));
+    }
+    for file in parcel.privileged.iter().flatten() {
+        let bits = join([file.setuid.then(|| "setuid".to_owned()), file.setgid.then(|| "setgid".to_owned())], ", ");
+        rows.push(row([file.path.clone(), bits]).under("setuid and setgid"));
+    }
+    Table::new([words("file"), figures("")], rows)
+}
+
+fn layer_table(layers: &[NumberedLayer], detail: Detail) -> Table {
+    let longest_instruction = if detail == Detail::Full { 400 } else { 36 };
+    let heaviest = largest(layers.iter().map(|(_, layer)| layer.download_bytes.0 as f64));
+    let mut rows = Vec::new();
+    for (place, layer) in layers {
+        let hidden = layer.hidden_bytes.filter(|hidden| hidden.0 > 0);
+        let cells = [
+            place.to_string(),
+            number::bytes(layer.download_bytes),
+            cell(layer.file_bytes, number::bytes),
+            cell(hidden, number::bytes),
+            instruction(layer, longest_instruction),
+        ];
+        rows.push(row(cells).with_bar([layer.download_bytes.0 as f64, 0.0], heaviest));
+    }
+    Table::new([words("#"), figures("download"), figures("files"), figures("hidden"), words("made by")], rows)
+}
+
+fn package_table(packages: &[&Package], detail: Detail) -> Table {
+    let installed = |package: &Package| package.installed_bytes.map_or(0.0, |size| size.0 as f64);
+    let heaviest = largest(packages.iter().map(|package| installed(package)));
+    let mut rows = Vec::new();
+    for package in packages {
+        let version = if detail == Detail::Full { clip(&package.version, LONGEST_NAME) } else { String::new() };
+        let reship = package.reship_bytes.filter(|size| Some(*size) != package.download_bytes);
+        let needed = if package.needed == Some(true) { "yes" } else { "" };
+        let row = row([
+            clip(&package.name, LONGEST_NAME),
+            version,
+            cell(package.download_bytes, number::bytes),
+            cell(package.installed_bytes, number::bytes),
+            cell(reship, number::bytes),
+            needed.to_owned(),
+        ]);
+        rows.push(if detail == Detail::Full { row } else { row.with_bar([installed(package), 0.0], heaviest) });
+    }
+    let columns = [
+        words("package"),
+        words("version"),
+        figures("download"),
+        figures("installed"),
+        figures("a fix ships"),
+        words("needed"),
+    ];
+    Table::new(columns, rows)
+}
+
+fn numbered(parcel: &Parcel) -> Vec<NumberedLayer<'_>> {
+    (1..).zip(&parcel.layers).collect()
+}
+
+fn by_size(parcel: &Parcel) -> Vec<&Package> {
+    let mut packages = Vec::from_iter(parcel.package_items());
+    packages.sort_by_key(|package| Reverse(package.installed_bytes));
+    packages
 }
 
 /// Without the shell that Docker's builder wraps around every step.
 fn instruction(layer: &Layer, limit: usize) -> String {
     let text = layer.instruction.as_deref().unwrap_or_default();
-    clip(
-        &text.replacen("/bin/sh -c #(nop)", "", 1).replacen("RUN /bin/sh -c ", "RUN ", 1).replace(" # buildkit", ""),
-        limit,
-    )
-}
-
-fn layer_table(layers: &[(usize, &Layer)], longest_instruction: usize) -> Table {
-    let heaviest = largest(layers.iter().map(|(_, layer)| layer.download_bytes.0 as f64));
-    let rows = layers.iter().map(|&(index, layer)| {
-        let sizes = [Some(layer.download_bytes), layer.file_bytes, layer.hidden_bytes.filter(|hidden| hidden.0 > 0)];
-        let cells = [(index + 1).to_string()].into_iter().chain(sizes.map(|size| cell(size, number::bytes)));
-        row(cells.chain([instruction(layer, longest_instruction)]))
-            .with_bar([layer.download_bytes.0 as f64, 0.0], heaviest)
-    });
-    Table::new([words("#"), figures("download"), figures("files"), figures("hidden"), words("made by")], rows)
-}
-
-fn package_table(packages: &[&Package], with_versions: bool) -> Table {
-    let installed = |package: &Package| package.installed_bytes.map_or(0.0, |size| size.0 as f64);
-    let heaviest = largest(packages.iter().map(|package| installed(package)));
-    let rows = packages.iter().map(|package| {
-        let version = if with_versions { clip(&package.version, 80) } else { String::new() };
-        let reship = package.reship_bytes.filter(|size| Some(*size) != package.download_bytes);
-        let sizes = [package.download_bytes, package.installed_bytes, reship].map(|size| cell(size, number::bytes));
-        let needed = if package.needed == Some(true) { "yes" } else { "" }.to_owned();
-        let row = row([clip(&package.name, 80), version].into_iter().chain(sizes).chain([needed]));
-        if with_versions { row } else { row.with_bar([installed(package), 0.0], heaviest) }
-    });
-    let sizes = ["download", "installed", "a fix ships"].map(figures);
-    Table::new([words("package"), words("version")].into_iter().chain(sizes).chain([words("needed")]), rows)
+    let text = text.replacen("/bin/sh -c #(nop)", "", 1).replacen("RUN /bin/sh -c ", "RUN ", 1);
+    clip(&text.replace(" # buildkit", ""), limit)
 }

@@ -1,83 +1,101 @@
 //! Slow fences taken apart.
 
-use super::{cell, each, grouped};
-use crate::record::{Explanation, LayerCost, Reading, Record, Unit};
+use super::collect::{distinct, grouped};
+use crate::compare::{Reading, Unit};
+use crate::record::{Explanation, LayerCost, Record};
 use crate::render::chart::largest;
-use crate::render::document::{Depth, Row, Section, Table, Tone, fact, figures, row, words};
+use crate::render::document::{Depth, Fact, Row, Section, Table, Tone, fact, figures, row, words};
+use crate::render::number;
+use crate::render::report::Report;
 use crate::render::text::list;
-use crate::render::{Report, number};
-
-fn explanations(record: &Record) -> &[Explanation] {
-    record.fence.as_ref().map_or(&[], |run| &run.explanations)
-}
-
-fn reading(layer: &LayerCost) -> Option<Reading> {
-    Some(Reading { value: layer.overhead_pct?.0, ci95: layer.ci95_pct.map(|ends| ends.map(|end| end.0)) })
-}
 
 /// One sentence for each fence.
-pub(super) fn findings(record: &Record) -> impl Iterator<Item = String> {
-    grouped(explanations(record).iter().map(|each| (&each.fence, each))).into_iter().map(|(fence, explanations)| {
-        let causes = grouped(explanations.iter().map(|each| (each.cause.as_deref(), &each.probe)));
-        let causes = causes.into_iter().map(|(cause, probes)| match cause {
-            Some(cause) => format!("{cause} on {}", list(probes)),
-            None => format!("not found on {}, where no measured layer carries half of it", list(probes)),
-        });
-        format!("The cause of {fence}'s cost: {}.", causes.collect::<Vec<_>>().join("; "))
-    })
-}
-
-fn rest_row(explanation: &Explanation, full: f64) -> Row {
-    let rest =
-        Reading { value: explanation.unexplained_pct.0, ci95: Some(explanation.unexplained_ci95_pct.map(|end| end.0)) };
-    let holds_the_cause = explanation
-        .layers
-        .iter()
-        .any(|layer| reading(layer).is_none() && explanation.cause.as_ref() == Some(&layer.layer));
-    let name = if holds_the_cause { "the rest, with that layer" } else { "unexplained" };
-    row([name.to_owned(), number::percent(rest.value), number::interval(rest, Unit::Percent).unwrap_or_default()])
-        .toned(Tone::Muted)
-        .with_bar([0.0, rest.value], full)
+pub(super) fn findings(record: &Record) -> Vec<String> {
+    let mut findings = Vec::new();
+    for (fence, explanations) in grouped(record.explanations().iter().map(|each| (&each.fence, each))) {
+        let mut causes = Vec::new();
+        for (cause, probes) in grouped(explanations.iter().map(|each| (each.cause.as_deref(), &each.probe))) {
+            causes.push(match cause {
+                Some(cause) => format!("{cause} on {}", list(probes)),
+                None => format!("not found on {}, where no measured layer carries half of it", list(probes)),
+            });
+        }
+        findings.push(format!("The cause of {fence}'s cost: {}.", causes.join("; ")));
+    }
+    findings
 }
 
 pub(super) fn sections(report: &Report) -> Vec<Section> {
-    let all = || each(report, explanations);
-    let rows = all().flat_map(|(record, explanation)| {
-        let (fence, whole) = (report.name(record, &explanation.fence), explanation.overhead_pct.0);
-        let title = format!("{fence} on {}: {}", explanation.probe, number::percent(whole));
-        let full = largest(explanation.layers.iter().filter_map(reading).map(|reading| reading.value)).max(whole);
-        let layers = explanation.layers.iter().map(move |layer| {
-            let reading = reading(layer);
-            let interval = reading.and_then(|reading| number::interval(reading, Unit::Percent)).unwrap_or_default();
-            let overhead = reading.map_or("not measured".to_owned(), number::overhead);
-            row([layer.layer.clone(), overhead, interval])
-                .toned(if explanation.cause.as_ref() == Some(&layer.layer) { Tone::Up } else { Tone::Plain })
-                .with_bar([reading.map_or(0.0, |reading| reading.value), 0.0], full)
-        });
-        layers.chain([rest_row(explanation, full)]).map(move |row| row.under(&title))
-    });
+    let (mut rows, mut unmeasured, mut stand_ins, mut remedies) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    for (record, explanation) in report.each(Record::explanations) {
+        rows.extend(explanation_rows(&report.name(record, &explanation.fence), explanation));
+        for layer in &explanation.layers {
+            if let Some(reason) = &layer.reason {
+                unmeasured.push(format!("{}: {reason}.", layer.layer));
+            }
+            if let Some(stand_in) = &layer.stand_in {
+                stand_ins.push(format!("{}'s {} was timed with {stand_in}.", explanation.fence, layer.layer));
+            }
+            if is_suspect(explanation, layer) {
+                remedies.push(remedy(layer));
+            }
+        }
+    }
     let table = Table::new([words("layer"), figures("alone"), figures("95% interval")], rows);
-    let layers = || all().flat_map(|(_, explanation)| explanation.layers.iter().map(move |layer| (explanation, layer)));
-    let unmeasured = layers().filter_map(|(_, layer)| Some(format!("{}: {}.", layer.layer, layer.reason.as_ref()?)));
-    let stand_ins = layers().filter_map(|(explanation, layer)| {
-        Some(format!("{}'s {} was timed with {}.", explanation.fence, layer.layer, layer.stand_in.as_ref()?))
-    });
+    let mut costs = Section::of_table("Where the cost comes from", Depth::Main, table);
+    costs.notes = distinct(unmeasured.into_iter().chain(stand_ins));
+    vec![costs, Section { facts: distinct(remedies), ..Section::new("What you can change", Depth::Main) }]
+}
 
-    // A layer that could not be raised alone is the suspect where no other carries the cost.
-    let suspects = layers().filter(|(explanation, layer)| match &explanation.cause {
-        Some(cause) => *cause == layer.layer,
-        None => reading(layer).is_none_or(|reading| reading.ci95.is_some_and(|[low, _]| low > 0.0)),
-    });
-    let remedies = suspects.map(|(_, layer)| {
-        let price = cell(Some(&layer.price).filter(|price| !price.is_empty()), |price| format!(" The price: {price}."));
-        fact(&layer.layer, format!("{}.{price}", layer.change))
-    });
-    vec![
-        Section {
-            tables: vec![table],
-            notes: super::distinct(unmeasured.chain(stand_ins)),
-            ..Section::new("Where the cost comes from", Depth::Main)
-        },
-        Section { facts: super::distinct(remedies), ..Section::new("What you can change", Depth::Main) },
-    ]
+fn explanation_rows(fence: &str, explanation: &Explanation) -> Vec<Row> {
+    let whole = explanation.overhead_pct.0;
+    let costs = explanation.layers.iter().filter_map(reading).map(|reading| reading.value);
+    let full_bar = largest(costs).max(whole);
+    let mut rows: Vec<Row> = explanation.layers.iter().map(|layer| layer_row(explanation, layer, full_bar)).collect();
+    rows.push(rest_row(explanation, full_bar));
+
+    let title = format!("{fence} on {}: {}", explanation.probe, number::percent(whole));
+    rows.into_iter().map(|row| row.under(&title)).collect()
+}
+
+fn layer_row(explanation: &Explanation, layer: &LayerCost, full_bar: f64) -> Row {
+    let tone = if is_cause(explanation, layer) { Tone::Up } else { Tone::Plain };
+    let Some(reading) = reading(layer) else { return row([layer.layer.as_str(), "not measured"]).toned(tone) };
+    let interval = number::interval(reading, Unit::Percent).unwrap_or_default();
+    row([layer.layer.clone(), number::overhead(reading), interval]).toned(tone).with_bar([reading.value, 0.0], full_bar)
+}
+
+fn rest_row(explanation: &Explanation, full_bar: f64) -> Row {
+    let rest = Reading::percent(explanation.unexplained_pct, Some(explanation.unexplained_ci95_pct));
+    let mut unmeasured = explanation.layers.iter().filter(|layer| reading(layer).is_none());
+    let holds_the_cause = unmeasured.any(|layer| is_cause(explanation, layer));
+    let name = if holds_the_cause { "the rest, with that layer" } else { "unexplained" };
+    let interval = number::interval(rest, Unit::Percent).unwrap_or_default();
+    row([name.to_owned(), number::percent(rest.value), interval])
+        .toned(Tone::Muted)
+        .with_bar([0.0, rest.value], full_bar)
+}
+
+fn reading(layer: &LayerCost) -> Option<Reading> {
+    Some(Reading::percent(layer.overhead_pct?, layer.ci95_pct))
+}
+
+fn is_cause(explanation: &Explanation, layer: &LayerCost) -> bool {
+    explanation.cause.as_ref() == Some(&layer.layer)
+}
+
+/// Where no layer carries the cost, any that costs something or could not be raised alone is suspect.
+fn is_suspect(explanation: &Explanation, layer: &LayerCost) -> bool {
+    if explanation.cause.is_some() {
+        return is_cause(explanation, layer);
+    }
+    match reading(layer) {
+        Some(reading) => reading.ci95.is_some_and(|[low, _]| low > 0.0),
+        None => true,
+    }
+}
+
+fn remedy(layer: &LayerCost) -> Fact {
+    let price = if layer.price.is_empty() { String::new() } else { format!(" The price: {}.", layer.price) };
+    fact(&layer.layer, format!("{}.{price}", layer.change))
 }

@@ -1,128 +1,95 @@
-//! The two halves in one unit: the time to a first start, and what one fix sends.
+//! The time to a first start, and what one fix sends.
 
-use super::contents::items;
-use super::{cell, machine, unlike};
-use crate::record::{Bytes, CONTROL, ColdStart, Millis, Parcel, Record};
+use super::{machine, unlike};
+use crate::compare::{FirstStarts, FixSizes};
+use crate::record::Record;
 use crate::render::chart::{Chart, ChartRow, Ink, largest};
 use crate::render::document::{Depth, Section, Table, figures, row, words};
+use crate::render::number;
+use crate::render::report::Report;
 use crate::render::text::{join, list_some};
-use crate::render::{Report, number};
 
-const DEFAULT_BITS_PER_SECOND: u64 = 100_000_000;
-
-/// A record that has both halves.
-struct Model<'a> {
-    bits_per_second: u64,
-    /// The slowest fence to start. Every parcel gets the same one, so that neither side is favoured.
-    fence: &'a ColdStart,
-    starts: Vec<Start<'a>>,
-}
-
-struct Start<'a> {
-    parcel: &'a Parcel,
-    download: Millis,
-    unpack: Option<Millis>,
-    total: Millis,
-}
-
-impl<'a> Model<'a> {
-    fn of(record: &'a Record) -> Option<Self> {
-        let fences = record.cold_starts().iter().filter(|start| start.fence != CONTROL);
-        let fence = fences.max_by(|a, b| a.median_ms.0.total_cmp(&b.median_ms.0))?;
-        let bits_per_second = record.bandwidth_bps.map_or(DEFAULT_BITS_PER_SECOND, u64::from);
-        let starts = Vec::from_iter(record.parcels.iter().filter_map(|parcel| {
-            let download = Millis(parcel.download_bytes?.0 as f64 * 8e3 / bits_per_second as f64);
-            let unpack = parcel.unpack_ms.or(parcel.live.as_ref().map(|live| live.install_ms));
-            let total = Millis(download.0 + unpack.unwrap_or_default().0 + fence.median_ms.0);
-            Some(Start { parcel, download, unpack, total })
-        }));
-        (!starts.is_empty()).then_some(Self { bits_per_second, fence, starts })
-    }
-
-    fn speed(&self) -> String {
-        number::bandwidth(self.bits_per_second)
-    }
-}
+const FIX_METHOD: &str =
+    "Modelled for the median package. An image sends the package's layer and all above it; pkg sends the one package.";
 
 pub(super) fn finding(record: &Record) -> Option<String> {
-    let model = Model::of(record)?;
+    let model = FirstStarts::of(record)?;
+    let fence = &model.fence.fence;
+    let raising = number::millis(model.fence.median_ms);
+    let speed = number::bandwidth(model.bits_per_second);
     let downloads =
         model.starts.iter().map(|start| format!("{} ({})", number::millis(start.download), start.parcel.name));
-    let (fence, raising) = (&model.fence.fence, number::millis(model.fence.median_ms));
-    let (speed, downloads) = (model.speed(), list_some(downloads, 3));
+    let downloads = list_some(downloads, 3);
     Some(format!(
         "Fences start in up to {raising} ({fence}). A first download, modelled at {speed}, takes {downloads}."
     ))
 }
 
-/// What a fix sends again for the least, the median and the most costly package.
-pub(super) fn fix_sizes(parcel: &Parcel) -> Option<[Bytes; 3]> {
-    let mut sizes: Vec<_> = items(parcel).iter().filter_map(|package| package.reship_bytes).collect();
-    sizes.sort();
-    Some([*sizes.first()?, sizes[sizes.len() / 2], *sizes.last()?])
-}
-
 pub(super) fn sections(report: &Report) -> Vec<Section> {
-    let section = |record: &Record, model: Model| {
-        let method = format!(
-            "A model that adds three steps. The download is modelled at {} with nothing cached. Unpacking (CPU time to \
-             read the archives) and the slowest fence ({}) are measured. A runtime overlaps some of this, and also \
-             writes the files and starts the program.",
-            model.speed(),
-            model.fence.fence,
-        );
-        let unlike = unlike::caption(&Report::of(std::slice::from_ref(record)));
-        let caption = |method: &str| join([Some(method.to_owned()), unlike.clone()], " ");
-        let conditions = machine::caption(&Report::of(std::slice::from_ref(record)), &caption(&method));
-        let (starts, starts_chart) = starts(&model, conditions);
-        let (fixes, fixes_chart) = fixes(&model, caption(FIX));
-        let title = report.name(record, "Time to a first start, and what one fix sends");
-        Section {
-            charts: vec![starts_chart, fixes_chart],
-            tables: vec![starts, fixes],
-            notes: vec![method],
-            ..Section::new(title, Depth::Main)
-        }
-    };
-    report.records.iter().filter_map(|record| Some(section(record, Model::of(record)?))).collect()
+    report.records.iter().filter_map(|record| section(report, record)).collect()
 }
 
-const FIX: &str =
-    "Modelled for the median package. An image sends the package's layer and all above it; pkg sends the one package.";
+fn section(report: &Report, record: &Record) -> Option<Section> {
+    let model = FirstStarts::of(record)?;
+    let method = format!(
+        "A model that adds three steps. The download is modelled at {} with nothing cached. Unpacking (CPU time to \
+         read the archives) and the slowest fence ({}) are measured. A runtime overlaps some of this, and also \
+         writes the files and starts the program.",
+        number::bandwidth(model.bits_per_second),
+        model.fence.fence,
+    );
+    let alone = Report::of_one(record);
+    let with_caveat = |method: &str| join([Some(method.to_owned()), unlike::caption(&alone)], " ");
+    let (starts_table, starts_chart) = starts(&model, machine::caption(&alone, &with_caveat(&method)));
+    let (fixes_table, fixes_chart) = fixes(&model, with_caveat(FIX_METHOD));
+    Some(Section {
+        charts: vec![starts_chart, fixes_chart],
+        tables: vec![starts_table, fixes_table],
+        notes: vec![method],
+        ..Section::new(report.name(record, "Time to a first start, and what one fix sends"), Depth::Main)
+    })
+}
 
-fn starts(model: &Model, conditions: String) -> (Table, Chart) {
-    let (raising, longest) = (model.fence.median_ms, largest(model.starts.iter().map(|start| start.total.0)));
-    let rows = model.starts.iter().map(|start| {
+fn starts(model: &FirstStarts, conditions: String) -> (Table, Chart) {
+    let raising = model.fence.median_ms;
+    let longest = largest(model.starts.iter().map(|start| start.total.0));
+    let (mut rows, mut bars) = (Vec::new(), Vec::new());
+    for start in &model.starts {
+        let name = &start.parcel.name;
+        let total = number::millis(start.total);
         let unpack = start.unpack.map_or("not measured".to_owned(), number::millis);
-        let [download, raising, total] = [start.download, raising, start.total].map(number::millis);
-        row([start.parcel.name.clone(), download, unpack, raising, total]).with_bar([start.total.0, 0.0], longest)
-    });
-    let titles = ["download (modelled)", "unpack", "fence", "sum"];
-    let table = Table::new([words("first start (model)")].into_iter().chain(titles.map(figures)), rows);
-    let bars = model.starts.iter().map(|start| {
-        let lacking = if start.unpack.is_none() { " without unpacking" } else { "" };
-        let parts =
-            [(Ink::Outline, start.download.0), (Ink::Main, start.unpack.unwrap_or_default().0), (Ink::Up, raising.0)];
-        ChartRow::bar(&start.parcel.name, format!("{}{lacking}", number::millis(start.total)), parts)
-    });
+        let cells = [name.clone(), number::millis(start.download), unpack, number::millis(raising), total.clone()];
+        rows.push(row(cells).with_bar([start.total.0, 0.0], longest));
+
+        let value = if start.unpack.is_some() { total } else { format!("{total} without unpacking") };
+        let unpacking = start.unpack.unwrap_or_default();
+        let parts = [(Ink::Outline, start.download.0), (Ink::Main, unpacking.0), (Ink::Up, raising.0)];
+        bars.push(ChartRow::bar(name, value, parts));
+    }
+    let columns = [
+        words("first start (model)"),
+        figures("download (modelled)"),
+        figures("unpack"),
+        figures("fence"),
+        figures("sum"),
+    ];
     let legend = [(Ink::Outline, "download, modelled"), (Ink::Main, "unpack, measured"), (Ink::Up, "fence, measured")];
-    (table, Chart::of_bars("Time to a first start, modelled", conditions, bars).with_legend(&legend))
+    let chart = Chart::of_bars("Time to a first start, modelled", conditions, bars).with_legend(&legend);
+    (Table::new(columns, rows), chart)
 }
 
-fn fixes(model: &Model, conditions: String) -> (Table, Chart) {
-    let sizes =
-        Vec::from_iter(model.starts.iter().filter_map(|start| Some((&start.parcel.name, fix_sizes(start.parcel)?))));
-    let heaviest = largest(sizes.iter().map(|(_, [_, median, _])| median.0 as f64));
-    let rows = sizes.iter().map(|&(name, [least, median, most])| {
-        let range = cell((least != most).then_some([least, most]), |ends| ends.map(number::bytes).join(" to "));
-        row([name.clone(), number::bytes(median), range]).with_bar([median.0 as f64, 0.0], heaviest)
-    });
+fn fixes(model: &FirstStarts, conditions: String) -> (Table, Chart) {
+    let parcels = model.starts.iter().map(|start| start.parcel);
+    let fixes: Vec<_> = parcels.filter_map(|parcel| Some((&parcel.name, FixSizes::of(parcel)?))).collect();
+    let heaviest = largest(fixes.iter().map(|(_, fix)| fix.median.0 as f64));
+    let (mut rows, mut bars) = (Vec::new(), Vec::new());
+    for (name, FixSizes { least, median, most }) in fixes {
+        let range =
+            if least == most { String::new() } else { format!("{} to {}", number::bytes(least), number::bytes(most)) };
+        rows.push(row([name.clone(), number::bytes(median), range]).with_bar([median.0 as f64, 0.0], heaviest));
+        bars.push(ChartRow::bar(name, number::bytes(median), [(Ink::Outline, median.0 as f64)]));
+    }
     let table = Table::new([words("one fix (modelled)"), figures("median package"), figures("any package")], rows);
-    let bars = sizes
-        .iter()
-        .map(|&(name, [_, median, _])| ChartRow::bar(name, number::bytes(median), [(Ink::Outline, median.0 as f64)]));
-    (
-        table,
-        Chart::of_bars("What one fix sends to each host", conditions, bars).with_legend(&[(Ink::Outline, "modelled")]),
-    )
+    let chart = Chart::of_bars("What one fix sends to each host", conditions, bars);
+    (table, chart.with_legend(&[(Ink::Outline, "modelled")]))
 }

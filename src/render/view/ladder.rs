@@ -1,15 +1,20 @@
 //! The boundary ladder: what each operation costs on the host, with no fence.
 
-use super::{each, grouped, machine};
-use crate::record::{Nanos, Reading, Record};
+use super::collect::grouped;
+use super::machine;
+use super::names::probe_title;
+use crate::compare::Reading;
+use crate::record::{Nanos, Record};
 use crate::render::chart::{Axis, Chart, ChartRow, Ink, Mark};
 use crate::render::document::{Depth, Section, Table, figures, row, words};
+use crate::render::number;
 use crate::render::published::STUDIES;
-use crate::render::{Report, label, number};
+use crate::render::report::{Report, label};
 
 /// With fewer rungs from one machine, the table of overheads already says it all.
 const FEWEST_RUNGS: usize = 5;
 
+/// One probe's time on one host.
 struct Rung<'a> {
     probe: &'a str,
     /// Whose figure it is, where there are several.
@@ -19,55 +24,68 @@ struct Rung<'a> {
 }
 
 pub(super) fn sections(report: &Report) -> Vec<Section> {
-    let probes = rungs(report);
-    let rungs = || probes.iter().flatten();
-    let is_grouped = probes.iter().any(|rungs| rungs.len() > 1);
-    if rungs().count() < 2 {
+    let probes = rungs_by_probe(report);
+    let rungs: Vec<&Rung> = probes.iter().flat_map(|(_, rungs)| rungs).collect();
+    if rungs.len() < 2 {
         return Vec::new();
     }
-    let axis = Axis::of_times(rungs().map(|rung| rung.time.0));
-    let rows = rungs().map(|rung| {
-        let named = if is_grouped { row([&rung.source]).under(rung.probe) } else { row([rung.probe]) };
-        let mut row = named.with_bar([axis.place(rung.time.0), 0.0], 1.0);
-        row.cells.push(number::nanos(rung.time));
-        row
-    });
-    let table = Table { bar_title: "(log)", ..Table::new([words(""), figures("time")], rows) };
-    let rows = rungs().map(|rung| ChartRow {
-        label: if is_grouped {
-            format!("{}, {}", rung.probe, rung.source)
+    let has_several_sources = rungs.len() > probes.len();
+    let axis = Axis::of_times(rungs.iter().map(|rung| rung.time.0));
+    let (mut rows, mut points) = (Vec::new(), Vec::new());
+    for rung in rungs {
+        let time = number::nanos(rung.time);
+        let (row, label) = if has_several_sources {
+            (row([&rung.source, &time]).under(rung.probe), format!("{}, {}", rung.probe, rung.source))
         } else {
-            super::overhead::probe_title(rung.probe)
-        },
-        value: number::nanos(rung.time),
-        mark: Mark::Point { ink: rung.ink, reading: Reading::exact(rung.time.0), noise: None },
-    });
+            (row([rung.probe, &time]), probe_title(rung.probe))
+        };
+        rows.push(row.with_bar([axis.place(rung.time.0), 0.0], 1.0));
+        let mark = Mark::Point { ink: rung.ink, reading: Reading::exact(rung.time.0), noise: None };
+        points.push(ChartRow { label, value: time, mark });
+    }
+
     let conditions = machine::caption(report, "One operation with no fence, on a log scale.");
-    let chart =
-        Chart { title: "Time on the host".to_owned(), conditions, axis, legend: Vec::new(), rows: rows.collect() };
-    let legend = [(Ink::Main, "measured"), (Ink::Outline, "published, on other hardware")];
-    let chart = chart.with_legend(if report.published { &legend } else { &[] });
-    let depth = if is_grouped || probes.len() >= FEWEST_RUNGS { Depth::Main } else { Depth::More };
-    vec![Section { charts: vec![chart], tables: vec![table], ..Section::new("The boundary ladder", depth) }]
+    let mut chart = Chart { title: "Time on the host".to_owned(), conditions, axis, legend: Vec::new(), rows: points };
+    if report.published {
+        chart = chart.with_legend(&[(Ink::Main, "measured"), (Ink::Outline, "published, on other hardware")]);
+    }
+    let table = Table { bar_title: "(log)", ..Table::new([words(""), figures("time")], rows) };
+    let depth = if has_several_sources || probes.len() >= FEWEST_RUNGS { Depth::Main } else { Depth::More };
+    vec![Section { charts: vec![chart], ..Section::of_table("The boundary ladder", depth, table) }]
 }
 
-/// By probe, cheapest first. The control comes first in a record, so its time stands for the host.
-fn rungs<'a>(report: &Report<'a>) -> Vec<Vec<Rung<'a>>> {
-    let timed = each(report, Record::results).filter(|(_, result)| result.probe != "command");
-    let times = timed.filter_map(|(record, result)| Some(((result.probe.as_str(), label(record)), result.host_ns?)));
-    let measured = grouped(times).into_iter().map(|((probe, label), times)| {
-        let source = if report.is_of_several() { label } else { "this record" }.to_owned();
-        (probe, Rung { probe, source, time: times[0], ink: Ink::Main })
-    });
+/// Cheapest first. The control comes first in a record, so its time stands for the host.
+fn rungs_by_probe<'a>(report: &Report<'a>) -> Vec<(&'a str, Vec<Rung<'a>>)> {
+    let mut times = Vec::new();
+    for (record, result) in report.each(Record::results) {
+        if let Some(time) = result.host_ns.filter(|_| !result.is_command()) {
+            times.push(((result.probe.as_str(), label(record)), time));
+        }
+    }
+    let mut measured = Vec::new();
+    for ((probe, label), times) in grouped(times) {
+        let source = if report.is_of_several() { label } else { "this record" };
+        measured.push((probe, Rung { probe, source: source.to_owned(), time: times[0], ink: Ink::Main }));
+    }
     let mut probes = grouped(measured);
     probes.sort_by(|(_, a), (_, b)| a[0].time.0.total_cmp(&b[0].time.0));
-    for study in STUDIES.iter().filter(|_| report.published) {
+    if report.published {
+        for (probe, rungs) in &mut probes {
+            rungs.extend(published_rungs(probe));
+        }
+    }
+    probes
+}
+
+fn published_rungs(wanted: &str) -> Vec<Rung<'static>> {
+    let mut rungs = Vec::new();
+    for study in STUDIES {
         for (probe, nanos) in study.figures.iter().filter_map(|figure| figure.rung) {
-            if let Some((_, rungs)) = probes.iter_mut().find(|(name, _)| *name == probe) {
+            if probe == wanted {
                 let source = format!("published: {}", study.conditions);
                 rungs.push(Rung { probe, source, time: Nanos(nanos), ink: Ink::Outline });
             }
         }
     }
-    probes.into_iter().map(|(_, rungs)| rungs).collect()
+    rungs
 }

@@ -1,160 +1,208 @@
 //! The limits that stand beside the headline: whatever a hostile reader would raise first.
 
-use super::verdicts::protocol_name;
-use super::{distinct, grouped, is_of_machine, machine, unlike};
-use crate::record::{CONTROL, FenceRun, Gap, GapKind, ParcelKind, Protocol, Reading, Record, Status, Verdict};
+use super::collect::{distinct, grouped};
+use super::names::protocol_name;
+use super::{machine, unlike};
+use crate::compare::Reading;
+use crate::record::{Comparison, FenceRun, Gap, GapCode, GapKind, ParcelKind, Protocol, Record, Status, Verdict};
 use crate::render::document::{Fact, fact};
+use crate::render::number;
+use crate::render::report::{Report, label};
 use crate::render::text::{clip, join, list, list_some};
-use crate::render::{Report, label, number};
 
-const NEEDED: &str = "Needed";
-const CAVEATS: &str = "Caveats";
-const NOT_MEASURED: &str = "Not measured";
 const CONTAINER_RUNTIMES: [&str; 5] = ["runc", "crun", "gvisor", "podman", "docker"];
 const LONGEST_REASON: usize = 240;
 const MOST_OF_A_NAME: usize = 8;
+/// Among this many 95% intervals, one is likely to miss.
+const MANY_COMPARISONS: usize = 20;
 
-/// A limit that only some of the records have names them.
 pub(super) fn of(report: &Report) -> Vec<Fact> {
-    let limits = report.records.iter().flat_map(|record| {
-        distinct(of_record(record, report.diff.is_some())).into_iter().map(move |limit| (limit, label(record)))
-    });
-    let named = grouped(limits).into_iter().map(|(limit, labels)| match labels.len() == report.records.len() {
-        true => (limit.name, limit.text),
-        false => (limit.name, format!("{}: {}", list_some(labels, 3), limit.text)),
-    });
-    let unlike = unlike::in_report(report).into_iter().map(|way| ("Not alike".to_owned(), way));
-    let (conditions, rest): (Vec<_>, Vec<_>) =
-        named.partition(|(name, _)| ![NEEDED, CAVEATS, NOT_MEASURED].contains(&name.as_str()));
-    let shortened =
-        grouped(conditions.into_iter().chain(unlike).chain(rest)).into_iter().flat_map(|(name, mut texts)| {
-            let rest = texts.split_off(texts.len().min(MOST_OF_A_NAME)).len();
-            texts.extend((rest > 0).then(|| format!("and {rest} more, which are in the record")));
-            texts.into_iter().map(move |text| fact(&name, text))
-        });
-    shortened.collect()
+    let in_diff = report.diff.is_some();
+    let mut limits = across_records(report, |record| conditions(record, in_diff));
+    limits.extend(unlike::in_report(report).into_iter().map(|way| fact("Not alike", way)));
+    limits.extend(across_records(report, |record| caveats(record, in_diff)));
+    shortened(limits)
 }
 
-/// `in_diff` leaves out the limits on figures that a diff does not show.
-fn of_record(record: &Record, in_diff: bool) -> Vec<Fact> {
-    let mut limits = Vec::from_iter(
-        record.partial.then(|| fact("Partial", "the run was interrupted; these are its results so far")),
-    );
+/// Each limit once. One that only some of the records have names them.
+fn across_records(report: &Report, limits_of: impl Fn(&Record) -> Vec<Fact>) -> Vec<Fact> {
+    let mut labelled = Vec::new();
+    for record in report.records {
+        labelled.extend(distinct(limits_of(record)).into_iter().map(|limit| (limit, label(record))));
+    }
+    let mut limits = Vec::new();
+    for (mut limit, labels) in grouped(labelled) {
+        if labels.len() != report.records.len() {
+            limit.text = format!("{}: {}", list_some(labels, 3), limit.text);
+        }
+        limits.push(limit);
+    }
+    limits
+}
+
+fn shortened(limits: Vec<Fact>) -> Vec<Fact> {
+    let mut shown = Vec::new();
+    for (name, texts) in grouped(limits.into_iter().map(|limit| (limit.name, limit.text))) {
+        shown.extend(texts.iter().take(MOST_OF_A_NAME).map(|text| fact(&name, text)));
+        if texts.len() > MOST_OF_A_NAME {
+            shown.push(fact(&name, format!("and {} more, which are in the record", texts.len() - MOST_OF_A_NAME)));
+        }
+    }
+    shown
+}
+
+/// How the run was made. `in_diff` leaves out the limits on figures that a diff does not show.
+fn conditions(record: &Record, in_diff: bool) -> Vec<Fact> {
+    let mut limits = Vec::new();
+    if record.partial {
+        limits.push(fact("Partial", "the run was interrupted; these are its results so far"));
+    }
     let is_timed = record.fence.is_some() || record.parcels.iter().any(|parcel| parcel.live.is_some());
     if is_timed {
         limits.push(fact("Machine", machine::summary(&record.host)));
         limits.push(fact("Mitigations", machine::mitigations(&record.host, 4)));
     }
-    if is_timed || is_of_machine(record) {
-        let warnings = record.host.warnings.iter();
-        limits.extend(warnings.map(|warning| fact("Warning", format!("{}; {}", warning.condition, warning.remedy))));
+    if is_timed || record.is_of_machine() {
+        for warning in &record.host.warnings {
+            limits.push(fact("Warning", format!("{}; {}", warning.condition, warning.remedy)));
+        }
     }
     if let Some(run) = &record.fence {
         limits.push(fact("Noise floor", noise_floor(run)));
-        limits.extend(chance(run).filter(|_| !in_diff));
-        limits.push(scope(run));
+        let count = run.results.iter().filter(|result| result.ci95_pct.is_some() && !result.is_control()).count();
+        if count >= MANY_COMPARISONS && !in_diff {
+            limits
+                .push(fact("Chance", format!("of {count} comparisons, about 1 in 20 with no real gap will show one")));
+        }
+        limits.push(fact("Scope", scope(run)));
     }
+    limits
+}
 
-    let lower_bounds = record.parcels.iter().flat_map(|parcel| &parcel.gaps).filter_map(lower_bound);
-    limits.extend(lower_bounds.filter(|_| !in_diff).map(|text| fact(NEEDED, text)));
-    limits.extend(gaps(record, GapKind::Note).into_iter().map(|text| fact(CAVEATS, text)));
-    limits.extend(not_measured(record, in_diff).into_iter().map(|text| fact(NOT_MEASURED, text)));
+/// What qualifies the figures, and what has none.
+fn caveats(record: &Record, in_diff: bool) -> Vec<Fact> {
+    let mut limits = Vec::new();
+    if !in_diff {
+        let parcel_gaps = record.parcels.iter().flat_map(|parcel| &parcel.gaps);
+        limits.extend(parcel_gaps.filter(|gap| is_lower_bound(gap)).map(|gap| fact("Needed", &gap.reason)));
+    }
+    limits.extend(reasons(record, GapKind::Note).into_iter().map(|text| fact("Caveats", text)));
+
+    let mut not_measured = fences_without_figures(record);
+    if record.fence.is_some() && !record.parcels.is_empty() && !in_diff {
+        not_measured.push(what_a_weigh_in_lacks(record));
+    }
+    not_measured.extend(reasons(record, GapKind::Failed));
+    limits.extend(not_measured.into_iter().map(|text| fact("Not measured", text)));
     limits
 }
 
 fn noise_floor(run: &FenceRun) -> String {
-    let controls = run.results.iter().filter(|result| result.fence == CONTROL);
-    let reaches = controls.clone().filter_map(|result| {
-        let reading = Reading::overhead(result)?;
-        let [low, high] = reading.ci95.unwrap_or([reading.value; 2]);
-        Some((low.abs().max(high.abs()), &result.probe))
-    });
-    let Some((reach, probe)) = reaches.max_by(|a, b| a.0.total_cmp(&b.0)) else {
+    let controls: Vec<&Comparison> = run.results.iter().filter(|result| result.is_control()).collect();
+    let reaches = controls.iter().filter_map(|result| Some((reach(result)?, &result.probe)));
+    let Some((furthest, probe)) = reaches.max_by(|a, b| a.0.total_cmp(&b.0)) else {
         return "not known: the host was not timed against itself".to_owned();
     };
-    let reach = number::overhead(Reading { value: reach, ci95: Some([-reach, reach]) });
-    let reach = format!("{} ({probe})", reach.trim_start_matches('+'));
-    let floor = format!("95% intervals of the host against itself reach {reach}");
-    let alarms = controls.filter(|result| matches!(result.verdict, Some(Verdict::Slower | Verdict::Faster)));
-    match (run.protocol, list(alarms.map(|result| &result.probe)).as_str()) {
-        (Protocol::Paired, "") => floor,
-        (Protocol::Paired, probes) => format!("{floor}, and miss zero on {probes}: distrust a verdict that small"),
-        (protocol, _) => format!(
-            "the host differed from itself by {reach}; {} gives no interval, and so no verdict",
-            protocol_name(protocol)
-        ),
+    let signed = number::overhead(Reading { value: furthest, ci95: Some([-furthest, furthest]) });
+    let furthest = format!("{} ({probe})", signed.trim_start_matches('+'));
+    if run.protocol != Protocol::Paired {
+        let protocol = protocol_name(run.protocol);
+        return format!("the host differed from itself by {furthest}; {protocol} gives no interval, and so no verdict");
     }
+
+    let mut floor = format!("95% intervals of the host against itself reach {furthest}");
+    let alarms = controls.iter().filter(|result| matches!(result.verdict, Some(Verdict::Slower | Verdict::Faster)));
+    let probes = list(alarms.map(|result| &result.probe));
+    if !probes.is_empty() {
+        floor += &format!(", and miss zero on {probes}: distrust a verdict that small");
+    }
+    floor
 }
 
-/// Among this many 95% intervals, one is likely to miss.
-fn chance(run: &FenceRun) -> Option<Fact> {
-    let count = run.results.iter().filter(|result| result.ci95_pct.is_some() && result.fence != CONTROL).count();
-    (count >= 20)
-        .then(|| fact("Chance", format!("of {count} comparisons, about 1 in 20 with no real gap will show one")))
+/// How far from zero a result's interval goes.
+fn reach(result: &Comparison) -> Option<f64> {
+    let [low, high] = Reading::overhead(result)?.ends();
+    Some(low.abs().max(high.abs()))
 }
 
-fn scope(run: &FenceRun) -> Fact {
-    let text = match run.command.is_empty() {
-        true => "one operation in a tight loop, not a whole program".to_owned(),
-        false => format!("the command is {}", clip(&shell_words::join(&run.command), LONGEST_REASON)),
-    };
-    fact("Scope", text)
+fn scope(run: &FenceRun) -> String {
+    if run.command.is_empty() {
+        return "one operation in a tight loop, not a whole program".to_owned();
+    }
+    format!("the command is {}", clip(&shell_words::join(&run.command), LONGEST_REASON))
 }
 
 /// Each reason once, after the fences or parcels that it concerns.
-fn gaps(record: &Record, kind: GapKind) -> Vec<String> {
+fn reasons(record: &Record, kind: GapKind) -> Vec<String> {
     let of_run = record.fence.iter().map(|run| ("", &run.gaps));
     let of_results = record.results().iter().map(|result| (result.fence.as_str(), &result.gaps));
     let of_shapes = record.shapes().iter().map(|shape| (shape.fence.as_str(), &shape.gaps));
     let of_parcels = record.parcels.iter().map(|parcel| (parcel.name.as_str(), &parcel.gaps));
-    let reasons = of_run.chain(of_results).chain(of_shapes).chain(of_parcels).flat_map(|(subject, gaps)| {
-        let gaps = gaps.iter().filter(move |gap| gap.kind == kind && lower_bound(gap).is_none());
-        gaps.map(move |gap| (abridged(&gap.reason), subject))
-    });
-    let is_alone = record.fence.is_none() && record.parcels.len() == 1;
-    let text = |(reason, subjects)| join([(!is_alone).then(|| list_some(distinct(subjects), 3)), Some(reason)], ": ");
-    grouped(reasons).into_iter().map(text).collect()
+    let mut reasons = Vec::new();
+    for (subject, gaps) in of_run.chain(of_results).chain(of_shapes).chain(of_parcels) {
+        let wanted = gaps.iter().filter(|gap| gap.kind == kind && !is_lower_bound(gap));
+        reasons.extend(wanted.map(|gap| (abridged(&gap.reason), subject)));
+    }
+
+    let has_one_subject = record.fence.is_none() && record.parcels.len() == 1;
+    let mut texts = Vec::new();
+    for (reason, subjects) in grouped(reasons) {
+        let subjects = (!has_one_subject).then(|| list_some(distinct(subjects), 3));
+        texts.push(join([subjects, Some(reason)], ": "));
+    }
+    texts
 }
 
 /// With fingerprints cut short. The details have them whole.
 fn abridged(reason: &str) -> String {
-    let word = |word: &str| match word.bytes().take_while(u8::is_ascii_hexdigit).count() {
-        digits @ 40.. => format!("{}…{}", &word[..12], &word[digits..]),
-        _ => word.to_owned(),
+    const SHORTEST_FINGERPRINT: usize = 40;
+    let abridge = |word: &str| {
+        let digits = word.bytes().take_while(u8::is_ascii_hexdigit).count();
+        if digits < SHORTEST_FINGERPRINT { word.to_owned() } else { format!("{}…{}", &word[..12], &word[digits..]) }
     };
-    clip(&reason.split(' ').map(word).collect::<Vec<_>>().join(" "), LONGEST_REASON)
+    let words: Vec<String> = reason.split(' ').map(abridge).collect();
+    clip(&words.join(" "), LONGEST_REASON)
 }
 
 /// It goes with every figure of what is needed, and so with no one parcel.
-fn lower_bound(gap: &Gap) -> Option<&str> {
-    (*gap == Gap::lower_bound()).then_some(&gap.reason)
+fn is_lower_bound(gap: &Gap) -> bool {
+    gap.code == Some(GapCode::LowerBound)
 }
 
-fn not_measured(record: &Record, in_diff: bool) -> Vec<String> {
+fn fences_without_figures(record: &Record) -> Vec<String> {
     let mut texts = Vec::new();
-    let measured =
-        |fence: &str| record.results().iter().any(|result| result.status == Status::Measured && result.fence == fence);
     for (status, how) in [(Status::Unavailable, "unavailable here"), (Status::Failed, "failed")] {
         let results = record.results().iter().filter(|result| result.status == status);
-        let names = grouped(results.map(|result| (&result.fence, &result.probe))).into_iter().map(|(fence, probes)| {
-            if measured(fence) { format!("{} in {fence}", list(probes)) } else { fence.clone() }
-        });
-        texts.extend(Some(list(names)).filter(|names| !names.is_empty()).map(|names| format!("{names} ({how})")));
+        let mut names = Vec::new();
+        for (fence, probes) in grouped(results.map(|result| (&result.fence, &result.probe))) {
+            names.push(if has_figures(record, fence) { format!("{} in {fence}", list(probes)) } else { fence.clone() });
+        }
+        let names = list(names);
+        if !names.is_empty() {
+            texts.push(format!("{names} ({how})"));
+        }
     }
-    if record.fence.is_some() && !record.parcels.is_empty() && !in_diff {
-        let fences = record.results().iter().filter(|result| result.status == Status::Measured);
-        let layers = distinct(fences.flat_map(|result| result.fence.split('+')));
-        let lacks = |kind, fences: &[&str]| {
-            record.parcels.iter().any(|parcel| parcel.kind == kind)
-                && !fences.iter().any(|fence| layers.contains(fence))
-        };
-        let homes = [
-            lacks(ParcelKind::Image, &[&CONTAINER_RUNTIMES[..], &["jail"]].concat()).then_some("container runtime"),
-            lacks(ParcelKind::Pkg, &["jail"]).then_some("jail"),
-        ];
-        let homes = Some(join(homes.map(|home| home.map(str::to_owned)), " or ")).filter(|homes| !homes.is_empty());
-        texts.push(join([Some("the parcels' programs".to_owned()), homes], ", nor any "));
-    }
-    texts.extend(gaps(record, GapKind::Failed));
     texts
+}
+
+fn has_figures(record: &Record, fence: &str) -> bool {
+    record.results().iter().any(|result| result.status == Status::Measured && result.fence == fence)
+}
+
+/// A weigh-in runs no parcel, and may not have measured any fence that could hold one.
+fn what_a_weigh_in_lacks(record: &Record) -> String {
+    let measured = record.results().iter().filter(|result| result.status == Status::Measured);
+    let parts = distinct(measured.flat_map(|result| result.fence.split('+')));
+    let has_jail = parts.contains(&"jail");
+    let has_runtime = CONTAINER_RUNTIMES.iter().any(|runtime| parts.contains(runtime));
+    let has_parcel = |kind| record.parcels.iter().any(|parcel| parcel.kind == kind);
+
+    let mut lacking = Vec::new();
+    if has_parcel(ParcelKind::Image) && !has_runtime && !has_jail {
+        lacking.push("container runtime");
+    }
+    if has_parcel(ParcelKind::Pkg) && !has_jail {
+        lacking.push("jail");
+    }
+    join([Some("the parcels' programs".to_owned()), Some(lacking.join(" or "))], ", nor any ")
 }

@@ -1,39 +1,46 @@
 //! A real `pkg install` beside the catalogue's prediction.
 
-use super::parcels::parcels;
-use super::{cell, each};
-use crate::record::{LiveInstall, LiveService, Millis, Parcel, Quantity};
-use crate::render::document::{Depth, Section, Table, Tone, fact, figures, row, words};
+use crate::compare::{Quantity, Unit};
+use crate::record::{LiveInstall, LiveService, Millis, Parcel};
+use crate::render::document::{Depth, Section, Table, Tone, cell, fact, figures, row, words};
+use crate::render::number;
+use crate::render::report::Report;
 use crate::render::text::{join, list_some};
-use crate::render::{Report, number};
 
 pub(super) fn sections(report: &Report) -> Vec<Section> {
-    let section = |name: String, parcel: &Parcel, live: &LiveInstall| {
-        let mut facts = vec![
+    let mut sections = Vec::new();
+    for (record, parcel) in report.each(|record| &record.parcels) {
+        let Some(live) = &parcel.live else { continue };
+        let title = format!("{}, installed in a jail", report.name(record, &parcel.name));
+        let mut section = Section::of_table(title, Depth::Main, comparison(parcel, live));
+        section.facts = vec![
             fact("Prediction", if live.matches_prediction { "matched" } else { "did not match" }),
             fact("Time", time(live)),
             fact("Added", list_some(&live.packages, 12)),
         ];
-        facts.extend(live.services.iter().map(|each| fact(format!("Service {}", each.name), service(each))));
-        Section {
-            facts,
-            tables: vec![comparison(parcel, live)],
-            ..Section::new(format!("{name}, installed in a jail"), Depth::Main)
+        for each in &live.services {
+            section.facts.push(fact(format!("Service {}", each.name), service(each)));
         }
-    };
-    each(report, parcels)
-        .filter_map(|(record, parcel)| Some(section(report.name(record, &parcel.name), parcel, parcel.live.as_ref()?)))
-        .collect()
+        sections.push(section);
+    }
+    sections
 }
 
 fn comparison(parcel: &Parcel, live: &LiveInstall) -> Table {
-    let found = [live.download_bytes.0, live.installed_bytes.0, live.packages.len() as u64, live.executables];
-    let rows = Quantity::OF_PARCELS.into_iter().zip(found).map(|(quantity, found)| {
+    let findings = [
+        (Quantity::Download, live.download_bytes.0),
+        (Quantity::Installed, live.installed_bytes.0),
+        (Quantity::Packages, live.packages.len() as u64),
+        (Quantity::Executables, live.executables),
+    ];
+    let mut rows = Vec::new();
+    for (quantity, found) in findings {
         let predicted = quantity.of(parcel).ok();
-        let unit = if matches!(quantity, Quantity::Download | Quantity::Installed) { " bytes" } else { "" };
-        row([format!("{}{unit}", quantity.name()), cell(predicted, number::count), number::count(found)])
-            .toned(if predicted.is_some_and(|predicted| predicted != found) { Tone::Up } else { Tone::Plain })
-    });
+        let unit = if quantity.unit() == Unit::Bytes { " bytes" } else { "" };
+        let tone = if predicted.is_some_and(|predicted| predicted != found) { Tone::Up } else { Tone::Plain };
+        let cells = [format!("{}{unit}", quantity.name()), cell(predicted, number::count), number::count(found)];
+        rows.push(row(cells).toned(tone));
+    }
     Table::new([words(""), figures("predicted"), figures("live")], rows)
 }
 

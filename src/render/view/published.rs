@@ -1,14 +1,17 @@
 //! The published figures, labelled as such.
 
-use crate::render::Report;
 use crate::render::document::{Depth, Section, Table, figures, row, words};
 use crate::render::published::{SOURCE, STUDIES};
+use crate::render::report::Report;
 
 pub(super) fn sections(report: &Report) -> Vec<Section> {
-    let rows = STUDIES
-        .iter()
-        .flat_map(|study| study.figures.iter().map(|each| row([each.what, each.figure]).under(study.conditions)));
-    let tables = vec![Table::new([words("measurement"), figures("published")], rows)];
-    let section = Section { tables, notes: vec![SOURCE.to_owned()], ..Section::new("Published figures", Depth::Main) };
-    Vec::from_iter(report.published.then_some(section))
+    if !report.published {
+        return Vec::new();
+    }
+    let mut rows = Vec::new();
+    for study in STUDIES {
+        rows.extend(study.figures.iter().map(|each| row([each.what, each.figure]).under(study.conditions)));
+    }
+    let table = Table::new([words("measurement"), figures("published")], rows);
+    vec![Section { notes: vec![SOURCE.to_owned()], ..Section::of_table("Published figures", Depth::Main, table) }]
 }

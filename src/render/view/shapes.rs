@@ -1,35 +1,44 @@
 //! What each fence consisted of, and what differs inside it.
 
-use super::each;
-use crate::record::{CONTROL, FenceShape, GapKind, Record};
-use crate::render::Report;
-use crate::render::document::{Depth, Section, Table, fact, row, words};
+use crate::record::{Difference, FenceShape, GapKind, Record};
+use crate::render::document::{Depth, Fact, Row, Section, Table, fact, row, words};
+use crate::render::report::Report;
 use crate::render::text::clip;
 
 const LONGEST_VALUE: usize = 300;
 
 pub(super) fn sections(report: &Report) -> Vec<Section> {
-    let raised = |shape: &FenceShape| shape.fence != CONTROL && shape.shares_host_cpu.is_some();
-    let section = |(record, shape): (&Record, &FenceShape)| {
-        let mut facts = vec![fact("proof", shape.proof.join("; "))];
-        facts.extend(shape.settings.iter().map(|(name, value)| fact(name, clip(value, LONGEST_VALUE))));
-        facts.push(fact("left out", shape.left_out.join(", ")));
-        let absent = shape.gaps.iter().filter(|gap| gap.kind == GapKind::Absent);
-        facts
-            .extend(absent.map(|gap| {
-                fact(format!("no {}", gap.field.trim_end_matches("_bytes").replace('_', " ")), &gap.reason)
-            }));
-        let side = |value: &Option<String>| clip(value.as_deref().unwrap_or("none"), LONGEST_VALUE);
-        let rows = shape.differences.iter().map(|each| row([each.what.clone(), side(&each.host), side(&each.inside)]));
-        let table = Table::new([words("what differs"), words("on the host"), words("inside")], rows);
+    let mut sections = Vec::new();
+    for (record, shape) in report.each(Record::shapes) {
+        let was_raised = shape.shares_host_cpu.is_some();
+        if shape.is_control() || !was_raised {
+            continue;
+        }
         // A user's own wrapper or jail promises nothing, so what it turned out to be is part of the answer.
         let is_users_own = shape.proof.is_empty() || !shape.left_out.is_empty();
         let depth = if is_users_own && !report.is_of_several() { Depth::Main } else { Depth::Appendix };
-        Section {
-            facts,
-            tables: vec![table],
-            ..Section::new(format!("Inside {}", report.name(record, &shape.fence)), depth)
-        }
-    };
-    each(report, Record::shapes).filter(|(_, shape)| raised(shape)).map(section).collect()
+        let columns = [words("what differs"), words("on the host"), words("inside")];
+        let table = Table::new(columns, shape.differences.iter().map(difference_row));
+        let title = format!("Inside {}", report.name(record, &shape.fence));
+        sections.push(Section { facts: facts(shape), ..Section::of_table(title, depth, table) });
+    }
+    sections
+}
+
+fn facts(shape: &FenceShape) -> Vec<Fact> {
+    let mut facts = vec![fact("proof", shape.proof.join("; "))];
+    for (name, value) in &shape.settings {
+        facts.push(fact(name, clip(value, LONGEST_VALUE)));
+    }
+    facts.push(fact("left out", shape.left_out.join(", ")));
+    for gap in shape.gaps.iter().filter(|gap| gap.kind == GapKind::Absent) {
+        let figure = gap.field.trim_end_matches("_bytes").replace('_', " ");
+        facts.push(fact(format!("no {figure}"), &gap.reason));
+    }
+    facts
+}
+
+fn difference_row(difference: &Difference) -> Row {
+    let side = |value: &Option<String>| clip(value.as_deref().unwrap_or("none"), LONGEST_VALUE);
+    row([difference.what.clone(), side(&difference.host), side(&difference.inside)])
 }

@@ -1,7 +1,9 @@
 //! The fence half of the headline.
 
-use super::{distinct, grouped};
-use crate::record::{CONTROL, Comparison, FenceRun, Nanos, Protocol, Reading, Record, Status, Unit, Verdict};
+use super::collect::{distinct, grouped};
+use super::names::protocol_name;
+use crate::compare::{Reading, Unit};
+use crate::record::{Comparison, FenceRun, Host, Nanos, Protocol, Record, Status, Verdict};
 use crate::render::chart::largest;
 use crate::render::document::Headline;
 use crate::render::number;
@@ -11,35 +13,52 @@ use crate::render::text::{join, list, list_some};
 const MOST_COSTS: usize = 3;
 
 /// A result that has figures.
-type Measured<'a> = (&'a Comparison, Reading);
+#[derive(Clone, Copy)]
+struct Measured<'a> {
+    result: &'a Comparison,
+    overhead: Reading,
+}
 
-pub(super) fn protocol_name(protocol: Protocol) -> &'static str {
-    match protocol {
-        Protocol::Paired => "paired",
-        Protocol::Capbench => "capbench",
-        Protocol::Lmbench => "lmbench",
+impl<'a> Measured<'a> {
+    fn of(result: &'a Comparison) -> Option<Self> {
+        Some(Self { result, overhead: Reading::overhead(result)? })
+    }
+
+    fn fence(&self) -> &'a str {
+        &self.result.fence
+    }
+
+    fn work(&self) -> &'a str {
+        if self.result.is_command() { "the command" } else { &self.result.probe }
+    }
+
+    fn has(&self, verdict: Verdict) -> bool {
+        self.result.verdict == Some(verdict)
+    }
+
+    fn distance_from_zero(&self) -> f64 {
+        self.overhead.value.abs()
+    }
+
+    fn cost(&self) -> String {
+        format!("{} on {}", number::with_interval(self.overhead, Unit::Percent), self.work())
     }
 }
 
 pub(super) fn add_to_headline(record: &Record, headline: &mut Headline) {
     let Some(run) = &record.fence else { return };
-    let measured = run.results.iter().filter_map(|result| Some((result, Reading::overhead(result)?)));
-    let (controls, fenced): (Vec<_>, Vec<_>) = measured.partition(|(result, _)| result.fence == CONTROL);
-    let answer = if fenced.is_empty() {
-        host_alone(&controls)
+    let measured = run.results.iter().filter_map(Measured::of);
+    let (controls, fenced): (Vec<_>, Vec<_>) = measured.partition(|each| each.result.is_control());
+    let mut sentences = if fenced.is_empty() {
+        vec![host_alone(&controls)]
     } else if run.protocol == Protocol::Paired {
-        paired(run, &fenced, &mut headline.findings)
+        paired(run, &fenced)
     } else {
-        published_protocol(run, &fenced, &controls)
+        vec![published_protocol(run, &fenced, &controls)]
     };
-    // One sentence gets quoted alone, so it names what would spoil it most.
-    let setting = match record.host.hypervisor.as_deref() {
-        _ if record.host.emulated => "Under emulation, which says nothing of real hardware, ",
-        Some("none") => "On bare metal, ",
-        Some(_) => "In a virtual machine, ",
-        None => "On this machine, ",
-    };
-    headline.answer.push(format!("{setting}{answer}"));
+    let answer = if sentences.is_empty() { "the results have no verdicts.".to_owned() } else { sentences.remove(0) };
+    headline.answer.push(format!("{}, {answer}", setting(&record.host)));
+    headline.findings.extend(sentences);
 
     let denied = run.results.iter().filter(|result| result.status == Status::Denied);
     for (fence, probes) in grouped(denied.map(|result| (&result.fence, &result.probe))) {
@@ -47,109 +66,125 @@ pub(super) fn add_to_headline(record: &Record, headline: &mut Headline) {
     }
 }
 
-fn host_alone(controls: &[Measured]) -> String {
-    let times =
-        controls.iter().filter_map(|(result, _)| Some(format!("{} {}", result.probe, number::nanos(result.host_ns?))));
-    match list_some(times, 3).as_str() {
-        "" => "no fence was measured.".to_owned(),
-        times => format!("no fence was measured; the host alone takes: {times}."),
+/// One sentence gets quoted alone, so it names what would spoil it most.
+fn setting(host: &Host) -> &'static str {
+    match host.hypervisor.as_deref() {
+        _ if host.emulated => "Under emulation, which says nothing of real hardware",
+        Some(Host::BARE_METAL) => "On bare metal",
+        Some(_) => "In a virtual machine",
+        None => "On this machine",
     }
 }
 
-fn work(result: &Comparison) -> &str {
-    if result.probe == "command" { "the command" } else { &result.probe }
+fn host_alone(controls: &[Measured]) -> String {
+    let time = |each: &Measured| Some(format!("{} {}", each.result.probe, number::nanos(each.result.host_ns?)));
+    let times = list_some(controls.iter().filter_map(time), 3);
+    if times.is_empty() {
+        return "no fence was measured.".to_owned();
+    }
+    format!("no fence was measured; the host alone takes: {times}.")
 }
 
-fn cost((result, reading): &Measured) -> String {
-    format!("{} on {}", number::with_interval(*reading, Unit::Percent), work(result))
+/// The answer, then what else there is to say of each fence.
+fn paired(run: &FenceRun, fenced: &[Measured]) -> Vec<String> {
+    let mut sentences = Vec::new();
+    if let Some((worst, others)) = extremes(fenced, Verdict::Slower).split_first() {
+        sentences.push(largest_overhead(worst, fenced.len() == 1));
+        if !others.is_empty() {
+            sentences.push(format!("Also slower, at worst: {}.", named_costs(others)));
+        }
+    }
+
+    let (mut same, mut unsure) = (Vec::new(), Vec::new());
+    for (_, results) in grouped(fenced.iter().map(|each| (each.fence(), *each))) {
+        let any = |verdict| results.iter().any(|each| each.has(verdict));
+        if results.iter().all(|each| each.has(Verdict::Same)) {
+            same.extend(results);
+        } else if any(Verdict::Inconclusive) && !any(Verdict::Slower) {
+            unsure.extend(results);
+        }
+    }
+    if !same.is_empty() {
+        sentences.push(within_margin(run, &same));
+    }
+    if !unsure.is_empty() {
+        sentences.push(not_found(&unsure));
+    }
+
+    let faster = extremes(fenced, Verdict::Faster);
+    if !faster.is_empty() {
+        let lead = if sentences.is_empty() { "no fence is slower. Faster" } else { "Faster" };
+        sentences.push(format!("{lead} than the host: {}.", named_costs(&faster)));
+    }
+    sentences
 }
 
 /// Each fence's result furthest from zero among those with `verdict`, furthest first.
 fn extremes<'a>(fenced: &[Measured<'a>], verdict: Verdict) -> Vec<Measured<'a>> {
-    let mut results: Vec<_> = fenced.iter().copied().filter(|(result, _)| result.verdict == Some(verdict)).collect();
-    results.sort_by(|(_, a), (_, b)| b.value.abs().total_cmp(&a.value.abs()));
-    grouped(results.into_iter().map(|each| (&each.0.fence, each))).into_iter().map(|(_, all)| all[0]).collect()
+    let results = furthest_first(fenced).into_iter().filter(|each| each.has(verdict));
+    let by_fence = grouped(results.map(|each| (each.fence(), each)));
+    by_fence.into_iter().map(|(_, results)| results[0]).collect()
+}
+
+fn furthest_first<'a>(results: &[Measured<'a>]) -> Vec<Measured<'a>> {
+    let mut sorted = results.to_vec();
+    sorted.sort_by(|a, b| b.distance_from_zero().total_cmp(&a.distance_from_zero()));
+    sorted
+}
+
+fn largest_overhead(worst: &Measured, is_only_result: bool) -> String {
+    let added = match (worst.result.fenced_ns, worst.result.host_ns) {
+        (Some(fenced), Some(host)) => format!(", or {} more", number::nanos(Nanos(fenced.0 - host.0))),
+        _ => String::new(),
+    };
+    let fence = worst.fence();
+    if is_only_result {
+        return format!("{fence} costs {}{added}.", worst.cost());
+    }
+    let overhead = number::with_interval(worst.overhead, Unit::Percent);
+    format!("the largest overhead is {fence} on {}: {overhead}{added}.", worst.work())
+}
+
+fn named_costs(results: &[Measured]) -> String {
+    let (with_figures, by_name) = results.split_at(results.len().min(MOST_COSTS));
+    let costs = list(with_figures.iter().map(|each| format!("{} {}", each.fence(), each.cost())));
+    let names = list(by_name.iter().map(Measured::fence));
+    join([Some(costs), Some(names)], "; by less, ")
+}
+
+fn within_margin(run: &FenceRun, results: &[Measured]) -> String {
+    let probes = distinct(results.iter().map(Measured::work));
+    let probes = if probes.len() > 3 { "every probe measured".to_owned() } else { list(probes) };
+    let margin = if run.margin_pct.0 > 0.0 { format!("{}%", run.margin_pct.0) } else { "the margin".to_owned() };
+    format!("{} within {margin} of the host on {probes}.", fences_are(results))
 }
 
 /// For fences in which no cost was found: how large a one the intervals still allow.
-fn not_found(fences: &[&(&str, Vec<&Measured>)]) -> String {
+fn not_found(results: &[Measured]) -> String {
     const TOO_NOISY_PCT: f64 = 10.0;
-    let readings = fences.iter().flat_map(|(_, results)| results).map(|(_, reading)| reading);
-    let most = largest(readings.map(|reading| reading.ci95.map_or(reading.value, |[_, high]| high)));
-    let (names, ceiling) = (list(fences.iter().map(|(fence, _)| fence)), number::percent(most));
-    match most > TOO_NOISY_PCT {
-        true => format!("{names} {} too noisy to judge: the intervals reach {ceiling}.", is(fences.len())),
-        false => format!(
-            "{names} {} not measurably slower, though up to {ceiling} could hide in the noise.",
-            is(fences.len())
-        ),
+    let most = largest(results.iter().map(|each| each.overhead.ends()[1]));
+    let (fences_are, ceiling) = (fences_are(results), number::percent(most));
+    if most > TOO_NOISY_PCT {
+        format!("{fences_are} too noisy to judge: the intervals reach {ceiling}.")
+    } else {
+        format!("{fences_are} not measurably slower, though up to {ceiling} could hide in the noise.")
     }
 }
 
-fn is(count: usize) -> &'static str {
-    if count == 1 { "is" } else { "are" }
-}
-
-/// Returns the answer, and adds what else there is to say of each fence to `findings`.
-fn paired(run: &FenceRun, fenced: &[Measured], findings: &mut Vec<String>) -> String {
-    let fences = grouped(fenced.iter().map(|each| (each.0.fence.as_str(), each)));
-    let has = |results: &[&Measured], verdict| results.iter().any(|(result, _)| result.verdict == Some(verdict));
-    let all_same = |results: &[&Measured]| results.iter().all(|(result, _)| result.verdict == Some(Verdict::Same));
-    let (same, unsure): (Vec<_>, Vec<_>) = fences
-        .iter()
-        .filter(|(_, results)| {
-            !has(results, Verdict::Slower) && (all_same(results) || has(results, Verdict::Inconclusive))
-        })
-        .partition(|(_, results)| all_same(results));
-
-    let named_costs = |results: &[Measured]| {
-        let (costed, named) = results.split_at(results.len().min(MOST_COSTS));
-        let costs = list(costed.iter().map(|each| format!("{} {}", each.0.fence, cost(each))));
-        join([Some(costs), Some(list(named.iter().map(|(result, _)| &result.fence)))], "; by less, ")
-    };
-    let (slower, faster) = (extremes(fenced, Verdict::Slower), extremes(fenced, Verdict::Faster));
-
-    let mut sentences = Vec::new();
-    if let Some((worst, others)) = slower.split_first() {
-        let added =
-            worst.0.fenced_ns.zip(worst.0.host_ns).map(|(fenced, host)| number::nanos(Nanos(fenced.0 - host.0)));
-        let added = added.map(|time| format!(", or {time} more")).unwrap_or_default();
-        let (fence, overhead) = (&worst.0.fence, number::with_interval(worst.1, Unit::Percent));
-        sentences.push(match fenced.len() {
-            1 => format!("{fence} costs {}{added}.", cost(worst)),
-            _ => format!("the largest overhead is {fence} on {}: {overhead}{added}.", work(worst.0)),
-        });
-        sentences.extend((!others.is_empty()).then(|| format!("Also slower, at worst: {}.", named_costs(others))));
-    }
-    if !same.is_empty() {
-        let probes = distinct(same.iter().flat_map(|(_, results)| results).map(|(result, _)| work(result)));
-        let probes = if probes.len() > 3 { "every probe measured".to_owned() } else { list(probes) };
-        let margin = if run.margin_pct.0 > 0.0 { format!("{}%", run.margin_pct.0) } else { "the margin".to_owned() };
-        sentences.push(format!(
-            "{} {} within {margin} of the host on {probes}.",
-            list(same.iter().map(|(fence, _)| fence)),
-            is(same.len())
-        ));
-    }
-    sentences.extend((!unsure.is_empty()).then(|| not_found(&unsure)));
-    let lead = if sentences.is_empty() { "no fence is slower. Faster" } else { "Faster" };
-    sentences.extend((!faster.is_empty()).then(|| format!("{lead} than the host: {}.", named_costs(&faster))));
-    let mut sentences = sentences.into_iter();
-    let answer = sentences.next().unwrap_or_else(|| "the results have no verdicts.".to_owned());
-    findings.extend(sentences);
-    answer
+/// `a is`, or `a and b are`.
+fn fences_are(results: &[Measured]) -> String {
+    let fences = distinct(results.iter().map(Measured::fence));
+    let verb = if fences.len() == 1 { "is" } else { "are" };
+    format!("{} {verb}", list(fences))
 }
 
 fn published_protocol(run: &FenceRun, fenced: &[Measured], controls: &[Measured]) -> String {
-    let several_probes = distinct(fenced.iter().map(|(result, _)| &result.probe)).len() > 1;
-    let gap = |(result, reading): &Measured| match several_probes {
-        true => cost(&(result, *reading)),
-        false => number::overhead(*reading),
-    };
-    let mut widest = fenced.to_vec();
-    widest.sort_by(|(_, a), (_, b)| b.value.abs().total_cmp(&a.value.abs()));
-    let gaps = list_some(widest.iter().map(|each| format!("{} {}", each.0.fence, gap(each))), 3);
-    let control = controls.iter().max_by(|(_, a), (_, b)| a.value.abs().total_cmp(&b.value.abs()));
-    let control = control.map(|each| format!("; the host against itself, {}", gap(each))).unwrap_or_default();
-    format!("{} finds {gaps}{control}.", protocol_name(run.protocol))
+    let has_several_probes = distinct(fenced.iter().map(|each| &each.result.probe)).len() > 1;
+    let gap = |each: &Measured| if has_several_probes { each.cost() } else { number::overhead(each.overhead) };
+    let gaps = list_some(furthest_first(fenced).iter().map(|each| format!("{} {}", each.fence(), gap(each))), 3);
+    let mut sentence = format!("{} finds {gaps}", protocol_name(run.protocol));
+    if let Some(control) = controls.iter().max_by(|a, b| a.distance_from_zero().total_cmp(&b.distance_from_zero())) {
+        sentence += &format!("; the host against itself, {}", gap(control));
+    }
+    sentence + "."
 }

@@ -133,6 +133,7 @@ fn describe(plan: &Plan, parcel: &mut Parcel) {
     parcel.installed_bytes = total("installed_bytes", "flatsize", |offer| offer.installed_bytes);
 
     let item = |offer: &&Offer| Package {
+        requested: None,
         name: offer.name.to_string(),
         version: offer.version.to_string(),
         manager: "pkg".into(),

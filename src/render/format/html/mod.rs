@@ -4,11 +4,13 @@ mod svg;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::{Style, json};
+use super::json;
+use super::style::Style;
 use crate::record::EMBEDDING;
 use crate::render::document::{Depth, Document, Fact, Headline, Section, Table, Tone};
-use crate::render::text::unbroken;
-use crate::render::{Report, printable, view};
+use crate::render::report::Report;
+use crate::render::text::{printable, unbroken};
+use crate::render::view;
 
 /// Should any text ever get past the escaping, it can still run nothing and fetch nothing.
 const POLICY: &str =

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use crate::render::chart::{Axis, Chart, ChartRow, Ink, Mark};
-use crate::render::{printable, text};
+use crate::render::text::{self, printable};
 
 /// The characters that fit across the narrowest phone, and across a chart that the stylesheet calls roomy.
 const LINE_CHARS: [usize; 2] = [46, 74];
@@ -43,12 +43,14 @@ fn description(chart: &Chart) -> String {
 
 /// Draws a label and a value with the mark below them, and moves `top` past the row.
 fn draw_row(row: &ChartRow, axis: &Axis, top: &mut usize) -> Markup {
-    let (label, value_chars) = (printable(&row.label), row.value.chars().count() + 2);
+    let label = printable(&row.label);
+    let value_chars = row.value.chars().count() + 2;
     let shares_line = value_chars <= SHORT_VALUE_CHARS || label.chars().count() + value_chars <= LINE_CHARS[0];
     let lines = if shares_line { 1 } else { 2 };
-    let [cramped, roomy] =
-        LINE_CHARS.map(|chars| text::clip(&label, chars - if shares_line { value_chars } else { 0 }));
-    let (baseline, track) = (*top + 12, *top + lines * LINE);
+    let taken_chars = if shares_line { value_chars } else { 0 };
+    let [cramped, roomy] = LINE_CHARS.map(|chars| text::clip(&label, chars - taken_chars));
+    let baseline = *top + 12;
+    let track = *top + lines * LINE;
     *top = track + TRACK + ROW_GAP;
     html! {
         g {
@@ -71,14 +73,17 @@ fn draw_mark(mark: &Mark, axis: &Axis, track: usize) -> Markup {
     };
     match mark {
         Mark::Bar(parts) => {
-            let spans = parts.iter().filter(|(_, length)| *length > 0.0).scan(0.0, |end, &(ink, length)| {
-                *end += length;
-                Some(span(ink, [*end - length, *end]))
-            });
+            let mut spans = Vec::new();
+            let mut end = 0.0;
+            for &(ink, length) in parts.iter().filter(|(_, length)| *length > 0.0) {
+                end += length;
+                spans.push(span(ink, [end - length, end]));
+            }
             html! { @for part in spans { (part) } }
         }
         Mark::Point { ink, reading, noise } => {
-            let (x, middle) = (|value| across(axis.place(value)), track + TRACK / 2);
+            let x = |value| across(axis.place(value));
+            let middle = track + TRACK / 2;
             html! {
                 @if let Some(noise) = noise { (span(Ink::Noise, *noise)) }
                 @if *ink != Ink::Neutral { g.stem { (span(*ink, [reading.value.min(0.0), reading.value.max(0.0)])) } }

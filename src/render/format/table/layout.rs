@@ -3,11 +3,12 @@
 use unicode_width::UnicodeWidthStr;
 
 use crate::render::document::Table;
-use crate::render::printable;
+use crate::render::text::printable;
 
 pub(super) const WIDTH: usize = 80;
 pub(super) const GAP: usize = 2;
-const BAR_WIDTHS: [usize; 2] = [5, 24];
+const NARROWEST_BAR: usize = 5;
+const WIDEST_BAR: usize = 24;
 /// A column of words is not wrapped to less than this.
 const NARROWEST: usize = 14;
 
@@ -70,23 +71,34 @@ impl Layout {
     /// Bars need only clear the words of the rows that have one.
     fn room_for_bars(&self, table: &Table) -> Option<Slot> {
         let &(last, slot) = self.columns.last()?;
-        let cells = table.rows.iter().filter(|row| row.has_bar()).map(|row| width_of(&row.cells[last]));
-        let taken = cells.max()?.max(width_of(&table.columns[last].title)).min(slot.width);
-        let start = slot.start + if slot.right { slot.width } else { taken } + GAP;
-        let width = WIDTH.saturating_sub(start).min(BAR_WIDTHS[1]);
-        (width >= BAR_WIDTHS[0]).then_some(Slot { start, width, right: false })
+        let rows_with_bars = table.rows.iter().filter(|row| row.has_bar());
+        let widest_cell = rows_with_bars.map(|row| width_of(&row.cells[last])).max()?;
+        let widest_words = widest_cell.max(width_of(&table.columns[last].title)).min(slot.width);
+        let taken = if slot.right { slot.width } else { widest_words };
+        let start = slot.start + taken + GAP;
+        let width = WIDTH.saturating_sub(start).min(WIDEST_BAR);
+        (width >= NARROWEST_BAR).then_some(Slot { start, width, right: false })
     }
 }
 
+/// Wraps the columns of words no more than `room` demands.
 fn column_widths(table: &Table, title_width: fn(&str) -> usize, room: usize) -> Vec<usize> {
-    let natural = Vec::from_iter(table.columns.iter().enumerate().map(|(index, column)| {
-        table.rows.iter().map(|row| width_of(&row.cells[index])).fold(title_width(&column.title), usize::max).max(1)
-    }));
+    let mut natural = Vec::new();
+    for (index, column) in table.columns.iter().enumerate() {
+        let widest_cell = table.rows.iter().map(|row| width_of(&row.cells[index])).max().unwrap_or(0);
+        natural.push(widest_cell.max(title_width(&column.title)).max(1));
+    }
     // Figures are never wrapped, unless they are as long as words.
-    let capped = |cap: usize| {
+    let capped = |cap: usize| -> Vec<usize> {
         let caps = table.columns.iter().map(|column| if column.numeric { 2 * NARROWEST } else { cap });
-        Vec::from_iter(natural.iter().zip(caps).map(|(&width, cap)| width.min(cap)))
+        natural.iter().zip(caps).map(|(&width, cap)| width.min(cap)).collect()
     };
-    let fits = |widths: &Vec<usize>| widths.iter().map(|width| width + GAP).sum::<usize>() <= room + GAP;
-    (NARROWEST..=room).rev().map(capped).find(fits).unwrap_or_else(|| capped(2 * NARROWEST))
+    for cap in (NARROWEST..=room).rev() {
+        let widths = capped(cap);
+        let total: usize = widths.iter().map(|width| width + GAP).sum();
+        if total <= room + GAP {
+            return widths;
+        }
+    }
+    capped(2 * NARROWEST)
 }

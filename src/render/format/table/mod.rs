@@ -7,10 +7,11 @@ use textwrap::{Options, WordSplitter};
 use unicode_width::UnicodeWidthStr;
 
 use self::layout::{GAP, Layout, Slot, WIDTH, width_of};
-use super::Style;
+use super::style::Style;
 use crate::render::document::{Depth, Fact, Headline, Row, Section, Table, Tone};
+use crate::render::report::Report;
 use crate::render::text::{NO_BREAK_SPACE, unbroken};
-use crate::render::{Report, view};
+use crate::render::view;
 
 const WIDEST_FACT_NAME: usize = 26;
 
@@ -23,10 +24,15 @@ pub(super) fn write(report: &Report, style: Style) -> String {
     let document = view::document(report);
     let mut screen = Screen { text: String::new(), colour: style.colour };
     screen.headline(&document.headline);
-    let is_shown = |section: &&Section| style.details || section.depth == Depth::Main;
-    document.sections.iter().filter(is_shown).for_each(|section| screen.section(section));
+    let mut more = "";
+    for section in &document.sections {
+        if style.details || section.depth == Depth::Main {
+            screen.section(section);
+        } else {
+            more = " --details shows more.";
+        }
+    }
     screen.line([]);
-    let more = if document.sections.iter().all(|section| is_shown(&section)) { "" } else { " --details shows more." };
     screen.paragraph(&format!("{}.{more}", document.byline), 0, DIM);
     screen.text
 }
@@ -54,7 +60,9 @@ impl Screen {
     }
 
     fn paragraph(&mut self, text: &str, indent: usize, paint: Paint) {
-        wrap(text, WIDTH - indent).iter().for_each(|line| self.line([(indent, line.as_str(), paint)]));
+        for line in wrap(text, WIDTH - indent) {
+            self.line([(indent, line.as_str(), paint)]);
+        }
     }
 
     fn heading(&mut self, title: &str) {
@@ -63,9 +71,13 @@ impl Screen {
     }
 
     fn headline(&mut self, headline: &Headline) {
-        headline.answer.iter().for_each(|sentence| self.paragraph(sentence, 0, BOLD));
+        for sentence in &headline.answer {
+            self.paragraph(sentence, 0, BOLD);
+        }
         let line = Slot { start: 0, width: WIDTH, right: false };
-        headline.findings.iter().for_each(|text| self.cells(&[(line, "-", DIM), (line.indented(), text, PLAIN)]));
+        for finding in &headline.findings {
+            self.cells(&[(line, "-", DIM), (line.indented(), finding, PLAIN)]);
+        }
         if !headline.limits.is_empty() {
             self.heading(Headline::LIMITS);
             self.facts(&headline.limits);
@@ -82,35 +94,41 @@ impl Screen {
             self.table(table);
         }
         let paint = if section.tables.is_empty() { PLAIN } else { DIM };
-        section.notes.iter().for_each(|note| self.paragraph(note, GAP, paint));
+        for note in &section.notes {
+            self.paragraph(note, GAP, paint);
+        }
     }
 
+    /// Several facts of one name become a list beside it.
     fn facts(&mut self, facts: &[Fact]) {
-        let names = facts.iter().map(|fact| width_of(&fact.name)).max().unwrap_or(0).clamp(1, WIDEST_FACT_NAME);
-        let slots = [(GAP, names), (names + 2 * GAP, WIDTH - names - 2 * GAP)];
-        let [name, text] = slots.map(|(start, width)| Slot { start, width, right: false });
-        for named in facts.chunk_by(|a, b| a.name == b.name) {
-            let name_and_text = |index: usize, slot| {
-                [(name, if index == 0 { named[0].name.as_str() } else { "" }, DIM), (slot, &named[index].text, PLAIN)]
-            };
-            match named.len() {
-                1 => self.cells(&name_and_text(0, text)),
-                count => (0..count).for_each(|index| {
-                    let [name, item] = name_and_text(index, text.indented());
-                    self.cells(&[name, (text, "-", DIM), item]);
-                }),
+        let widest_name = facts.iter().map(|fact| width_of(&fact.name)).max().unwrap_or(0);
+        let name_slot = Slot { start: GAP, width: widest_name.clamp(1, WIDEST_FACT_NAME), right: false };
+        let text_start = name_slot.width + 2 * GAP;
+        let text_slot = Slot { start: text_start, width: WIDTH - text_start, right: false };
+        for namesakes in facts.chunk_by(|a, b| a.name == b.name) {
+            if let [fact] = namesakes {
+                self.cells(&[(name_slot, &fact.name, DIM), (text_slot, &fact.text, PLAIN)]);
+                continue;
+            }
+            for (index, fact) in namesakes.iter().enumerate() {
+                let name = if index == 0 { fact.name.as_str() } else { "" };
+                self.cells(&[(name_slot, name, DIM), (text_slot, "-", DIM), (text_slot.indented(), &fact.text, PLAIN)]);
             }
         }
     }
 
     /// One row, over as many lines as its longest cell wraps to.
     fn cells(&mut self, cells: &[(Slot, &str, Paint)]) {
-        let wrapped: Vec<_> = cells.iter().map(|(slot, text, _)| wrap(text, slot.width)).collect();
-        for index in 0..wrapped.iter().map(Vec::len).max().unwrap_or(0) {
-            self.line(cells.iter().zip(&wrapped).filter_map(|(&(slot, _, paint), lines)| {
-                let text = lines.get(index)?.as_str();
-                Some((slot.start + if slot.right { slot.width.saturating_sub(text.width()) } else { 0 }, text, paint))
-            }));
+        let wrapped: Vec<Vec<String>> = cells.iter().map(|(slot, text, _)| wrap(text, slot.width)).collect();
+        let height = wrapped.iter().map(Vec::len).max().unwrap_or(0);
+        for index in 0..height {
+            let mut pieces = Vec::new();
+            for (&(slot, _, paint), lines) in cells.iter().zip(&wrapped) {
+                let Some(text) = lines.get(index) else { continue };
+                let padding = if slot.right { slot.width.saturating_sub(text.width()) } else { 0 };
+                pieces.push((slot.start + padding, text.as_str(), paint));
+            }
+            self.line(pieces);
         }
     }
 
@@ -132,7 +150,9 @@ impl Screen {
                 if is_one_group {
                     self.cells(&titles);
                 }
-                rows.iter().for_each(|row| self.row(row, part));
+                for row in rows {
+                    self.row(row, part);
+                }
             }
         }
     }
@@ -144,8 +164,10 @@ impl Screen {
             Tone::Up => (AnsiColor::Yellow.on_default(), AnsiColor::Yellow.on_default()),
             Tone::Down => (AnsiColor::Cyan.on_default(), AnsiColor::Cyan.on_default()),
         };
-        let bar = layout.bar.map(|slot| (slot, row.bar_text(slot.width)));
+        let bar = row.bar_text(layout.bar.map_or(0, |slot| slot.width));
         let cells = layout.columns.iter().map(|&(column, slot)| (slot, row.cells[column].as_str(), text_paint));
-        self.cells(&Vec::from_iter(cells.chain(bar.as_ref().map(|(slot, bar)| (*slot, bar.as_str(), bar_paint)))));
+        let mut cells = Vec::from_iter(cells);
+        cells.extend(layout.bar.map(|slot| (slot, bar.as_str(), bar_paint)));
+        self.cells(&cells);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Parcel, ParcelKind};
+use crate::record::{Parcel, ParcelKind};
 
 /// A parcel before and after. One that was added or removed has a single side.
 pub(crate) struct ParcelPair<'a> {
@@ -111,7 +111,7 @@ impl<'a> Name<'a> {
         const LOCAL_PREFIXES: [&str; 4] = ["oci:", "oci-archive:", "docker-archive:", "dir:"];
         const DOCKER_HUB_PREFIXES: [&str; 4] = ["docker://", "index.docker.io/", "docker.io/", "library/"];
         let name = parcel.name.as_str();
-        if parcel.kind == ParcelKind::Pkg {
+        if parcel.kind.is_install() {
             let packages: BTreeSet<&str> =
                 name.split([':', ',', ' ']).skip(1).filter(|word| !word.is_empty()).collect();
             return Self { source: Vec::from_iter(packages).join(","), tag: "", names_a_program: true };

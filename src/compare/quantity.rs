@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{ColdStart, Comparison, GapKind, Parcel};
+use crate::record::{ColdStart, Comparison, Field, Gap, Parcel, Percent};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(into = "&str")]
@@ -68,17 +68,32 @@ impl Quantity {
         if self == Self::Overhead { Unit::Points } else { self.unit() }
     }
 
+    pub fn is_timing(self) -> bool {
+        Self::OF_FENCES.contains(&self)
+    }
+
     /// A parcel's figure, or the reason that it has none.
     pub fn of(self, parcel: &Parcel) -> Result<u64, &str> {
-        let (field, figure) = match self {
-            Self::Download => ("download_bytes", parcel.download_bytes.map(|bytes| bytes.0)),
-            Self::Installed => ("installed_bytes", parcel.installed_bytes.map(|bytes| bytes.0)),
-            Self::Packages => ("packages", parcel.packages.as_ref().map(|packages| packages.count)),
-            Self::Executables => ("executables", parcel.executables.map(|executables| executables.count)),
-            Self::Overhead | Self::ColdStart => return Err("it is not a figure of a parcel"),
+        let figure = match self {
+            Self::Download => parcel.download_bytes.map(|bytes| bytes.0),
+            Self::Installed => parcel.installed_bytes.map(|bytes| bytes.0),
+            Self::Packages => parcel.packages.as_ref().map(|packages| packages.count),
+            Self::Executables => parcel.executables.map(|executables| executables.count),
+            Self::Overhead | Self::ColdStart => None,
         };
-        let gap_on = |field| parcel.gaps.iter().find(|gap| gap.field == field && gap.kind != GapKind::Note);
-        figure.ok_or_else(|| gap_on(field).or(gap_on("*")).map_or("the record does not hold it", |gap| &gap.reason))
+        figure.ok_or_else(|| self.gap_in(parcel).map_or("the record does not hold it", |gap| &gap.reason))
+    }
+
+    /// The gap that says why a parcel lacks this figure.
+    pub fn gap_in(self, parcel: &Parcel) -> Option<&Gap> {
+        let field = match self {
+            Self::Download => Field::DownloadBytes,
+            Self::Installed => Field::InstalledBytes,
+            Self::Packages => Field::Packages,
+            Self::Executables => Field::Executables,
+            Self::Overhead | Self::ColdStart => return None,
+        };
+        Gap::on(field, &parcel.gaps).or(Gap::on(Field::All, &parcel.gaps))
     }
 }
 
@@ -87,25 +102,33 @@ impl Reading {
         Self { value, ci95: None }
     }
 
+    pub fn percent(value: Percent, ci95: Option<[Percent; 2]>) -> Self {
+        Self { value: value.0, ci95: ci95.map(|[low, high]| [low.0, high.0]) }
+    }
+
     pub fn overhead(result: &Comparison) -> Option<Self> {
-        Some(Self { value: result.overhead_pct?.0, ci95: result.ci95_pct.map(|ends| ends.map(|end| end.0)) })
+        Some(Self::percent(result.overhead_pct?, result.ci95_pct))
     }
 
     pub fn cold_start(start: &ColdStart) -> Self {
-        Self { value: start.median_ms.0, ci95: start.ci95_ms.map(|ends| ends.map(|end| end.0)) }
+        Self { value: start.median_ms.0, ci95: start.ci95_ms.map(|[low, high]| [low.0, high.0]) }
+    }
+
+    /// Its interval, or else its value twice.
+    pub fn ends(self) -> [f64; 2] {
+        self.ci95.unwrap_or([self.value; 2])
     }
 
     /// How far it lies above `old`. The two are independent, so their errors add in quadrature,
     /// each end of the new interval with the opposite end of the old.
     pub fn minus(self, old: Self) -> Self {
         let value = self.value - old.value;
-        let ci95 = self.ci95.zip(old.ci95).map(|([low, high], [old_low, old_high])| {
-            [
-                value - (self.value - low).hypot(old_high - old.value),
-                value + (high - self.value).hypot(old.value - old_low),
-            ]
-        });
-        Self { value, ci95 }
+        let (Some([low, high]), Some([old_low, old_high])) = (self.ci95, old.ci95) else {
+            return Self::exact(value);
+        };
+        let error_below = (self.value - low).hypot(old_high - old.value);
+        let error_above = (high - self.value).hypot(old.value - old_low);
+        Self { value, ci95: Some([value - error_below, value + error_above]) }
     }
 }
 

@@ -1,0 +1,198 @@
+//! What changed between two records.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use super::packages::{PackageChange, package_changes};
+use super::pairing::{ParcelPair, pair_parcels};
+use super::quantity::{Quantity, Reading};
+use crate::record::{CONTROL, Comparison, Package, Parcel, Record, Status};
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Diff {
+    /// One of the two runs was interrupted.
+    pub partial: bool,
+    pub changes: Vec<Change>,
+    pub packages: Vec<PackageChange>,
+}
+
+/// One figure, before and after.
+#[derive(Debug, Serialize)]
+pub(crate) struct Change {
+    pub quantity: Quantity,
+    /// A parcel or a fence.
+    pub subject: String,
+    pub probe: Option<String>,
+    pub old: Option<Reading>,
+    pub new: Option<Reading>,
+    pub growth: Option<Reading>,
+    /// It changed at all, or for a timing by more than its uncertainty. `None` when that cannot be told.
+    pub moved: Option<bool>,
+    /// Why it cannot be told.
+    pub reason: Option<String>,
+}
+
+/// One record's figure, or why it has none.
+type Side<'a> = Result<Reading, &'a str>;
+
+const MISSING: &str = "it is not there";
+
+impl Diff {
+    pub fn between(old: &Record, new: &Record) -> Self {
+        let mut diff = Self { partial: old.partial || new.partial, changes: Vec::new(), packages: Vec::new() };
+        for pair in pair_parcels(&old.parcels, &new.parcels) {
+            diff.compare_parcels(&pair);
+        }
+        diff.compare_overheads(old, new);
+        diff.compare_cold_starts(old, new);
+        diff
+    }
+
+    /// Unlike parcels count, since their figures still stand side by side.
+    pub fn has_common_figure(&self) -> bool {
+        let is_weight_in_both = |change: &Change| !change.quantity.is_timing() && change.is_in_both();
+        self.changes.iter().any(|change| change.growth.is_some() || is_weight_in_both(change))
+    }
+
+    fn compare_parcels(&mut self, pair: &ParcelPair) {
+        let parcels: Vec<&Parcel> = pair.old.into_iter().chain(pair.new).collect();
+        let mut names: Vec<&str> = parcels.iter().map(|parcel| parcel.name.as_str()).collect();
+        names.dedup();
+        let subject = names.join(" → ");
+
+        let unlike = pair.why_unlike();
+        let unlike_downloads = downloads_differ(&parcels).then_some("the downloads are not compressed alike");
+        for quantity in Quantity::OF_PARCELS {
+            let change = Change::new(quantity, &subject, weight(pair.old, quantity), weight(pair.new, quantity));
+            let reason = if quantity == Quantity::Download { unlike.or(unlike_downloads) } else { unlike };
+            self.changes.push(change.withheld_if(reason));
+        }
+        if let (Some(old), Some(new)) = (package_list(pair.old), package_list(pair.new)) {
+            self.packages.extend(package_changes(&subject, old, new));
+        }
+    }
+
+    fn compare_overheads(&mut self, old: &Record, new: &Record) {
+        let was_tried = |result: &&Comparison| matches!(result.status, Status::Measured | Status::Failed);
+        for pair in pair_by_key(old.results(), new.results(), |result| (&result.fence, &result.probe)) {
+            let Some(result) = pair.new.into_iter().chain(pair.old).find(was_tried) else { continue };
+            let mut change = Change::new(Quantity::Overhead, &result.fence, overhead(pair.old), overhead(pair.new));
+            change.probe = Some(result.probe.clone());
+            self.changes.push(change.withheld_if(why_work_differs(old, new, result)));
+        }
+    }
+
+    fn compare_cold_starts(&mut self, old: &Record, new: &Record) {
+        for pair in pair_by_key(old.cold_starts(), new.cold_starts(), |start| &start.fence) {
+            let before = pair.old.map(Reading::cold_start).ok_or(MISSING);
+            let after = pair.new.map(Reading::cold_start).ok_or(MISSING);
+            self.changes.push(Change::new(Quantity::ColdStart, pair.key, before, after));
+        }
+    }
+}
+
+impl Change {
+    fn new(quantity: Quantity, subject: &str, old: Side, new: Side) -> Self {
+        let moved = has_moved(quantity, old, new);
+        let (old, new) = (old.ok(), new.ok());
+        Self {
+            quantity,
+            subject: subject.to_owned(),
+            probe: None,
+            old,
+            new,
+            growth: new.zip(old).map(|(new, old)| new.minus(old)),
+            moved: moved.as_ref().ok().copied(),
+            reason: moved.err(),
+        }
+    }
+
+    pub fn is_in_both(&self) -> bool {
+        self.old.is_some() && self.new.is_some()
+    }
+
+    pub fn is_control(&self) -> bool {
+        self.quantity.is_timing() && self.subject == CONTROL
+    }
+
+    /// Keeps both figures and drops their difference, where there is a reason that it would mislead.
+    fn withheld_if(self, reason: Option<&str>) -> Self {
+        match reason {
+            Some(reason) => Self { growth: None, moved: None, reason: Some(reason.to_owned()), ..self },
+            None => self,
+        }
+    }
+}
+
+fn has_moved(quantity: Quantity, old: Side, new: Side) -> Result<bool, String> {
+    let new = new.map_err(|reason| format!("in the new record, {reason}"))?;
+    let old = old.map_err(|reason| format!("in the old record, {reason}"))?;
+    if !quantity.is_timing() {
+        return Ok(old != new);
+    }
+    match new.minus(old).ci95 {
+        Some([low, high]) => Ok(low > 0.0 || high < 0.0),
+        None => Err("without an interval on both sides, a change cannot be told from noise".to_owned()),
+    }
+}
+
+fn weight(parcel: Option<&Parcel>, quantity: Quantity) -> Side<'_> {
+    let figure = quantity.of(parcel.ok_or(MISSING)?)?;
+    Ok(Reading::exact(figure as f64))
+}
+
+fn package_list(parcel: Option<&Parcel>) -> Option<&[Package]> {
+    parcel?.packages.as_ref()?.whole_list()
+}
+
+fn overhead(result: Option<&Comparison>) -> Side<'_> {
+    let result = result.ok_or(MISSING)?;
+    Reading::overhead(result).ok_or(result.reason.as_deref().unwrap_or(MISSING))
+}
+
+fn why_work_differs(old: &Record, new: &Record, result: &Comparison) -> Option<&'static str> {
+    let (old, new) = old.fence.as_ref().zip(new.fence.as_ref())?;
+    if old.protocol != new.protocol {
+        return Some("the records use different protocols");
+    }
+    if !result.is_command() {
+        return None;
+    }
+    if old.command.is_empty() || new.command.is_empty() {
+        return Some("a record does not say which command it timed");
+    }
+    (old.command != new.command).then_some("the records time different commands")
+}
+
+/// They are not all compressed alike: wholly, partly or not at all.
+pub(crate) fn downloads_differ(parcels: &[&Parcel]) -> bool {
+    let downloaded = parcels.iter().filter(|parcel| parcel.download_bytes.is_some());
+    let compressions: BTreeSet<_> = downloaded.map(|parcel| parcel.lack_of_compression()).collect();
+    compressions.len() > 1
+}
+
+struct KeyedPair<'a, K, T> {
+    key: K,
+    old: Option<&'a T>,
+    new: Option<&'a T>,
+}
+
+/// The items of both lists by key, in order of first appearance in the new one, then the old.
+fn pair_by_key<'a, T, K: Ord + Copy>(old: &'a [T], new: &'a [T], key: fn(&'a T) -> K) -> Vec<KeyedPair<'a, K, T>> {
+    let mut pairs = Vec::new();
+    let mut places = BTreeMap::new();
+    for item in new.iter().chain(old) {
+        places.entry(key(item)).or_insert_with(|| {
+            pairs.push(KeyedPair { key: key(item), old: None, new: None });
+            pairs.len() - 1
+        });
+    }
+    for item in old {
+        pairs[places[&key(item)]].old = Some(item);
+    }
+    for item in new {
+        pairs[places[&key(item)]].new = Some(item);
+    }
+    pairs
+}

@@ -1,0 +1,105 @@
+//! The record of one run.
+
+use std::num::NonZeroU64;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::fence::{ColdStart, Comparison, Explanation, FenceRun, FenceShape};
+use super::gap::failed_gaps;
+use super::host::{Host, Offer};
+use super::parcel::{Parcel, Sharing};
+
+/// The version of the record's format.
+pub(crate) const SCHEMA: u32 = 1;
+
+/// Everything that one run measured, and the conditions under which it did.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Record {
+    /// The version of this format.
+    pub schema: u32,
+    /// The version of isoprof that made it.
+    #[serde(default)]
+    pub isoprof: Option<String>,
+    /// When the run began, in RFC 3339.
+    #[serde(default)]
+    pub started: Option<String>,
+    /// The name that tells it from others in a report of several: its file's name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    /// The run was interrupted, and these are its results so far.
+    #[serde(default)]
+    pub partial: bool,
+    /// The machine.
+    pub host: Host,
+    /// The fences that `isoprof host` tried.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub offers: Vec<Offer>,
+    /// What fences cost. Absent when none was measured.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fence: Option<FenceRun>,
+    /// What parcels weigh.
+    #[serde(default)]
+    pub parcels: Vec<Parcel>,
+    /// What the images share. Absent with fewer than two.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sharing: Option<Sharing>,
+    /// The link speed at which downloads are modelled, in bits a second. Absent for the default.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bandwidth_bps: Option<NonZeroU64>,
+}
+
+impl Record {
+    /// An empty record of a run that begins now.
+    pub(crate) fn begin(host: Host) -> Self {
+        Self {
+            schema: SCHEMA,
+            isoprof: Some(env!("CARGO_PKG_VERSION").to_owned()),
+            started: Some(humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string()),
+            label: None,
+            partial: false,
+            host,
+            offers: Vec::new(),
+            fence: None,
+            parcels: Vec::new(),
+            sharing: None,
+            bandwidth_bps: None,
+        }
+    }
+
+    /// One message for each thing that was asked for and could not be measured or read.
+    pub fn failures(&self) -> Vec<String> {
+        let mut messages = self.fence.as_ref().map(FenceRun::failures).unwrap_or_default();
+        for parcel in &self.parcels {
+            messages.extend(failed_gaps(&parcel.name, &parcel.gaps));
+        }
+        messages.dedup();
+        messages
+    }
+
+    pub(crate) fn results(&self) -> &[Comparison] {
+        self.fence.as_ref().map_or(&[], |run| &run.results)
+    }
+
+    pub(crate) fn cold_starts(&self) -> &[ColdStart] {
+        self.fence.as_ref().map_or(&[], |run| &run.cold_start)
+    }
+
+    pub(crate) fn shapes(&self) -> &[FenceShape] {
+        self.fence.as_ref().map_or(&[], |run| &run.fences)
+    }
+
+    pub(crate) fn shape_of(&self, fence: &str) -> Option<&FenceShape> {
+        self.shapes().iter().find(|shape| shape.fence == fence)
+    }
+
+    pub(crate) fn explanations(&self) -> &[Explanation] {
+        self.fence.as_ref().map_or(&[], |run| &run.explanations)
+    }
+
+    /// It holds nothing but the machine, as that of `isoprof host` does.
+    pub(crate) fn is_of_machine(&self) -> bool {
+        self.fence.is_none() && self.parcels.is_empty()
+    }
+}

@@ -1,0 +1,151 @@
+//! The kinds of row in the CSV table.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::compare::{Diff, Quantity, Reading};
+use crate::record::{Gap, Parcel, Record};
+use crate::render::published::STUDIES;
+use crate::render::report::Report;
+use crate::render::view;
+
+/// Columns and their values. Rows of one kind have the same columns.
+pub(super) type Row = Vec<(&'static str, Value)>;
+
+macro_rules! row {
+    ($($column:ident: $value:expr),* $(,)?) => { vec![$((stringify!($column), json!($value))),*] };
+}
+
+pub(super) fn of(report: &Report) -> Vec<Row> {
+    let mut rows = match report.diff {
+        Some(diff) => diff_rows(diff),
+        None => report.records.iter().flat_map(|record| record_rows(report, record)).collect(),
+    };
+    for check in report.checks {
+        let budget = row![kind: "budget", name: check.subject, budget: check.budget, status: check.outcome,
+            unit: check.unit, limit: whole(check.limit), reason: check.reason];
+        rows.push([budget, reading("value", check.figure)].concat());
+    }
+    if report.published {
+        for study in STUDIES {
+            for figure in study.figures {
+                rows.push(row![kind: "published", name: figure.what, value: figure.figure, machine: study.conditions]);
+            }
+        }
+    }
+    rows
+}
+
+fn diff_rows(diff: &Diff) -> Vec<Row> {
+    let mut rows = Vec::new();
+    for change in &diff.changes {
+        let old = change.old.map(|reading| whole(reading.value));
+        let new = change.new.map(|reading| whole(reading.value));
+        let sides = row![kind: "change", name: change.subject, probe: change.probe, quantity: change.quantity,
+            unit: change.quantity.unit(), old: old, new: new];
+        let outcome = row![moved: change.moved, reason: change.reason, partial: diff.partial];
+        rows.push([sides, reading("growth", change.growth), outcome].concat());
+    }
+    for package in &diff.packages {
+        let growth = package.growth_bytes.map(|bytes| whole(bytes as f64));
+        rows.push(row![kind: "package", name: package.name, parcel: package.parcel, old: package.old_version,
+            new: package.new_version, growth: growth, partial: diff.partial]);
+    }
+    rows
+}
+
+fn record_rows(report: &Report, record: &Record) -> Vec<Row> {
+    let mut rows = fence_rows(record);
+    rows.extend(record.parcels.iter().map(parcel_row));
+    rows.extend(record.parcels.iter().flat_map(content_rows));
+    // Elsewhere the `machine` column is all that is said of the machine.
+    if record.is_of_machine() {
+        rows.extend(host_rows(record));
+    }
+    let label = if report.is_of_several() { row![record: record.label] } else { Vec::new() };
+    let conditions = row![partial: record.partial, machine: view::machine_conditions(record)];
+    rows.into_iter().map(|row| [label.clone(), row, conditions.clone()].concat()).collect()
+}
+
+fn fence_rows(record: &Record) -> Vec<Row> {
+    let Some(run) = &record.fence else { return Vec::new() };
+    let mut rows = Vec::new();
+    for result in &run.results {
+        let [low, high] = ends(result.ci95_pct);
+        rows.push(row![kind: "result", fence: result.fence, probe: result.probe, status: result.status,
+            host_ns: result.host_ns, fenced_ns: result.fenced_ns, overhead_pct: result.overhead_pct, ci95_low_pct: low,
+            ci95_high_pct: high, verdict: result.verdict, protocol: run.protocol, reason: result.reason]);
+    }
+    for result in &run.results {
+        let Some(first) = result.first_run else { continue };
+        let [low, high] = first.ci95_pct;
+        rows.push(row![kind: "first_run", fence: result.fence, probe: result.probe, host_ns: first.host_ns,
+            fenced_ns: first.fenced_ns, overhead_pct: first.overhead_pct, ci95_low_pct: low, ci95_high_pct: high]);
+    }
+    for start in &run.cold_start {
+        let [low, high] = ends(start.ci95_ms);
+        rows.push(row![kind: "cold_start", fence: start.fence, median_ms: start.median_ms, ci95_low_ms: low,
+            ci95_high_ms: high]);
+    }
+    rows
+}
+
+fn parcel_row(parcel: &Parcel) -> Row {
+    let [download, installed, packages, executables] = Quantity::OF_PARCELS.map(|quantity| quantity.of(parcel).ok());
+    let needed_bytes = parcel.needed.as_ref().map(|needed| needed.bytes);
+    let needed_packages = parcel.needed.as_ref().and_then(|needed| needed.packages);
+    row![kind: "parcel", name: parcel.name, platform: parcel.platform, download_bytes: download,
+        installed_bytes: installed, packages: packages, executables: executables, needed_bytes: needed_bytes,
+        needed_packages: needed_packages, digest: parcel.digest, gaps: gaps(&parcel.gaps)]
+}
+
+fn content_rows(parcel: &Parcel) -> Vec<Row> {
+    let mut rows = Vec::new();
+    for layer in &parcel.layers {
+        rows.push(row![kind: "layer", parcel: parcel.name, digest: layer.digest, download_bytes: layer.download_bytes,
+            file_bytes: layer.file_bytes, hidden_bytes: layer.hidden_bytes, instruction: layer.instruction]);
+    }
+    for package in parcel.package_items() {
+        rows.push(row![kind: "package", parcel: parcel.name, name: package.name, version: package.version,
+            download_bytes: package.download_bytes, installed_bytes: package.installed_bytes,
+            reship_bytes: package.reship_bytes, needed: package.needed]);
+    }
+    rows
+}
+
+fn host_rows(record: &Record) -> Vec<Row> {
+    let mut rows = Vec::new();
+    for fact in view::machine_facts(record) {
+        rows.push(row![kind: "host", name: fact.name, value: fact.text]);
+    }
+    for (name, state) in &record.host.mitigations {
+        rows.push(row![kind: "mitigation", name: name, value: state]);
+    }
+    for warning in &record.host.warnings {
+        rows.push(row![kind: "warning", reason: warning.condition, remedy: warning.remedy]);
+    }
+    for offer in &record.offers {
+        rows.push(row![kind: "offer", name: offer.fence, value: offer.available, reason: offer.reason,
+            remedy: offer.remedy]);
+    }
+    rows
+}
+
+fn reading(column: &'static str, reading: Option<Reading>) -> Row {
+    let value = reading.map(|reading| whole(reading.value));
+    let [low, high] = ends(reading.and_then(|reading| reading.ci95));
+    vec![(column, json!(value)), ("ci95_low", json!(low)), ("ci95_high", json!(high))]
+}
+
+fn ends<T: Serialize>(interval: Option<[T; 2]>) -> [Option<T>; 2] {
+    interval.map_or([None, None], |ends| ends.map(Some))
+}
+
+/// Bytes and counts are written without a decimal point.
+fn whole(value: f64) -> Value {
+    if value == value as i64 as f64 { json!(value as i64) } else { json!(value) }
+}
+
+fn gaps(gaps: &[Gap]) -> String {
+    gaps.iter().map(|gap| format!("{}: {}", gap.field, gap.reason)).collect::<Vec<_>>().join(" / ")
+}

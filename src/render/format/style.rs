@@ -1,0 +1,7 @@
+//! The choices that a terminal leaves open.
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Style {
+    pub colour: bool,
+    pub details: bool,
+}

@@ -1,0 +1,30 @@
+//! What several views call a protocol or a probe.
+
+use crate::record::Protocol;
+
+pub(super) fn protocol_name(protocol: Protocol) -> &'static str {
+    match protocol {
+        Protocol::Paired => "paired",
+        Protocol::Capbench => "capbench",
+        Protocol::Lmbench => "lmbench",
+    }
+}
+
+/// The probe's name and what it does.
+pub(super) fn probe_title(probe: &str) -> String {
+    let work = match probe {
+        "call" => "an empty function call",
+        "syscall" => "getppid",
+        "raw-syscall" => "getppid, without libc",
+        "io" => "write 4 KiB and read it back",
+        "open" => "open and close a file",
+        "pipe" | "unix-socket" | "mach-port" => "a round trip",
+        "tcp" => "a round trip on loopback",
+        "spawn" => "start a process",
+        "page-fault" => "touch a fresh page",
+        "compute" => "work with no system call",
+        "command" => "wall time of one run",
+        _ => return probe.to_owned(),
+    };
+    format!("{probe}: {work}")
+}
