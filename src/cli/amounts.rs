@@ -54,15 +54,18 @@ fn milliseconds(text: &str) -> Option<f64> {
 /// Bits a second, from `100Mbit`, `1 Gbps` or `12.5MB/s`. Only a capital B means bytes.
 pub(super) fn bandwidth(text: &str) -> Result<NonZeroU64, String> {
     const RATES: [&str; 3] = ["/s", "ps", "PS"];
-    const UNITS: [(&str, u64); 6] = [("bits", 1), ("bit", 1), ("Bit", 1), ("b", 1), ("B", 8), ("", 1)];
+    const UNITS: [(&str, u64); 5] = [("bits", 1), ("bit", 1), ("Bit", 1), ("b", 1), ("B", 8)];
+    let advice = || "give a speed above zero with its unit, such as 100Mbit, 1Gbps or 12.5MB/s".to_owned();
     let text = text.trim();
     let amount = RATES.iter().find_map(|rate| text.strip_suffix(rate)).unwrap_or(text);
-    let size_and_unit = UNITS.iter().find_map(|&(unit, bits)| Some((amount.strip_suffix(unit)?, bits)));
-    let bits = size_and_unit.and_then(|(size, bits)| parse_size::parse_size(size).ok()?.checked_mul(bits));
     // A bare 100 could be meant as bits or as megabits.
-    let has_unit = amount.ends_with(char::is_alphabetic);
-    let speed = bits.and_then(NonZeroU64::new).filter(|_| has_unit);
-    speed.ok_or_else(|| "give a speed above zero with its unit, such as 100Mbit, 1Gbps or 12.5MB/s".to_owned())
+    if !amount.ends_with(char::is_alphabetic) {
+        return Err(advice());
+    }
+    let without_unit = UNITS.iter().find_map(|&(unit, bits)| Some((amount.strip_suffix(unit)?, bits)));
+    let (count, bits_in_unit) = without_unit.unwrap_or((amount, 1));
+    let count = parse_size::parse_size(count).map_err(|_| advice())?;
+    count.checked_mul(bits_in_unit).and_then(NonZeroU64::new).ok_or_else(advice)
 }
 
 #[cfg(test)]

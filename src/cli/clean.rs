@@ -6,6 +6,13 @@ use super::exit::Exit;
 use super::terminal::Terminal;
 use crate::render::printable;
 
+pub(super) const EXAMPLES: &str = "Examples:
+  # Remove what your killed runs left.
+  isoprof clean
+
+  # A run that had its own TMPDIR is found only with the same one.
+  TMPDIR=/var/tmp isoprof clean";
+
 pub(super) fn run(terminal: &Terminal) -> anyhow::Result<Exit> {
     let runs = crate::fence::clean()?;
     let mut lines = Vec::new();
@@ -22,7 +29,9 @@ pub(super) fn run(terminal: &Terminal) -> anyhow::Result<Exit> {
             }
         }
     }
-    // The work is done whether or not anyone reads of it.
-    let _ = lines.iter().try_for_each(|line| writeln!(std::io::stdout(), "{}", printable(line)));
+    for line in lines {
+        // The work is done whether or not anyone reads of it.
+        let _ = writeln!(std::io::stdout(), "{}", printable(&line));
+    }
     Ok(exit)
 }

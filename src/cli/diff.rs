@@ -10,7 +10,15 @@ use crate::Record;
 use crate::compare::{Budget, Diff};
 use crate::render::Report;
 
+const EXAMPLES: &str = "Examples:
+  # What changed between two runs?
+  isoprof diff old.json new.json
+
+  # Fail a build whose image grew by more than 5%.
+  isoprof diff baseline.json weight.json --budget installed=5%";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub(super) struct Args {
     /// The earlier record, as JSON or HTML
     old: PathBuf,

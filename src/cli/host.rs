@@ -4,7 +4,15 @@ use super::exit::Exit;
 use super::output::OutputArgs;
 use super::terminal::Terminal;
 
+const EXAMPLES: &str = "Examples:
+  # Which fences can this machine raise, and why not the others?
+  isoprof host
+
+  # Save the answer, to compare machines with `isoprof report`.
+  isoprof host -o web1.json";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub(super) struct Args {
     #[command(flatten)]
     output: OutputArgs,

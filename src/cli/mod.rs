@@ -17,7 +17,7 @@ mod weigh_in;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use exit::{Exit, Usage};
 use terminal::Terminal;
@@ -48,10 +48,16 @@ enum Command {
     /// Show this machine, its mitigations, and which fences it can raise
     Host(host::Args),
     /// Remove what a killed run left behind
+    #[command(after_help = clean::EXAMPLES)]
     Clean,
     /// Print a completion script for a shell
-    Completions { shell: clap_complete::Shell },
+    #[command(after_help = manual::COMPLETIONS_EXAMPLES)]
+    Completions {
+        /// The shell that will read the script
+        shell: clap_complete::Shell,
+    },
     /// Print the manual page
+    #[command(after_help = manual::MAN_EXAMPLES)]
     Man,
 }
 
@@ -67,8 +73,8 @@ pub fn run() -> ExitCode {
         Command::Diff(args) => diff::run(args, &terminal),
         Command::Host(args) => host::run(args, &terminal),
         Command::Clean => clean::run(&terminal),
-        Command::Completions { shell } => manual::completions(shell),
-        Command::Man => manual::man(),
+        Command::Completions { shell } => manual::completions(shell, Cli::command()),
+        Command::Man => manual::man(Cli::command()),
     };
     let exit = outcome.unwrap_or_else(|error| {
         terminal.complain(&format!("{error:#}"));

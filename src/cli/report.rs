@@ -9,7 +9,15 @@ use super::terminal::Terminal;
 use crate::compare::Check;
 use crate::render::Report;
 
+const EXAMPLES: &str = "Examples:
+  # Turn a saved record into a page.
+  isoprof report run.json -o run.html
+
+  # Set two machines side by side.
+  isoprof report web1.json web2.json";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub(super) struct Args {
     /// Files that isoprof saved as JSON or HTML, or - for standard input
     #[arg(required = true, value_name = "RECORD")]
@@ -34,20 +42,23 @@ pub(super) fn run(args: Args, terminal: &Terminal) -> anyhow::Result<Exit> {
             Err(error) => failures.push(format!("{error:#}")),
         }
     }
-    let mut records = match loaded.len() {
-        0 => {
-            failures.iter().for_each(|failure| terminal.complain(failure));
-            return Ok(Exit::Incomplete);
+    if loaded.is_empty() {
+        for failure in &failures {
+            terminal.complain(failure);
         }
-        1 => loaded.into_iter().map(|(_, record)| record).collect(),
-        _ => saved::label(loaded),
-    };
-    records.iter_mut().for_each(|record| args.bandwidth.apply(record));
+        return Ok(Exit::Incomplete);
+    }
+    let mut records = if loaded.len() == 1 { vec![loaded.remove(0).1] } else { saved::label(loaded) };
+    for record in &mut records {
+        args.bandwidth.apply(record);
+    }
 
     let report = Report { published: args.published, ..Report::of(&records) };
-    let checks = records.iter().flat_map(|record| {
-        let named = move |check: Check| Check { subject: report.name(record, &check.subject), ..check };
-        args.budgets.limits.iter().flat_map(|budget| budget.check(record)).map(named)
-    });
-    Ok(output.show(&Report { checks: &checks.collect::<Vec<_>>(), ..report }, &failures, terminal))
+    let mut checks = Vec::new();
+    for record in &records {
+        for check in args.budgets.limits.iter().flat_map(|budget| budget.check(record)) {
+            checks.push(Check { subject: report.name(record, &check.subject), ..check });
+        }
+    }
+    Ok(output.show(&Report { checks: &checks, ..report }, &failures, terminal))
 }

@@ -27,15 +27,20 @@ pub(super) fn label(loaded: Vec<(&Path, Record)>) -> Vec<Record> {
     let stems: HashSet<_> = loaded.iter().map(|(path, _)| path.file_stem()).collect();
     let paths: HashSet<_> = loaded.iter().map(|(path, _)| path).collect();
     let stems_differ = stems.len() == paths.len();
+
     let mut taken = HashSet::new();
-    let labelled = loaded.into_iter().enumerate().map(|(index, (path, mut record))| {
-        let name = path.file_stem().filter(|_| stems_differ).unwrap_or(path.as_os_str());
-        let mut label = record.label.take().unwrap_or_else(|| name.to_string_lossy().into_owned());
+    let mut records = Vec::new();
+    for (path, mut record) in loaded {
+        let file_name = match path.file_stem() {
+            Some(stem) if stems_differ => stem,
+            _ => path.as_os_str(),
+        };
+        let mut label = record.label.unwrap_or_else(|| file_name.to_string_lossy().into_owned());
         while !taken.insert(label.clone()) {
-            label = format!("{label} ({})", index + 1);
+            label = format!("{label} ({})", records.len() + 1);
         }
         record.label = Some(label);
-        record
-    });
-    labelled.collect()
+        records.push(record);
+    }
+    records
 }

@@ -10,7 +10,15 @@ use crate::weigh::{self, Options, Platform};
 
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 
+const EXAMPLES: &str = "Examples:
+  # What is in this image, and how much of it is needed?
+  isoprof weigh nginx:latest
+
+  # Fail a build whose image is too large, and save the record.
+  isoprof weigh app.tar --budget installed=200MB -o weight.json";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub(super) struct Args {
     #[command(flatten)]
     weigh: WeighArgs,
@@ -82,10 +90,14 @@ impl WeighArgs {
 }
 
 fn timeout(text: &str) -> Result<Duration, &'static str> {
-    let time = text.trim().parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text));
-    time.ok()
-        .filter(|time| !time.is_zero() && *time <= LONGEST_TIMEOUT)
-        .ok_or("give a time of up to a day, such as 90s")
+    let time = match text.trim().parse() {
+        Ok(seconds) => Ok(Duration::from_secs(seconds)),
+        Err(_) => humantime::parse_duration(text),
+    };
+    match time {
+        Ok(time) if !time.is_zero() && time <= LONGEST_TIMEOUT => Ok(time),
+        _ => Err("give a time of up to a day, such as 90s"),
+    }
 }
 
 pub(super) fn run(args: Args, terminal: &Terminal) -> anyhow::Result<Exit> {

@@ -7,7 +7,15 @@ use super::terminal::Terminal;
 use super::weigh::WeighArgs;
 use crate::{weigh, weigh_in};
 
+const EXAMPLES: &str = "Examples:
+  # Set an image beside FreeBSD's package, with this machine's fences.
+  isoprof weigh-in nginx:latest pkg:nginx -o report.html
+
+  # Set one runtime against the size of a saved image.
+  isoprof weigh-in app.tar --fence podman --bandwidth 1Gbit";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub(super) struct Args {
     #[command(flatten)]
     weigh: WeighArgs,

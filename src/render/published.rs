@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 
-pub(super) const SOURCE: &str = "Published in three benchmark essays of 2026, and not measured by isoprof. \
-    Other hardware gives other times.";
+pub(super) const SOURCE: &str = "These figures are from three benchmark essays of 2026, and isoprof has not \
+    verified them. The essay behind capbench and the parcels is headed \"The Bench Marker\" and dated 25 August 2026. \
+    The project's copies name no author or address, and the other two have no title. Other hardware gives other times.";
 
 /// Figures that share their conditions.
 #[derive(Serialize)]

@@ -140,20 +140,35 @@ fn a_fresh_run_is_gated_and_still_written() {
     assert_says(&workspace.stdout("report over.json"), &["dir:root is 2.00 kB installed"]);
 }
 
-#[test]
-fn growth_from_an_uncompressed_download_is_not_judged() {
-    let noted = |reason: &str| {
-        let mut saved = image("app", 3_000, &[]);
-        saved["gaps"] = json!([{"field": "download_bytes", "kind": "note", "reason": reason}]);
-        weighing(&[saved])
+/// Downloads that are wholly, partly and not at all compressed, of which `saved` and `mixed` have these gaps.
+fn assert_unlike_downloads_are_not_judged(saved: Value, mixed: Value) {
+    let noted = |mut gap: Value| {
+        gap["field"] = json!("download_bytes");
+        gap["kind"] = json!("note");
+        let mut parcel = image("app", 3_000, &[]);
+        parcel["gaps"] = json!([gap]);
+        weighing(&[parcel])
     };
-    let workspace = Workspace::with(&[
-        ("saved", &noted("2 of 2 layers are saved uncompressed")),
-        ("mixed", &noted("1 of 2 layers are saved uncompressed and the rest compressed")),
-        ("pulled", &weighing(&[image("app", 2_000, &[])])),
-    ]);
+    let pulled = weighing(&[image("app", 2_000, &[])]);
+    let workspace = Workspace::with(&[("saved", &noted(saved)), ("mixed", &noted(mixed)), ("pulled", &pulled)]);
     for records in ["saved.json pulled.json", "saved.json mixed.json", "mixed.json pulled.json"] {
         assert_exits(&workspace, &format!("diff {records}"), &[("download=0", 1), ("installed=0", 0)]);
     }
     assert_exits(&workspace, "diff saved.json saved.json", &[("download=0", 0)]);
+}
+
+#[test]
+fn a_gaps_code_decides_and_its_words_do_not() {
+    assert_unlike_downloads_are_not_judged(
+        json!({"code": "uncompressed", "reason": "in other words"}),
+        json!({"code": "partly_uncompressed", "reason": "2 of 2 layers are saved uncompressed"}),
+    );
+}
+
+#[test]
+fn a_record_without_codes_gets_them_from_the_words_that_it_was_saved_with() {
+    assert_unlike_downloads_are_not_judged(
+        json!({"reason": "2 of 2 layers are saved uncompressed; a registry would send less"}),
+        json!({"reason": "1 of 2 layers are saved uncompressed and the rest compressed; a registry would send less"}),
+    );
 }

@@ -48,7 +48,7 @@ pub fn weighing(parcels: &[Value]) -> Value {
 
 /// Calls `change` on each string and number, but for the words that the schema fixes.
 pub fn change_leaves(value: &mut Value, change: &mut impl FnMut(&mut Value)) {
-    const FIXED: [&str; 5] = ["schema", "kind", "status", "verdict", "protocol"];
+    const FIXED: [&str; 6] = ["schema", "kind", "code", "status", "verdict", "protocol"];
     match value {
         Value::Array(items) => items.iter_mut().for_each(|item| change_leaves(item, change)),
         Value::Object(fields) => {

@@ -3,6 +3,7 @@
 // Each test binary uses its own part of this module.
 #![allow(dead_code)]
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
@@ -38,14 +39,23 @@ pub fn stderr(output: &Output) -> String {
     String::from_utf8_lossy(&output.stderr).into_owned()
 }
 
-/// Returns `present`. A test that is told `false` skips, unless `ISOPROF_REQUIRE` is `all` or lists `what`.
+/// Returns `present`. A test that is told `false` skips, unless `ISOPROF_REQUIRE` demands `what`.
 pub fn need(what: &str, present: bool) -> bool {
     if !present {
-        let required = std::env::var("ISOPROF_REQUIRE").unwrap_or_default();
-        assert!(!required.split(',').any(|name| name == "all" || name == what), "{what} is required but missing");
-        eprintln!("skipped: this machine lacks {what}");
+        assert!(!is_required(what), "{what} is required but missing");
+        let test = std::thread::current().name().unwrap_or("a test").to_owned();
+        // The harness would hide what `eprintln!` says in a test that passes.
+        let _ = writeln!(std::io::stderr(), "SKIPPED {test}: this machine lacks {what}");
     }
     present
+}
+
+/// `ISOPROF_REQUIRE` lists names. `all` stands for every name, and `-NAME` exempts one.
+fn is_required(what: &str) -> bool {
+    let list = std::env::var("ISOPROF_REQUIRE").unwrap_or_default();
+    let names: Vec<&str> = list.split(',').collect();
+    let is_exempt = names.contains(&format!("-{what}").as_str());
+    names.contains(&what) || (names.contains(&"all") && !is_exempt)
 }
 
 /// [`need`], for programs on `PATH`.
