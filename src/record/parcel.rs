@@ -35,7 +35,7 @@ pub struct Parcel {
     pub needed: Option<Needed>,
     /// Regular files that no package owns.
     pub unowned: Option<Unowned>,
-    /// Setuid and setgid files.
+    /// Files that are setuid or setgid, or that have capabilities.
     pub privileged: Option<Vec<PrivilegedFile>>,
     /// The repository behind a `pkg:` parcel.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -98,7 +98,7 @@ pub struct Package {
     pub name: String,
     /// Its version, as its manager writes it.
     pub version: String,
-    /// `dpkg`, `apk`, `rpm`, `pacman` or `pkg`.
+    /// `dpkg`, `apk`, `rpm`, `pacman`, `pkg`, `chisel` or `nix`.
     pub manager: String,
     /// Its architecture, which tells apart two packages of one name.
     pub arch: Option<String>,
@@ -164,7 +164,7 @@ pub struct SizedFile {
     pub bytes: Bytes,
 }
 
-/// A regular file that runs as its owner or group.
+/// A regular file that runs as its owner or group, or with capabilities.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct PrivilegedFile {
@@ -174,6 +174,9 @@ pub struct PrivilegedFile {
     pub setuid: bool,
     /// It runs as its group.
     pub setgid: bool,
+    /// Its Linux file capabilities, such as `cap_net_raw`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub capabilities: Vec<String>,
 }
 
 /// What several images take together.

@@ -82,7 +82,7 @@ fn privileged(tree: &Tree) -> io::Result<Vec<PrivilegedFile>> {
     names.retain(|&(_, file)| tree.file(file).mode & (SETUID | SETGID) != 0);
     let describe = |(path, &(_, file))| {
         let mode = tree.file(file).mode;
-        PrivilegedFile { path, setuid: mode & SETUID != 0, setgid: mode & SETGID != 0 }
+        PrivilegedFile { path, setuid: mode & SETUID != 0, setgid: mode & SETGID != 0, capabilities: Vec::new() }
     };
     let mut found: Vec<_> =
         tree.listed(names.iter().map(|&(id, _)| id))?.into_iter().zip(&names).map(describe).collect();

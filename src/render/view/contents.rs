@@ -84,9 +84,11 @@ fn in_full(name: &str, parcel: &Parcel) -> Section {
     let unowned = parcel.unowned.iter().flat_map(|unowned| &unowned.largest);
     let unowned = unowned
         .map(|file| row([file.path.clone(), number::bytes(file.bytes)]).under("the largest that no package owns"));
+    let heading = if has_capabilities(parcel) { "setuid, setgid and capabilities" } else { "setuid and setgid" };
     let privileged = parcel.privileged.iter().flatten().map(|file| {
-        let bits = join([file.setuid.then(|| "setuid".to_owned()), file.setgid.then(|| "setgid".to_owned())], ", ");
-        row([file.path.clone(), bits]).under("setuid and setgid")
+        let bits = [file.setuid.then(|| "setuid".to_owned()), file.setgid.then(|| "setgid".to_owned())];
+        let privileges: Vec<_> = bits.into_iter().flatten().chain(file.capabilities.iter().cloned()).collect();
+        row([file.path.clone(), privileges.join(", ")]).under(heading)
     });
     let tables = vec![
         layer_table(&Vec::from_iter(parcel.layers.iter().enumerate()), 400),
@@ -98,6 +100,10 @@ fn in_full(name: &str, parcel: &Parcel) -> Section {
 
 pub(super) fn items(parcel: &Parcel) -> &[Package] {
     parcel.packages.as_ref().map_or(&[], |packages| &packages.items)
+}
+
+fn has_capabilities(parcel: &Parcel) -> bool {
+    parcel.privileged.iter().flatten().any(|file| !file.capabilities.is_empty())
 }
 
 fn by_size(parcel: &Parcel) -> Vec<&Package> {
@@ -146,7 +152,10 @@ fn facts(parcel: &Parcel) -> Vec<Fact> {
                 format!("{} that later layers replace or delete", number::bytes(size))
             }),
         ),
-        fact("Setuid, setgid", cell(privileged, |files| list_some(files.iter().map(|file| &file.path), 3))),
+        fact(
+            if has_capabilities(parcel) { "Privileged" } else { "Setuid, setgid" },
+            cell(privileged, |files| list_some(files.iter().map(|file| &file.path), 3)),
+        ),
         fact(
             "One fix",
             cell(first_start::fix_sizes(parcel), |[_, median, _]| {

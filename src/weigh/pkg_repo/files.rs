@@ -121,7 +121,7 @@ impl Contents {
         let describe = |(file, candidate): (&Vec<u8>, &Candidate)| match *candidate {
             Candidate::File { mode } if mode & (SETUID | SETGID) != 0 => {
                 let (setuid, setgid) = (mode & SETUID != 0, mode & SETGID != 0);
-                Some(PrivilegedFile { path: path::text(file).into_owned(), setuid, setgid })
+                Some(PrivilegedFile { path: path::text(file).into_owned(), setuid, setgid, capabilities: Vec::new() })
             }
             _ => None,
         };
