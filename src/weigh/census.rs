@@ -6,8 +6,9 @@ use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 
 use super::executables::{self, Candidate};
+use super::layer::File;
 use super::needed::{self, Launch};
-use super::packages::{self, Installed};
+use super::packages::{self, Installed, Inventory, Owned};
 use super::tree::{FileId, Leaf, NodeId, Tree};
 use super::{path, sharing};
 use crate::record::{Bytes, Executables, Gap, Package, Packages, Parcel, PrivilegedFile, SizedFile, Unowned};
@@ -22,27 +23,41 @@ type Owners = HashMap<FileId, usize>;
 /// Fills in `parcel`, whose layers are listed already.
 pub(super) fn take(tree: &Tree, launch: &Launch, keep: &[String], parcel: &mut Parcel) -> Result<()> {
     let files = tree.distinct_files();
+    let earlier_gaps = parcel.gaps.len();
     let reached = needed::find(tree, launch, keep, parcel);
     match count_executables(tree) {
         Ok(executables) => parcel.executables = Some(executables),
         Err(error) => parcel.gaps.push(Gap::failed("executables", format!("cannot count executables: {error}"))),
     }
-    match packages::inventory(tree) {
-        Ok(installed) => attribute(tree, &files, installed, &reached, parcel),
-        Err(error) => {
-            parcel.gaps.push(Gap::failed("packages", format!("{error:#}")));
-            parcel.gaps.push(Gap::absent("unowned", "without the package database, no file's owner is known"));
+    match packages::inventory(tree, tree.watch()) {
+        Ok(Inventory::Listed(installed)) => attribute(tree, &files, installed, &reached, parcel),
+        Ok(Inventory::Unlisted { sign }) => {
+            let reason = format!("{sign} shows that it was built from packages, but no database lists them");
+            omit_packages(Gap::absent("packages", reason), parcel);
         }
+        Err(error) => omit_packages(Gap::failed("packages", format!("{error:#}")), parcel),
     }
     if let Err(error) = tree.check_effort() {
         (parcel.executables, parcel.packages, parcel.needed, parcel.unowned) = (None, None, None, None);
+        parcel.gaps.truncate(earlier_gaps);
         return Err(error.into());
     }
-
-    parcel.installed_bytes = Some(total(tree, &files));
     parcel.privileged = Some(privileged(tree)?);
+    add_sizes(tree, &files, parcel);
+    Ok(())
+}
+
+/// Fills in the sizes of `parcel`, and says why it has no other figure.
+pub(super) fn sizes_alone(tree: &Tree, reason: &str, parcel: &mut Parcel) {
+    add_sizes(tree, &tree.distinct_files(), parcel);
+    let fields = ["packages", "executables", "needed", "unowned", "privileged"];
+    parcel.gaps.extend(fields.map(|field| Gap::absent(field, reason)));
+}
+
+fn add_sizes(tree: &Tree, files: &[(NodeId, FileId)], parcel: &mut Parcel) {
+    parcel.installed_bytes = Some(total(tree, files));
     let mut visible = vec![Bytes(0); parcel.layers.len()];
-    for &(_, file) in &files {
+    for &(_, file) in files {
         if let Some(bytes) = visible.get_mut(tree.layer_of(file)) {
             *bytes += tree.file(file).size;
         }
@@ -50,7 +65,14 @@ pub(super) fn take(tree: &Tree, launch: &Launch, keep: &[String], parcel: &mut P
     for (layer, visible) in parcel.layers.iter_mut().zip(visible) {
         layer.hidden_bytes = layer.file_bytes.map(|held| Bytes(held.0.saturating_sub(visible.0)));
     }
-    Ok(())
+}
+
+fn omit_packages(cause: Gap, parcel: &mut Parcel) {
+    let reason = "without the package database, no file's owner is known";
+    parcel.gaps.extend([cause, Gap::absent("unowned", reason)]);
+    if parcel.needed.is_some() {
+        parcel.gaps.push(Gap::absent("needed.packages", reason));
+    }
 }
 
 /// Says why there are none of the figures that [`take`] gives.
@@ -79,10 +101,18 @@ fn count_executables(tree: &Tree) -> io::Result<Executables> {
 
 fn privileged(tree: &Tree) -> io::Result<Vec<PrivilegedFile>> {
     let mut names = tree.names();
-    names.retain(|&(_, file)| tree.file(file).mode & (SETUID | SETGID) != 0);
+    names.retain(|&(_, file)| {
+        let file = tree.file(file);
+        file.mode & (SETUID | SETGID) != 0 || !file.capabilities.is_empty()
+    });
     let describe = |(path, &(_, file))| {
-        let mode = tree.file(file).mode;
-        PrivilegedFile { path, setuid: mode & SETUID != 0, setgid: mode & SETGID != 0, capabilities: Vec::new() }
+        let File { mode, capabilities, .. } = tree.file(file);
+        PrivilegedFile {
+            path,
+            setuid: mode & SETUID != 0,
+            setgid: mode & SETGID != 0,
+            capabilities: capabilities.names(),
+        }
     };
     let mut found: Vec<_> =
         tree.listed(names.iter().map(|&(id, _)| id))?.into_iter().zip(&names).map(describe).collect();
@@ -100,13 +130,15 @@ fn attribute(
 ) {
     let reship_from: Vec<_> =
         (0..parcel.layers.len()).map(|lowest| sharing::download(&parcel.layers[lowest..])).collect();
+    if installed.iter().any(|package| matches!(package.owned, Owned::Directory(_))) {
+        let reason = "programs in the Nix store lie outside the bin and sbin directories, and are not counted";
+        parcel.gaps.push(Gap::note("executables", reason));
+    }
     let mut owners = Owners::default();
     let mut items = Vec::new();
-    for (index, Installed { name, version, arch, manager, paths }) in installed.into_iter().enumerate() {
+    for (index, Installed { name, version, arch, manager, owned }) in installed.into_iter().enumerate() {
         let mut package = Package { name, version, arch, manager: manager.to_owned(), ..Package::default() };
-        if let Some(paths) = paths {
-            let listed = paths.iter().filter_map(|path| tree.file_id(tree.find_name(path).ok()??));
-            let listed: Vec<_> = listed.collect();
+        if let Some(listed) = owned_files(tree, &owned) {
             let own: HashSet<_> =
                 listed.iter().filter(|&&file| *owners.entry(file).or_insert(index) == index).collect();
             let lowest_layer = listed.iter().map(|&file| tree.layer_of(file)).min();
@@ -133,6 +165,19 @@ fn attribute(
         }
     }
     parcel.packages = Some(Packages { count: items.len() as u64, items });
+}
+
+/// The regular files of a package that are in the tree, if it is known which they are.
+fn owned_files(tree: &Tree, owned: &Owned) -> Option<Vec<FileId>> {
+    let node_at = |path: &[u8]| tree.find_name(path).ok().flatten();
+    match owned {
+        Owned::Unknown => None,
+        Owned::Paths(paths) => Some(paths.iter().filter_map(|path| tree.file_id(node_at(path)?)).collect()),
+        Owned::Directory(path) => {
+            let names = tree.names_under(node_at(path)?);
+            Some(names.into_iter().map(|(_, file)| file).collect())
+        }
+    }
 }
 
 fn unowned(tree: &Tree, files: &[(NodeId, FileId)], owners: &Owners) -> Unowned {

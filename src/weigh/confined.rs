@@ -35,9 +35,7 @@ impl Confined {
     /// The regular file at `path`, which may neither be nor pass through a symlink.
     pub(super) fn open_file(&self, path: &[u8]) -> io::Result<File> {
         let (directory, name) = path::split(path);
-        let file =
-            File::from(openat(self.open_directory(directory)?, name, READING | OFlag::O_NOFOLLOW, Mode::empty())?);
-        if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("not a regular file")) }
+        regular(file_in(self.open_directory(directory)?, name)?)
     }
 
     /// [`Self::open_file`], but the file may be a symlink to another beneath the root.
@@ -59,4 +57,25 @@ impl Confined {
 
 pub(super) fn subdirectory(parent: impl AsFd, name: &[u8]) -> io::Result<OwnedFd> {
     Ok(openat(parent, name, READING | OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW, Mode::empty())?)
+}
+
+pub(super) fn file_in(directory: impl AsFd, name: &[u8]) -> io::Result<File> {
+    Ok(openat(directory, name, READING | OFlag::O_NOFOLLOW, Mode::empty())?.into())
+}
+
+/// The regular file at `path` on the host, wherever its symlinks lead.
+pub(super) fn open_anywhere(path: &Path) -> io::Result<File> {
+    // Merely opening a device can act on it, so this looks first.
+    if !path.metadata()?.is_file() {
+        return Err(not_regular());
+    }
+    regular(open(path, READING, Mode::empty())?.into())
+}
+
+fn regular(file: File) -> io::Result<File> {
+    if file.metadata()?.is_file() { Ok(file) } else { Err(not_regular()) }
+}
+
+fn not_regular() -> io::Error {
+    io::Error::other("not a regular file")
 }

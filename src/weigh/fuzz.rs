@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 use std::io;
+use std::sync::Arc;
 
 use super::digest::{Digest, SHA256};
-use super::layer::{Allowances, Covers, Scanner, Wanted};
+use super::layer::{Allowances, Covers, Scanner, Summary, Wanted, windows};
 use super::needed::{self, Launch};
 use super::packages::{self, Files};
 pub use super::pkg_repo::fuzz::{catalogue, package};
@@ -24,13 +25,17 @@ fn with_checksums(tar: &[u8]) -> Vec<u8> {
     tar
 }
 
+fn summarise(blob: &[u8]) -> Option<Arc<Summary>> {
+    let scanner = Scanner { allowances: &Allowances::default(), wanted: &Wanted::default(), watch: &() };
+    let scan = scanner.scan(blob, SHA256, Covers::Stored).ok()?;
+    scan.accept(&Digest::of(SHA256, blob), blob.len() as u64).ok()
+}
+
 /// Lays `data` over itself as two layers, and takes every figure.
 pub fn layer(data: &[u8]) {
-    let blob = with_checksums(data);
-    let scanner = Scanner { allowances: &Allowances::default(), wanted: &Wanted::default(), stop: &|| false };
-    let Ok(scan) = scanner.scan(&blob[..], SHA256, Covers::Stored) else { return };
-    let Ok(summary) = scan.accept(&Digest::of(SHA256, &blob), blob.len() as u64) else { return };
-    let Ok(tree) = Tree::of_layers([&summary.entries[..]; 2]) else { return };
+    let Some(summary) = summarise(&with_checksums(data)) else { return };
+    let _ = Tree::of_layers([&windows::normalise(&summary.entries)[..]], &());
+    let Ok(tree) = Tree::of_layers([&summary.entries[..]; 2], &()) else { return };
     let mut parcel = Parcel { layers: vec![Layer::default(); 2], ..Parcel::default() };
     if census::take(&tree, &Launch::default(), &["/".into()], &mut parcel).is_ok() {
         assert!(parcel.installed_bytes <= Some(summary.file_bytes() + summary.file_bytes()));
@@ -47,9 +52,18 @@ pub fn archive(data: &[u8]) {
     assert!(record.parcels[0].installed_bytes.is_some() || !record.parcels[0].gaps.is_empty());
 }
 
-/// Reads `data` as a program and as each loader's hints.
+/// Reads `data` as a program, as each loader's hints and as the commands that start an image.
 pub fn program(data: &[u8]) {
-    needed::fuzz(data);
+    let mut builder = tar::Builder::new(Vec::new());
+    let programs = ["sh", "env", "tini", "su", "chroot", "java", "python", "node"].map(|name| format!("bin/{name}"));
+    for path in programs.iter().map(String::as_str).chain(["cnb/lifecycle/launcher"]) {
+        let mut header = tar::Header::new_gnu();
+        header.set_mode(0o755);
+        header.set_size(0);
+        builder.append_data(&mut header, path, io::empty()).unwrap();
+    }
+    let summary = summarise(&builder.into_inner().unwrap()).unwrap();
+    needed::fuzz(data, &Tree::of_layers([&summary.entries[..]], &()).unwrap());
 }
 
 /// Reads `data` as each package database in turn.
@@ -72,9 +86,20 @@ pub fn database(data: &[u8]) {
         fn list(&self, directory: &str) -> io::Result<Vec<String>> {
             Ok(Vec::from_iter(directory.contains(self.0).then(|| "a".to_owned())))
         }
+
+        fn subdirectories(&self, directory: &str) -> io::Result<Vec<String>> {
+            let names = String::from_utf8_lossy(self.1);
+            let is_store = self.0 == directory;
+            Ok(names.lines().filter(|_| is_store).map(str::to_owned).collect())
+        }
+
+        fn has_contents(&self, _path: &str) -> io::Result<bool> {
+            Ok(false)
+        }
     }
 
-    for place in ["/dpkg/", "/apk/", "/pacman/", "/rpm/Packages$", "/rpm/Packages.db", "/rpm/rpmdb.sqlite", "/pkg/"] {
-        let _ = packages::inventory(&Holding(place, data));
+    let rpm = ["/rpm/Packages$", "/rpm/Packages.db", "/rpm/rpmdb.sqlite"];
+    for place in ["/dpkg/", "/apk/", "/pacman/", "/pkg/", "/chisel/", "/nix/store"].into_iter().chain(rpm) {
+        let _ = packages::inventory(&Holding(place, data), &());
     }
 }

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+use foldhash::HashMap;
 
 use super::digest::WrongSize;
-use super::layer::{Summary, Wanted};
+use super::layer::{Summary, Wanted, windows};
 use super::source::{self, Image, LayerBlob, Location};
 use super::tree::Tree;
-use super::{Run, census, limits, pull, sharing};
+use super::{Platform, Run, census, interruptible, limits, pull, sharing};
+use crate::Watch;
 use crate::record::{Bytes, Gap, Layer, Millis, Parcel};
 
 pub(super) fn weigh(location: &Location, run: &Run, parcel: &mut Parcel) -> Result<()> {
@@ -43,15 +45,19 @@ pub(super) fn weigh(location: &Location, run: &Run, parcel: &mut Parcel) -> Resu
 
     let summaries: Vec<_> = summaries.into_iter().flatten().collect();
     note_uncompressed(summaries.iter().filter(|summary| !summary.compressed).count(), location, parcel);
-    let tree = unpack(&summaries)?;
-    let missed = tree.missed_contents();
-    if missed.is_empty() {
-        census::take(&tree, &image.launch, &run.options.keep, parcel)?;
+    if image.platform.as_ref().is_some_and(Platform::is_windows) {
+        weigh_windows(&summaries, run.watch, parcel)?;
     } else {
-        // Only the layers that hold those files are read again.
-        let summaries: Vec<_> = pull(&missed)?.into_iter().flatten().collect();
-        ensure!(summaries.len() == image.layers.len(), "a layer went missing while it was being read");
-        census::take(&unpack(&summaries)?, &image.launch, &run.options.keep, parcel)?;
+        let tree = unpack(&summaries, run.watch)?;
+        let missed = tree.missed_contents();
+        if missed.is_empty() {
+            census::take(&tree, &image.launch, &run.options.keep, parcel)?;
+        } else {
+            // Only the layers that hold those files are read again.
+            let summaries: Vec<_> = pull(&missed)?.into_iter().flatten().collect();
+            ensure!(summaries.len() == image.layers.len(), "a layer went missing while it was being read");
+            census::take(&unpack(&summaries, run.watch)?, &image.launch, &run.options.keep, parcel)?;
+        }
     }
     parcel.unpack_ms = Some(Millis(summaries.iter().fold(0.0, |total, summary| total + summary.unpack_ms.0)));
     Ok(())
@@ -63,8 +69,21 @@ fn note_uncompressed(count: usize, location: &Location, parcel: &mut Parcel) {
     }
 }
 
-fn unpack(summaries: &[Arc<Summary>]) -> Result<Tree<'_>> {
-    Tree::of_layers(summaries.iter().map(|summary| &summary.entries[..]))
+fn unpack<'a>(summaries: &'a [Arc<Summary>], watch: &'a dyn Watch) -> Result<Tree<'a>> {
+    Tree::of_layers(summaries.iter().map(|summary| &summary.entries[..]), watch)
+}
+
+fn weigh_windows(summaries: &[Arc<Summary>], watch: &dyn Watch, parcel: &mut Parcel) -> Result<()> {
+    // A layer that is listed many times is copied once.
+    let mut normalised = HashMap::default();
+    for summary in summaries {
+        interruptible::check(watch)?;
+        normalised.entry(Arc::as_ptr(summary)).or_insert_with(|| windows::normalise(&summary.entries));
+    }
+    let layers = summaries.iter().map(|summary| &normalised[&Arc::as_ptr(summary)][..]);
+    let tree = Tree::of_layers(layers, watch)?;
+    census::sizes_alone(&tree, "isoprof does not read the packages, programs or permissions of Windows", parcel);
+    Ok(())
 }
 
 /// Fills in all that is known without opening a layer.

@@ -1,4 +1,4 @@
-//! Reading from a pipe that may never speak again.
+//! Work and waits that end when the run is asked to stop.
 
 use std::io::{self, Read};
 use std::os::fd::AsFd;
@@ -6,7 +6,27 @@ use std::os::fd::AsFd;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, poll};
 
+use crate::Watch;
+
 const POLL_MILLISECONDS: u8 = 50;
+
+/// Fails once the run has been asked to stop.
+pub(super) fn check(watch: &dyn Watch) -> io::Result<()> {
+    if watch.stop_requested() { Err(io::Error::other("interrupted")) } else { Ok(()) }
+}
+
+/// A stream that fails at its next read once the run has been asked to stop. It suits one that never waits.
+pub(super) struct Stoppable<'a, R> {
+    pub stream: R,
+    pub watch: &'a dyn Watch,
+}
+
+impl<R: Read> Read for Stoppable<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        check(self.watch)?;
+        self.stream.read(buffer)
+    }
+}
 
 /// A pipe or file whose reads fail as soon as `give_up` says so, even while they wait.
 pub(super) struct Interruptible<R, F> {

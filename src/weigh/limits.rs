@@ -22,6 +22,7 @@ pub(super) const DATABASE: Limit = Limit::bytes(512 * MIB, "a package database f
 pub(super) const KEPT: Limit = Limit::bytes(768 * MIB, "the names and package databases held in memory");
 pub(super) const LISTED: Limit = Limit::bytes(128 * MIB, "one list of paths in the record");
 pub(super) const SEARCH_LIST: Limit = Limit::bytes(MIB, "a loader's list of directories or preloads");
+pub(super) const START_UP: Limit = Limit::bytes(64 * MIB, "the commands and variables that an image starts with");
 pub(super) const UNPACKED: Limit = Limit::bytes(128 * GIB, "an image's layers, stored or decompressed");
 pub(super) const REDIRECTS: Limit = Limit::count(10, "redirects");
 

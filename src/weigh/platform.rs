@@ -47,6 +47,10 @@ impl Platform {
         Self { os: "linux".into(), ..self.clone() }
     }
 
+    pub(super) fn is_windows(&self) -> bool {
+        self.os == "windows"
+    }
+
     /// What attestations give as their platform.
     pub(super) fn is_unknown(&self) -> bool {
         self.os == "unknown" && self.arch == "unknown"

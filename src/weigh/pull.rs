@@ -6,13 +6,14 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::thread;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use foldhash::HashMap;
 
-use super::Run;
 use super::digest::check_size;
-use super::layer::{Allowances, Scanner, Summary, Wanted};
-use super::source::{Contents, LayerBlob, Store};
+use super::layer::{Allowances, Scan, Scanner, Summary, Wanted};
+use super::source::{Contents, LayerBlob, NotTheBlob, Store};
+use super::{Run, interruptible};
+use crate::Watch;
 
 /// At least four, because a download mostly waits; at most eight, because each holds a decoder's window.
 const THREADS: std::ops::RangeInclusive<usize> = 4..=8;
@@ -83,7 +84,11 @@ struct Pull<'a> {
 
 impl Pull<'_> {
     fn summarise(&self, blob: &LayerBlob) -> Result<Option<Arc<Summary>>> {
-        let key = self.store.edition(blob).map(|edition| format!("{} {:?} {edition}", blob.digest, blob.covers));
+        interruptible::check(self)?;
+        let key = self
+            .store
+            .edition(blob)
+            .map(|edition| format!("{} {:?} {:?} {edition}", blob.digest, blob.covers, blob.unknown_type));
         let recalled = key.as_ref().and_then(|key| self.run.summaries.recall(key));
         if let Some(summary) = recalled.filter(|summary| summary.keeps(self.wanted)) {
             check_size(summary.stored_bytes, blob.size)?;
@@ -95,26 +100,49 @@ impl Pull<'_> {
         if contents.is_none() && blob.foreign {
             return Ok(None);
         }
-        let summary = match contents.context("its blob is missing")? {
-            Contents::Scanned(scan) => scan.accept(&blob.digest, blob.size)?,
+        let scanned;
+        let scan = match contents.context("its blob is missing")? {
+            Contents::Scanned(scan) => scan,
             Contents::Stream(stream) => {
-                // One byte more than promised is enough to show a lie.
-                let stream = Followed { stream: stream.take(blob.size + 1), pull: self };
-                let scanner =
-                    Scanner { allowances: &self.allowances, wanted: self.wanted, stop: &|| self.should_stop() };
-                scanner.scan(stream, blob.digest.algorithm(), blob.covers)?.accept(&blob.digest, blob.size)?
+                scanned = self.scan(stream, blob)?;
+                &scanned
+            }
+            Contents::Outside(stream) => {
+                scanned = self.scan(stream, blob)?;
+                ensure!(scanned.matches(&blob.digest, blob.size), NotTheBlob);
+                &scanned
             }
         };
+        let accepted = scan.accept(&blob.digest, blob.size);
+        if let Some(media_type) = &blob.unknown_type {
+            // A disk image may begin with zeros, and so pass for an empty archive.
+            let holds_files = accepted.as_ref().is_ok_and(|summary| !summary.entries.is_empty());
+            ensure!(
+                holds_files || !scan.matches(&blob.digest, blob.size),
+                "it is not a tar archive of files but of the type {media_type:.100}; --wire-only still gives its size"
+            );
+        }
+        let summary = accepted?;
         key.inspect(|key| self.run.summaries.remember(key, &summary));
         Ok(Some(summary))
+    }
+
+    fn scan(&self, stream: impl Read, blob: &LayerBlob) -> io::Result<Scan> {
+        // One byte more than promised is enough to show a lie.
+        let stream = Followed { stream: stream.take(blob.size + 1), pull: self };
+        let scanner = Scanner { allowances: &self.allowances, wanted: self.wanted, watch: self };
+        scanner.scan(stream, blob.digest.algorithm(), blob.covers)
     }
 
     fn advance(&self, bytes: u64) {
         let read = self.bytes_read.fetch_add(bytes, Relaxed) + bytes;
         self.run.watch.progress(self.name, (read as f64 / self.total_bytes).min(1.0));
     }
+}
 
-    fn should_stop(&self) -> bool {
+/// A layer's reader also stops when another layer has failed.
+impl Watch for Pull<'_> {
+    fn stop_requested(&self) -> bool {
         self.abandoned.load(Relaxed) || self.run.watch.stop_requested()
     }
 }

@@ -181,6 +181,91 @@ fn azure_linux_distroless_has_a_list_in_place_of_a_database() {
     assert_eq!(found, ["one two", "1-1 2:2-1", "x86_64 noarch", "null null"]);
 }
 
+const CHISEL_MANIFEST: &str = "var/lib/chisel/manifest.wall";
+const CHISEL_LINES: &str = r#"{"jsonwall":"1.0","schema":"1.0","count":7}
+{"kind":"content","slice":"one_bins","path":"/usr/bin/one"}
+{"kind":"package","name":"one","version":"1-1","sha256":"00","arch":"amd64"}
+{"kind":"package","name":"two","version":"2:2-1","sha256":"00","arch":"all"}
+{"kind":"path","path":"/usr/bin/","mode":"0755","slices":["one_bins","two_bins"]}
+{"kind":"path","path":"/usr/bin/one","mode":"0755","slices":["one_bins","one_all"],"size":10}
+{"kind":"path","path":"/usr/bin/two","mode":"0755","slices":["two_bins"],"size":200}
+"#;
+
+fn zstd(text: &str) -> Vec<u8> {
+    zstd::encode_all(text.as_bytes(), 1).unwrap()
+}
+
+#[test]
+fn chisel_has_a_manifest_and_a_status_file_beside_it_adds_no_package() {
+    let root = root(&[(CHISEL_MANIFEST, &zstd(CHISEL_LINES)), ("etc/debian_version", b"13\n")]);
+    assert_one_and_two(&root, "chisel");
+    root.write("var/lib/dpkg/status", "Package: one\nVersion: 1-1\n\nPackage: two\nVersion: 2:2-1\n");
+    assert_one_and_two(&root, "chisel");
+}
+
+#[test]
+fn a_chisel_manifest_that_is_damaged_or_too_large_gives_no_count() {
+    let whole = zstd(CHISEL_LINES);
+    for (manifest, words) in [
+        (whole[..whole.len() - 5].to_vec(), "manifest.wall"),
+        (zstd(&CHISEL_LINES.replace(r#""schema":"1.0""#, r#""schema":"2.0""#)), "schema 2.0"),
+        (zstd(&CHISEL_LINES.replace("two_bins", "three_bins")), "a package that it does not list"),
+        (zstd(&format!("{CHISEL_LINES}{}{{}}", " ".repeat(1 << 20))), "1 MiB for one line"),
+        (zstd(&" ".repeat(1 << 20)).repeat(5000), "128 MiB for a Chisel manifest"),
+    ] {
+        assert!(weigh(&root(&[(CHISEL_MANIFEST, &manifest)])).failed("packages", words).parcel["packages"].is_null());
+    }
+}
+
+fn in_nix_store(name: &str) -> String {
+    format!("nix/store/{}-{name}", "0a".repeat(16))
+}
+
+#[test]
+fn each_directory_of_a_nix_store_is_a_package() {
+    let root = root(&[
+        (&in_nix_store("apache-httpd-2.4.62-man/share/man/a"), &[0; 3]),
+        (&in_nix_store("shop/bin/shop"), &[0; 40]),
+        (&in_nix_store("shop/lib/data"), &[0; 500]),
+        (&in_nix_store("shop.drv"), b"not a package"),
+        (&in_nix_store("shop.drv.chroot/a"), b"not a package"),
+        ("nix/store/.links/a", b"not a package"),
+        ("etc/os-release", b"ID=nixos\n"),
+    ]);
+    symlink("/usr", root.file(&in_nix_store("link-1.0"))).unwrap();
+    let weighed = weigh(&root).succeeded();
+    let found = ["name", "version", "installed_bytes", "manager"].map(|field| weighed.each(field));
+    assert_eq!(found, ["apache-httpd shop", "2.4.62-man ", "3 540", "nix nix"]);
+}
+
+#[test]
+fn packages_that_no_database_lists_are_not_zero() {
+    for sign in [
+        "etc/os-release",
+        "usr/lib/os-release",
+        "etc/alpine-release",
+        "usr/bin/apt-get",
+        "usr/share/doc/libc6/copyright",
+        "usr/local/sbin/pkg",
+        "opt/conda/conda-meta/python.json",
+    ] {
+        let parcel = weigh(&root(&[(sign, b"x"), ("var/lib/dpkg/status", b"")])).succeeded().parcel;
+        assert!(parcel["packages"].is_null() && parcel["gaps"].to_string().contains("no database lists"), "{sign}");
+    }
+    let debian_with_nix = root(&[("etc/debian_version", b"13\n"), (&in_nix_store("shop/a"), b"x")]);
+    assert!(weigh(&debian_with_nix).succeeded().parcel["packages"].is_null());
+    let apk_with_guix = root(&[("lib/apk/db/installed", b"P:one\nV:1\n"), ("gnu/store/a-hello/a", b"x")]);
+    weigh(&apk_with_guix).failed("packages", "Guix");
+}
+
+#[test]
+fn a_freebsd_base_system_and_an_unused_manager_have_no_packages() {
+    let base = root(&[("etc/os-release", b"ID=freebsd\n"), ("libexec/ld-elf.so.1", b"x"), ("usr/sbin/pkg", b"x")]);
+    for root in [base, root(&[("usr/lib/opkg/status", b"")])] {
+        assert_eq!(weigh(&root).succeeded().parcel["packages"]["count"], 0);
+    }
+}
+
 #[test]
 fn no_database_is_zero_and_an_unreadable_one_is_unknown() {
     assert_eq!(weigh(&root(&[])).succeeded().parcel["packages"]["count"], 0);
@@ -198,7 +283,14 @@ fn no_database_is_zero_and_an_unreadable_one_is_unknown() {
         ("lib/apk/db/installed/a-directory", "apk"),
         ("var/lib/dpkg/info/without-status.list", "dpkg"),
         ("usr/lib/opkg/status", "opkg"),
-        ("var/db/pkg/sys-libs/glibc-2.40/CONTENTS", "Portage"),
+        ("var/db/pkg/dev-lang/python-3.13/CONTENTS", "Portage"),
+        ("var/db/pkg/curl-8.1/+CONTENTS", "pkgsrc or pkg_add"),
+        ("usr/pkg/pkgdb/curl-8.1/+CONTENTS", "pkgsrc"),
+        ("gnu/store/abc-hello-2.12/bin/hello", "Guix"),
+        ("var/db/xbps/pkgdb-0.38.plist", "xbps"),
+        ("var/log/packages/bash-5.2-x86_64-1", "Slackware"),
+        ("lib/apk/db/installed.adb", "apk v3"),
+        (CHISEL_MANIFEST, "chisel"),
     ] {
         let weighed = weigh(&root(&[(path, b"not a database")]));
         let parcel = weighed.failed("packages", &format!("cannot read the {manager} database")).parcel;

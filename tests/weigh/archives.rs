@@ -116,7 +116,7 @@ fn what_is_not_a_saved_image_is_refused_with_the_cause() {
 }
 
 #[test]
-fn no_path_link_or_digest_leads_outside() {
+fn no_path_or_digest_leads_outside() {
     let (home, layer) = (Home::new(), Tar::new().sized("a", 9));
     let outside = home.write("outside.tar", layer.plain());
     let outside = outside.to_str().unwrap();
@@ -131,13 +131,44 @@ fn no_path_link_or_digest_leads_outside() {
     home.weigh(&["oci:in"]).failed("is missing");
 
     let image = Image::of([layer]);
-    let blob = home.path("layout").join(blob_path(&digest(&image.layers[0].1)));
-    Store::of(&image).write(&home.path("layout"));
-    fs::rename(&blob, home.path("blob")).unwrap();
-    symlink("../../../blob", &blob).unwrap();
-    home.weigh(&["oci:layout"]).failed("leads outside");
     Store::edited(&image, |it| it["layers"][0]["digest"] = "sha256:../../../blob".into()).write(&home.path("other"));
     home.weigh(&["oci:other"]).failed("manifest is not valid");
+}
+
+#[test]
+fn a_blob_may_be_a_symlink_to_anywhere_but_only_the_true_blob_is_told_of() {
+    let (home, store) = (Home::new(), Store::of(&Image::weighing(700)));
+    store.write(&home.path("layout"));
+    fs::rename(home.path("layout/blobs"), home.path("blobs")).unwrap();
+    symlink("../blobs", home.path("layout/blobs")).unwrap();
+    assert_eq!(home.weigh(&["oci:layout"]).parcel()["installed_bytes"], 700);
+
+    store.write(&home.path("bazel"));
+    for (number, digest) in store.blobs.keys().enumerate() {
+        let (path, top) = (blob_path(digest), if number == 0 { home.path("") } else { "../../..".into() });
+        fs::remove_file(home.path("bazel").join(&path)).unwrap();
+        symlink(top.join(&path), home.path("bazel").join(&path)).unwrap();
+    }
+    assert_eq!(home.weigh(&["oci:bazel"]).parcel()["installed_bytes"], 700);
+
+    for (name, blob) in &store.blobs {
+        let path = home.path(&blob_path(name));
+        let same_size = format!("{:1$}", "\"hunter2\"", blob.len());
+        for secret in ["\"hunter2\"", &same_size] {
+            fs::write(&path, secret).unwrap();
+            let run = home.weigh(&["oci:bazel", "--no-cache"]);
+            run.failed("leads outside the layout");
+            assert!(!run.shows("hunter2") && !run.shows(&digest(secret.as_bytes())) && !run.shows("9 bytes"));
+        }
+        fs::remove_file(&path).unwrap();
+        nix::unistd::mkfifo(&path, nix::sys::stat::Mode::S_IRWXU).unwrap();
+        home.weigh(&["oci:bazel"]).failed("leads outside the layout");
+        fs::remove_file(&path).unwrap();
+        fs::write(&path, blob).unwrap();
+    }
+    fs::rename(home.path("bazel/index.json"), home.path("index.json")).unwrap();
+    symlink("../index.json", home.path("bazel/index.json")).unwrap();
+    home.weigh(&["oci:bazel"]).failed("leads outside");
 }
 
 #[test]

@@ -46,7 +46,8 @@ fn it_weighs_what_dpkg_query_find_and_ldd_say() {
     assert_eq!(texts(&parcel["privileged"], |it| field(it, "path")), inside("find / -type f -perm /6000"));
 
     let needed = |parcel: &Value| texts(&parcel["needed"]["paths"], |path| path.as_str().unwrap().to_owned());
-    let by_ldd = inside("realpath /docker-entrypoint.sh $(ldd /bin/sh /usr/sbin/nginx | grep -o '/[^ :]*')");
+    let by_ldd =
+        inside("realpath /docker-entrypoint.sh $(ldd /bin/sh /bin/run-parts /usr/sbin/nginx | grep -o '/[^ :]*')");
     assert_eq!(needed(parcel), by_ldd);
     assert!(by_ldd.len() > 5);
 

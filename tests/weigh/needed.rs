@@ -86,6 +86,32 @@ fn each_loader_reads_its_own_list_of_places() {
 }
 
 #[test]
+fn musl_is_known_under_the_name_of_glibcs_loader() {
+    let program = Elf::program(GLIBC, &["libx.so", "libdl.so.2", "libc.so.6"]);
+    let musl = libraries(&[MUSL, "usr/local/lib/libx.so"]);
+    let in_libc = libraries(&["usr/lib/libc.so", "usr/local/lib/libx.so"]).symlink(MUSL, "/usr/lib/libc.so");
+    let gcompat = libraries(&[MUSL, GLIBC, "lib/libgcompat.so.0", "usr/local/lib/libx.so"]);
+    for (tar, paths) in [
+        (musl.symlink(GLIBC, MUSL), json!(["/usr/local/lib/libx.so"])),
+        (in_libc.symlink(GLIBC, MUSL), json!(["/usr/lib/libc.so", "/usr/local/lib/libx.so"])),
+        (gcompat, json!(["/lib/libgcompat.so.0", "/usr/local/lib/libx.so"])),
+    ] {
+        let image = app(tar, &program);
+        assert_eq!(loaded(&image), paths);
+        assert_eq!(weigh_image(&image, &[]).parcel()["needed"]["missing"], json!([]));
+    }
+    let beside_real_glibc = app(libraries(&[MUSL, GLIBC, "usr/local/lib/libx.so"]), &program);
+    assert_eq!(loaded(&beside_real_glibc), json!([]));
+}
+
+#[test]
+fn glibc_under_another_prefix_looks_beside_itself() {
+    let tar = libraries(&["store/glibc/lib/ld-linux.so.2", "store/glibc/lib/libc.so.6"]);
+    let image = app(tar, &Elf::program("/store/glibc/lib/ld-linux.so.2", &["libc.so.6"]));
+    assert_eq!(loaded(&image)[1], "/store/glibc/lib/libc.so.6");
+}
+
+#[test]
 fn a_library_for_another_machine_is_passed_over() {
     let tar = libraries(&[GLIBC, "usr/lib/libx.so"])
         .file("lib/libx.so", Elf { machine: AARCH64, ..Elf::library(&[]) }.bytes());

@@ -41,7 +41,7 @@ pub fn image() -> Image {
 fn the_fixture_is_what_this_file_makes() {
     let run = Home::new().weigh(&[&format!("oci:{}", project_file("fixtures/sample-image").display())]);
     assert_eq!(tree_figures(run.parcel()), tree_figures(weigh_image(&image(), &[]).parcel()));
-    assert_eq!(json!([run.parcel()["needed"]["packages"], run.parcel()["packages"]["count"]]), json!([3, 6]));
+    assert_eq!(json!([run.parcel()["needed"]["packages"], run.parcel()["packages"]["count"]]), json!([4, 6]));
 }
 
 #[test]

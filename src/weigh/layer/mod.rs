@@ -1,7 +1,9 @@
 //! One pass over a layer, which keeps all that any figure needs and lets the rest go by.
 
+mod capabilities;
 mod scan;
 pub(super) mod tar;
+pub(super) mod windows;
 
 use std::io::{self, Read};
 
@@ -13,10 +15,11 @@ use super::limits::{self, Allowance};
 use super::needed::{self, Program};
 use super::{packages, path};
 use crate::record::{Bytes, Millis};
+pub(super) use capabilities::Capabilities;
 pub(super) use scan::{Covers, Scan, Scanner, thread_time};
 
 /// Raised whenever a summary's layout or meaning changes, so that older cached ones go unused.
-pub(super) const SUMMARY_FORMAT: u32 = 1;
+pub(super) const SUMMARY_FORMAT: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Summary {
@@ -51,6 +54,7 @@ pub(super) enum Kind {
 pub(super) struct File {
     pub size: Bytes,
     pub mode: u32,
+    pub capabilities: Capabilities,
     pub kept: Option<Box<Kept>>,
 }
 
@@ -130,6 +134,7 @@ fn read_entries(stream: impl Skip, wanted: &Wanted, allowances: &Allowances) -> 
             EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => Kind::File(File {
                 size: Bytes(member.sparse_size.unwrap_or(member.stored)),
                 mode: member.mode,
+                capabilities: member.capabilities,
                 kept: keep(is_read_whole(&path) || wanted.contains(&path[..]), &member, walk.data(), &allowances.kept)?
                     .map(Box::new),
             }),

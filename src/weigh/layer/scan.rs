@@ -9,8 +9,10 @@ use nix::time::{ClockId, clock_gettime};
 
 use super::tar::Skip;
 use super::{Allowances, Summary, Wanted, read_entries};
+use crate::Watch;
 use crate::weigh::decompress::{self, Codec};
 use crate::weigh::digest::{Algorithm, Digest, Hashed, check_size};
+use crate::weigh::interruptible::Stoppable;
 use crate::weigh::limits::{self, Limit};
 
 /// Large, because the inflater copies its 32 KiB window once for every call.
@@ -34,6 +36,11 @@ pub(in crate::weigh) struct Scan {
 }
 
 impl Scan {
+    /// Whether the blob is the one that was promised.
+    pub fn matches(&self, digest: &Digest, stored_bytes: u64) -> bool {
+        self.stored_bytes == stored_bytes && self.digest.as_ref() == Some(digest)
+    }
+
     /// The summary, if the blob is the one that was promised.
     pub fn accept(&self, digest: &Digest, stored_bytes: u64) -> Result<Arc<Summary>> {
         check_size(self.stored_bytes, stored_bytes)?;
@@ -45,21 +52,21 @@ impl Scan {
 pub(in crate::weigh) struct Scanner<'a> {
     pub allowances: &'a Allowances,
     pub wanted: &'a Wanted,
-    pub stop: &'a dyn Fn() -> bool,
+    pub watch: &'a dyn Watch,
 }
 
 impl Scanner<'_> {
-    /// Fails only when `blob` does, a limit is passed or `stop` says so. Faults in the bytes wait for
+    /// Fails only when `blob` does, a limit is passed or the run is stopped. Faults in the bytes wait for
     /// [`Scan::accept`], since a wrong digest explains them better.
     pub fn scan(&self, blob: impl Read, algorithm: Algorithm, covers: Covers) -> io::Result<Scan> {
-        let Self { allowances, wanted, stop } = *self;
+        let Self { allowances, wanted, watch } = *self;
         let began = thread_time();
         let (codec, blob) = decompress::sniff(blob)?;
         let hash_inside = covers == Covers::Unpacked && codec != Codec::Plain;
-        let mut stored = Hashed::new(Stoppable { stream: blob, stop }, Some(algorithm).filter(|_| !hash_inside));
-        // A few stored bytes can unpack for a long time, so both streams heed `stop`.
+        let mut stored = Hashed::new(Stoppable { stream: blob, watch }, Some(algorithm).filter(|_| !hash_inside));
+        // A few stored bytes can unpack for a long time, so both streams can be stopped.
         let mut unpacked = Hashed::new(
-            Stoppable { stream: codec.decoder(&mut stored)?, stop },
+            Stoppable { stream: codec.decoder(&mut stored)?, watch },
             Some(algorithm).filter(|_| hash_inside),
         );
 
@@ -70,7 +77,11 @@ impl Scanner<'_> {
         }
         let inner_digest = unpacked.finish().filter(|_| entries.is_ok());
         let entries = match entries {
-            Err(error) if stored.failed() || stop() || error.get_ref().is_some_and(|cause| cause.is::<Limit>()) => {
+            Err(error)
+                if stored.failed()
+                    || watch.stop_requested()
+                    || error.get_ref().is_some_and(|cause| cause.is::<Limit>()) =>
+            {
                 return Err(error);
             }
             entries => entries,
@@ -82,17 +93,6 @@ impl Scanner<'_> {
         let (stored_bytes, compressed) = (stored.count(), codec != Codec::Plain);
         let summary = entries.map(|entries| Arc::new(Summary { entries, stored_bytes, compressed, unpack_ms }));
         Ok(Scan { stored_bytes, digest: stored.finish().or(inner_digest), summary })
-    }
-}
-
-struct Stoppable<'a, R> {
-    stream: R,
-    stop: &'a dyn Fn() -> bool,
-}
-
-impl<R: Read> Read for Stoppable<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if (self.stop)() { Err(io::Error::other("interrupted")) } else { self.stream.read(buffer) }
     }
 }
 

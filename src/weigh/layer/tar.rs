@@ -7,6 +7,7 @@ use std::io::{self, BufRead, BufReader, Read, Seek, Take};
 
 use tar::{EntryType, Header};
 
+use super::capabilities::Capabilities;
 use crate::weigh::limits;
 
 const BLOCK: u64 = 512;
@@ -54,6 +55,7 @@ pub(in crate::weigh) struct Member {
     pub link: Vec<u8>,
     pub kind: EntryType,
     pub mode: u32,
+    pub capabilities: Capabilities,
     /// The bytes of data that follow the header.
     pub stored: u64,
     /// The size once unpacked, if it is a sparse file, whose data are not its contents.
@@ -115,6 +117,7 @@ impl<R: Skip> Walk<R> {
             link: header.link_name_bytes().unwrap_or_default().into_owned(),
             kind: header.entry_type(),
             mode: number(&header.as_old().mode)? as u32 & 0o7777,
+            capabilities: Capabilities::default(),
             stored: size,
             sparse_size: None,
             header_bytes,
@@ -129,6 +132,9 @@ impl<R: Skip> Walk<R> {
                 b"path" => member.path = value.to_vec(),
                 b"linkpath" => member.link = value.to_vec(),
                 b"size" => member.stored = as_size()?,
+                b"SCHILY.xattr.security.capability" if Capabilities::apply_to(member.mode) => {
+                    member.capabilities = Capabilities::parse(value);
+                }
                 b"GNU.sparse.name" => sparse_name = Some(value.to_vec()),
                 b"GNU.sparse.size" | b"GNU.sparse.realsize" => member.sparse_size = Some(as_size()?),
                 _ => {}

@@ -1,20 +1,24 @@
 //! Finds a program's libraries in the order in which its own loader would: glibc's, musl's or FreeBSD's.
 
-use std::borrow::Cow;
 use std::io;
 
 use foldhash::HashSet;
 
+use super::context::Context;
 use super::elf::{Elf, Machine};
-use super::{Program, Search, hints};
+use super::findings::Findings;
+use super::hints::{self, GlibcCache};
+use super::program::Program;
 use crate::weigh::packages::Files;
-use crate::weigh::tree::NodeId;
+use crate::weigh::tree::{NodeId, Tree};
 use crate::weigh::{limits, path};
 
 pub(super) const GLIBC_CACHE: &str = "/etc/ld.so.cache";
 const GLIBC_PRELOAD: &str = "/etc/ld.so.preload";
 const FREEBSD_HINTS: &str = "/var/run/ld-elf.so.hints";
 const FREEBSD_LOADER: &str = "/libexec/ld-elf.so.1";
+/// With gcompat, the file under the name of glibc's loader runs musl's with this library.
+const GCOMPAT: &str = "/lib/libgcompat.so.0";
 /// musl's loader is also all of these libraries.
 const PARTS_OF_MUSL: [&str; 7] = ["libc.", "libpthread.", "librt.", "libm.", "libdl.", "libutil.", "libxnet."];
 
@@ -43,7 +47,9 @@ struct Object {
 
 /// One imagined process.
 struct Process<'s, 't> {
-    search: &'s mut Search<'t>,
+    tree: &'t Tree<'t>,
+    context: &'s Context,
+    findings: &'s mut Findings,
     family: Family,
     machine: Machine,
     cache: Option<&'t hints::Libraries<'t>>,
@@ -54,36 +60,41 @@ struct Process<'s, 't> {
     names: HashSet<String>,
 }
 
+/// How a loader looks for libraries.
+struct Rules {
+    family: Family,
+    /// Where it looks last, separated by colons.
+    directories: String,
+    /// What it loads before the program's own libraries, separated by spaces or colons.
+    preloads: String,
+}
+
 /// Reaches everything that is loaded along with the ELF file at `node`.
-pub(super) fn load(search: &mut Search, node: NodeId, elf: &Elf) -> io::Result<()> {
-    let tree = search.tree;
-    // A library names no loader, so the parcel's own stands in.
-    let loader = elf.interpreter.clone().or_else(|| elf.libraries.first().and_then(|_| resident_loader(search)));
-    let loader_name = loader.as_deref().and_then(|loader| loader.rsplit('/').next()).unwrap_or_default();
-    let read = |file: &str| tree.read(file).map(Option::unwrap_or_default);
-    let (mut cache, mut preload) = (None, Cow::default());
-    let (family, directories) = if let Some(arch) = loader_name.strip_prefix("ld-musl-") {
-        let listed = tree.read(&format!("/etc/ld-musl-{}.path", arch.trim_end_matches(".so.1")))?;
-        (Family::Musl, listed.map_or("/lib:/usr/local/lib:/usr/lib".into(), |it| path::text(&it).replace('\n', ":")))
-    } else if loader_name == "ld-elf32.so.1" {
-        (Family::FreeBsd, "/lib32:/usr/lib32".to_owned())
-    } else if loader_name.starts_with("ld-elf") {
-        let hinted = hints::freebsd_directories(&read(FREEBSD_HINTS)?, elf.machine).unwrap_or_default();
-        (Family::FreeBsd, format!("{hinted}:/lib/casper:/lib:/usr/lib"))
-    } else {
-        (cache, preload) = (Some(search.glibc_cache.libraries(elf.machine)?), read(GLIBC_PRELOAD)?);
-        let lib_directories = lib_directories(elf.machine).into_iter().map(|lib| format!("/{lib}:/usr/{lib}"));
-        (Family::Glibc, lib_directories.collect::<Vec<_>>().join(":"))
+pub(super) fn load<'t>(
+    tree: &'t Tree<'t>,
+    node: NodeId,
+    elf: &Elf,
+    context: &Context,
+    glibc_cache: &'t GlibcCache<'t>,
+    findings: &mut Findings,
+) -> io::Result<()> {
+    let loader = match &elf.interpreter {
+        // A library names no loader, so the parcel's own stands in.
+        None if !elf.libraries.is_empty() => resident_loader(tree),
+        named => named.clone(),
     };
-    let preload = format!("{} {}", search.launch.variable("LD_PRELOAD").unwrap_or_default(), path::text(&preload));
-    tree.spend(preload.len() + directories.len())?;
-    limits::SEARCH_LIST.check(preload.len().max(directories.len()) as u64)?;
+    let Rules { family, directories, preloads } = rules(tree, loader.as_deref().unwrap_or_default(), elf.machine)?;
+    let preloads = format!("{} {preloads}", context.variable("LD_PRELOAD").unwrap_or_default());
+    tree.spend(preloads.len() + directories.len())?;
+    limits::SEARCH_LIST.check(preloads.len().max(directories.len()) as u64)?;
 
     let mut process = Process {
-        search,
+        tree,
+        context,
+        findings,
         family,
         machine: elf.machine,
-        cache,
+        cache: if family == Family::Glibc { Some(glibc_cache.libraries(elf.machine)?) } else { None },
         system_directories: directories.split(':').filter(|it| !it.is_empty()).map(str::to_owned).collect(),
         objects: Vec::new(),
         nodes: HashSet::default(),
@@ -92,24 +103,91 @@ pub(super) fn load(search: &mut Search, node: NodeId, elf: &Elf) -> io::Result<(
     process.admit(node, elf.clone(), &tree.path(node), None);
     if let Some(loader) = loader {
         process.require(&loader, 0)?;
-        let preloaded = preload.split([' ', ':', '\t', '\n']).filter(|name| !name.is_empty());
-        preloaded.into_iter().try_for_each(|name| process.require(name, 0))?;
+        for name in preloads.split([' ', ':', '\t', '\n']).filter(|name| !name.is_empty()) {
+            process.require(name, 0)?;
+        }
     }
     // Breadth first, since the first object to ask for a name decides where it is looked for.
     let mut asker = 0;
     while let Some(object) = process.objects.get_mut(asker) {
-        std::mem::take(&mut object.elf.libraries).iter().try_for_each(|name| process.require(name, asker))?;
+        for name in std::mem::take(&mut object.elf.libraries) {
+            process.require(&name, asker)?;
+        }
         asker += 1;
     }
     Ok(())
 }
 
+/// The rules of the loader at this path. The file decides and not its name, since musl may stand in for glibc.
+fn rules(tree: &Tree, loader: &str, machine: Machine) -> io::Result<Rules> {
+    let read = |file: &str| tree.read(file).map(Option::unwrap_or_default);
+    let node = node_at(tree, loader).filter(|&node| tree.file_id(node).is_some());
+    let real_path = node.map(|node| path::text(&tree.path(node)).into_owned()).unwrap_or_default();
+    let (real_directory, real_name) = real_path.rsplit_once('/').unwrap_or_default();
+    let name = loader.rsplit('/').next().unwrap_or_default();
+
+    if let Some(musl_name) = [name, real_name].into_iter().find(|name| name.starts_with("ld-musl-")) {
+        return musl_rules(tree, loader, musl_name, String::new());
+    }
+    if name.starts_with("ld-elf") {
+        let hinted = hints::freebsd_directories(&read(FREEBSD_HINTS)?, machine).unwrap_or_default();
+        let directories = match name {
+            "ld-elf32.so.1" => "/lib32:/usr/lib32".to_owned(),
+            _ => format!("{hinted}:/lib/casper:/lib:/usr/lib"),
+        };
+        return Ok(Rules { family: Family::FreeBsd, directories, preloads: String::new() });
+    }
+    let gcompat = node_at(tree, GCOMPAT);
+    let may_be_musl = gcompat.is_some() || !real_name.starts_with("ld");
+    if node.is_some()
+        && may_be_musl
+        && let Some(musl_name) = musl_loader_name(tree)
+    {
+        let musl = format!("/lib/{musl_name}");
+        if node_at(tree, &musl) == node {
+            return musl_rules(tree, loader, &musl_name, String::new());
+        }
+        if gcompat.is_some() && ["/lib", "/lib64", "/usr/lib", "/usr/lib64"].contains(&real_directory) {
+            return musl_rules(tree, &musl, &musl_name, format!("{musl} {GCOMPAT}"));
+        }
+    }
+
+    let mut directories: Vec<_> = lib_directories(machine).iter().map(|lib| format!("/{lib}:/usr/{lib}")).collect();
+    // A glibc that was built for another prefix, as in a Nix store, looks in its own directory.
+    directories.push(real_directory.to_owned());
+    let preloads = path::text(&read(GLIBC_PRELOAD)?).into_owned();
+    Ok(Rules { family: Family::Glibc, directories: directories.join(":"), preloads })
+}
+
+/// musl's list of directories is in the `etc` beside the directory by which the loader was run.
+fn musl_rules(tree: &Tree, loader: &str, musl_name: &str, preloads: String) -> io::Result<Rules> {
+    let prefix = loader.rsplitn(3, '/').nth(2).unwrap_or_default();
+    let list = tree.read(&format!("{prefix}/etc/{}.path", musl_name.trim_end_matches(".so.1")))?;
+    let directories = match list {
+        Some(list) => path::text(&list).replace('\n', ":"),
+        None => "/lib:/usr/local/lib:/usr/lib".to_owned(),
+    };
+    Ok(Rules { family: Family::Musl, directories, preloads })
+}
+
+fn node_at(tree: &Tree, path: &str) -> Option<NodeId> {
+    tree.find(path.as_bytes()).ok().flatten()
+}
+
+fn musl_loader_name(tree: &Tree) -> Option<String> {
+    let names = tree.list("/lib").ok()?;
+    tree.spend(names.iter().map(String::len).sum()).ok()?;
+    names.into_iter().filter(|name| name.starts_with("ld-musl-")).min()
+}
+
 /// The musl or FreeBSD loader of a parcel that is not built on glibc.
-fn resident_loader(search: &Search) -> Option<String> {
-    let has = |path: &str| search.lookup(path.as_bytes()).is_some();
-    let is_musl = |name: &String| name.starts_with("ld-musl-") && !has(GLIBC_CACHE);
-    let musl = search.tree.list("/lib").ok()?.into_iter().filter(is_musl).min().map(|name| format!("/lib/{name}"));
-    musl.or_else(|| has(FREEBSD_LOADER).then(|| FREEBSD_LOADER.to_owned()))
+fn resident_loader(tree: &Tree) -> Option<String> {
+    if node_at(tree, GLIBC_CACHE).is_none()
+        && let Some(name) = musl_loader_name(tree)
+    {
+        return Some(format!("/lib/{name}"));
+    }
+    node_at(tree, FREEBSD_LOADER).map(|_| FREEBSD_LOADER.to_owned())
 }
 
 /// What distributions build into glibc as its library directory: Debian's first, then everyone else's.
@@ -133,7 +211,10 @@ fn lib_directories(machine: Machine) -> Vec<String> {
 impl Process<'_, '_> {
     fn admit(&mut self, node: NodeId, elf: Elf, found_at: &[u8], parent: Option<usize>) {
         if self.nodes.insert(node) {
-            self.search.reach(node, elf.incomplete);
+            self.findings.reached.insert(node);
+            if elf.incomplete {
+                self.findings.unclear.insert(path::text(&self.tree.path(node)).into_owned());
+            }
             self.names.extend(elf.soname.clone());
             self.objects.push(Object { elf, origin: path::text(path::split(found_at).0).into_owned(), parent });
         }
@@ -141,23 +222,23 @@ impl Process<'_, '_> {
 
     fn require(&mut self, name: &str, asker: usize) -> io::Result<()> {
         // The search climbs through up to `asker` objects.
-        self.search.tree.spend(name.len() + asker)?;
+        self.tree.spend(name.len() + asker)?;
         let built_in = self.family == Family::Musl && PARTS_OF_MUSL.iter().any(|part| name.starts_with(part));
         if built_in || !self.names.insert(name.to_owned()) {
             return Ok(());
         }
         match self.locate(name, asker)? {
             Some((node, elf, found_at)) => self.admit(node, elf, &found_at, Some(asker)),
-            None => self.search.miss(name),
+            None => drop(self.findings.missing.insert(name.to_owned())),
         }
         Ok(())
     }
 
     fn locate(&self, name: &str, asker: usize) -> io::Result<Option<(NodeId, Elf, Vec<u8>)>> {
         for candidate in self.candidates(name, asker) {
-            self.search.tree.check_effort()?;
-            let Some(node) = self.search.lookup(&candidate) else { continue };
-            if let Some(Program::Elf(elf)) = self.search.tree.program(node)?.as_deref()
+            self.tree.check_effort()?;
+            let Some(node) = self.context.lookup(self.tree, &candidate) else { continue };
+            if let Some(Program::Elf(elf)) = self.tree.program(node)?.as_deref()
                 && elf.machine == self.machine
             {
                 return Ok(Some((node, elf.clone(), candidate)));
@@ -172,7 +253,7 @@ impl Process<'_, '_> {
             return Box::new(self.expand(name, asker).into_iter().map(String::into_bytes));
         }
         let lineage = std::iter::successors(Some(asker), |object| Some(&self.objects[object.parent?]));
-        let environment = std::iter::once((self.search.launch.variable("LD_LIBRARY_PATH"), &self.objects[0]));
+        let environment = std::iter::once((self.context.variable("LD_LIBRARY_PATH"), &self.objects[0]));
         let runpath = std::iter::once((asker.elf.runpath.as_deref(), asker));
         let lists: Box<dyn Iterator<Item = (Option<&str>, &Object)>> = match self.family {
             Family::Musl => Box::new(

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 
-use super::{Database, Installed, Ledger, Shelf, text};
+use super::{Database, Installed, Ledger, Owned, Shelf, text};
 
 pub(super) const DATABASE: Database = Database { manager: "apk", wants, read };
 
@@ -35,7 +35,7 @@ struct Paragraph<'a> {
 fn parse(database: &[u8], ledger: &mut Ledger) -> Result<Vec<Installed>> {
     let mut packages = Vec::new();
     let mut open: Option<Paragraph> = None;
-    for (number, line) in text::numbered_lines(database) {
+    for (number, line) in text::numbered_lines(database, ledger.watch) {
         if let [key, b':', value @ ..] = line {
             let paragraph = open.get_or_insert_default();
             match key {
@@ -51,7 +51,7 @@ fn parse(database: &[u8], ledger: &mut Ledger) -> Result<Vec<Installed>> {
             bail!("line {number} is not a field");
         } else if let Some(Paragraph { name, version, arch, paths, .. }) = open.take() {
             let package = ledger.package(name, version, arch).with_context(|| format!("before line {number}"))?;
-            packages.push(Installed { paths: Some(paths), ..package });
+            packages.push(Installed { owned: Owned::Paths(paths), ..package });
         }
     }
     Ok(packages)

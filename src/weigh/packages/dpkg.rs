@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Database, Installed, Ledger, Shelf, text};
+use super::{Database, Installed, Ledger, Owned, Shelf, text};
 
 pub(super) const DATABASE: Database = Database { manager: "dpkg", wants, read };
 
@@ -71,15 +71,15 @@ fn read(shelf: &Shelf, ledger: &mut Ledger) -> Result<Vec<Installed>> {
     let diversions = shelf.contents(&format!("{HOME}/diversions"))?.unwrap_or_default();
     let diversions = parse_diversions(&diversions, ledger)?;
     let mut packages = Vec::new();
-    for (mut package, conffiles, source) in present.into_values() {
-        package.paths = owned_paths(shelf, &package, &source, conffiles, ledger)?;
-        for path in package.paths.iter_mut().flatten() {
+    for (package, conffiles, source) in present.into_values() {
+        let mut paths = owned_paths(shelf, &package, &source, conffiles, ledger)?;
+        for path in paths.iter_mut().flatten() {
             match diversions.get(&path[..]) {
                 Some(diversion) if diversion.by != package.name.as_bytes() => *path = ledger.path(b"", diversion.to)?,
                 _ => {}
             }
         }
-        packages.push(package);
+        packages.push(Installed { owned: paths.map_or(Owned::Unknown, Owned::Paths), ..package });
     }
     Ok(packages)
 }
@@ -106,7 +106,7 @@ fn parse_stanzas(
 ) -> Result<()> {
     let mut open: Option<Stanza> = None;
     let mut field: &[u8] = b"";
-    for (number, line) in text::numbered_lines(stanzas) {
+    for (number, line) in text::numbered_lines(stanzas, ledger.watch) {
         if line.trim_ascii().is_empty() {
             // dpkg once wrote lines of white space inside descriptions.
             if line.is_empty()
@@ -160,13 +160,13 @@ fn owned_paths(
 
     for stem in &stems {
         if let Some(list) = shelf.contents(&format!("{stem}.list"))? {
-            let paths = text::lines(&list).filter(|line| !line.is_empty() && line != b"/.");
+            let paths = text::lines(&list, shelf.watch).filter(|line| !line.is_empty() && line != b"/.");
             return paths.map(|path| ledger.path(b"", path)).collect::<Result<_>>().map(Some);
         }
     }
     for stem in &stems {
         if let Some(sums) = shelf.contents(&format!("{stem}.md5sums"))? {
-            let paths = text::lines(&sums).filter_map(|line| text::split_once(line, b' '));
+            let paths = text::lines(&sums, shelf.watch).filter_map(|line| text::split_once(line, b' '));
             let paths = paths.map(|(_sum, path)| ledger.path(b"", path.trim_ascii_start()));
             return paths.chain(conffiles.into_iter().map(Ok)).collect::<Result<_>>().map(Some);
         }
@@ -181,7 +181,7 @@ struct Diversion<'a> {
 }
 
 fn parse_diversions<'a>(diversions: &'a [u8], ledger: &mut Ledger) -> Result<HashMap<Vec<u8>, Diversion<'a>>> {
-    let mut lines = text::lines(diversions);
+    let mut lines = text::lines(diversions, ledger.watch);
     let triples = std::iter::from_fn(|| Some((lines.next()?, Diversion { to: lines.next()?, by: lines.next()? })));
     triples.map(|(from, diversion)| Ok((ledger.path(b"", from)?, diversion))).collect()
 }

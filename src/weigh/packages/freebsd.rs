@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 
 use super::sqlite::{self, Sqlite};
-use super::{Database, Installed, Ledger, Shelf};
+use super::{Database, Installed, Ledger, Owned, Shelf};
 
 pub(super) const DATABASE: Database = Database { manager: "pkg", wants, read };
 
@@ -24,12 +24,12 @@ fn query(database: &Sqlite, ledger: &mut Ledger) -> Result<Vec<Installed>> {
     let mut packages = BTreeMap::new();
     database.each_row("packages", "id, name, version, arch", |row| {
         let package = ledger.package(sqlite::bytes(row, 1)?, sqlite::bytes(row, 2)?, sqlite::bytes(row, 3)?)?;
-        packages.insert(row.get::<_, i64>(0)?, Installed { paths: Some(Vec::new()), ..package });
+        packages.insert(row.get::<_, i64>(0)?, Installed { owned: Owned::Paths(Vec::new()), ..package });
         Ok(())
     })?;
     database.each_row("files", "package_id, path", |row| {
         let owner = row.get::<_, Option<i64>>(0)?.and_then(|id| packages.get_mut(&id));
-        if let Some(paths) = owner.and_then(|package| package.paths.as_mut()) {
+        if let Some(Installed { owned: Owned::Paths(paths), .. }) = owner {
             paths.push(ledger.path(b"", sqlite::bytes(row, 1)?)?);
         }
         Ok(())

@@ -2,6 +2,8 @@
 
 use anyhow::{Result, ensure};
 
+use crate::Watch;
+use crate::weigh::interruptible;
 use crate::weigh::limits::{Allowance, Limit};
 
 const LISTED: Limit = Limit::bytes(256 << 20, "the packages and paths that a parcel's databases list");
@@ -11,13 +13,14 @@ const PATH_OVERHEAD: usize = 40;
 const PACKAGE_OVERHEAD: usize = 256;
 
 /// Counts the memory taken by packages and their paths.
-pub(super) struct Ledger {
+pub(super) struct Ledger<'a> {
     held: Allowance,
+    pub watch: &'a dyn Watch,
 }
 
-impl Ledger {
-    pub fn new() -> Self {
-        Self { held: Allowance::new(LISTED) }
+impl<'a> Ledger<'a> {
+    pub fn new(watch: &'a dyn Watch) -> Self {
+        Self { held: Allowance::new(LISTED), watch }
     }
 
     /// The absolute path of `name` in `directory`, whatever slashes either has at its ends.
@@ -48,7 +51,14 @@ impl Ledger {
         Ok(super::Installed { name, version, arch: Some(arch).filter(|arch| !arch.is_empty()), ..Default::default() })
     }
 
+    /// A package of which only the name is known yet.
+    pub fn unversioned(&mut self, name: &[u8]) -> Result<super::Installed> {
+        self.spend(name.len() + PACKAGE_OVERHEAD)?;
+        Ok(super::Installed { name: String::from_utf8_lossy(name).into_owned(), ..Default::default() })
+    }
+
     fn spend(&mut self, bytes: usize) -> Result<()> {
+        interruptible::check(self.watch)?;
         Ok(self.held.draw(bytes as u64)?)
     }
 }

@@ -1,15 +1,17 @@
 //! The packages that a tree's databases list. A new database is one file and one entry in [`DATABASES`].
 
 mod apk;
+mod chisel;
 mod dpkg;
 mod freebsd;
 mod ledger;
+mod nix_store;
 mod pacman;
 mod rpm;
 mod shelf;
+mod signs;
 mod sqlite;
 mod text;
-mod unread;
 mod wal;
 
 use std::borrow::Cow;
@@ -17,6 +19,8 @@ use std::io;
 
 use anyhow::{Context, Result};
 
+use crate::Watch;
+use crate::weigh::interruptible;
 use ledger::Ledger;
 use shelf::Shelf;
 
@@ -28,6 +32,12 @@ pub(crate) trait Files {
 
     /// The names in a directory, in any order. Empty if there is no such directory.
     fn list(&self, directory: &str) -> io::Result<Vec<String>>;
+
+    /// Those of the names in a directory that are directories themselves, and not links to one.
+    fn subdirectories(&self, directory: &str) -> io::Result<Vec<String>>;
+
+    /// Whether the path leads to a file or a directory that is not empty.
+    fn has_contents(&self, path: &str) -> io::Result<bool>;
 }
 
 /// A package, as a database tells of it.
@@ -36,11 +46,29 @@ pub(crate) struct Installed {
     pub name: String,
     pub version: String,
     pub arch: Option<String>,
-    /// `dpkg`, `apk`, `rpm`, `pacman` or `pkg`.
+    /// `dpkg`, `apk`, `rpm`, `pacman`, `pkg`, `chisel` or `nix`.
     pub manager: &'static str,
-    /// The absolute paths that it owns, or `None` if the tree has no list of them. They may be
-    /// directories, lead through symlinked directories, or be gone from the tree.
-    pub paths: Option<Vec<Vec<u8>>>,
+    pub owned: Owned,
+}
+
+/// The files of a package.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) enum Owned {
+    /// The tree has no list of them.
+    #[default]
+    Unknown,
+    /// Absolute paths. They may be directories, lead through symlinked directories, or be gone from the tree.
+    Paths(Vec<Vec<u8>>),
+    /// Everything beneath this directory.
+    Directory(Vec<u8>),
+}
+
+/// What a tree tells of its packages.
+pub(crate) enum Inventory {
+    /// Every installed package, sorted by name.
+    Listed(Vec<Installed>),
+    /// The path `sign` shows that there are packages which no database lists.
+    Unlisted { sign: &'static str },
 }
 
 /// One kind of package database.
@@ -52,7 +80,15 @@ struct Database {
     read: fn(&Shelf, &mut Ledger) -> Result<Vec<Installed>>,
 }
 
-const DATABASES: [Database; 5] = [dpkg::DATABASE, apk::DATABASE, rpm::DATABASE, pacman::DATABASE, freebsd::DATABASE];
+const DATABASES: [Database; 7] = [
+    dpkg::DATABASE,
+    apk::DATABASE,
+    rpm::DATABASE,
+    pacman::DATABASE,
+    freebsd::DATABASE,
+    chisel::DATABASE,
+    nix_store::DATABASE,
+];
 
 /// Whether [`inventory`] may read the file at this normalised path, with or without a leading slash.
 /// Only the end of its directory is matched, since a directory above may be a symlink to elsewhere.
@@ -61,18 +97,20 @@ pub(crate) fn is_database_file(path: &[u8]) -> bool {
     DATABASES.iter().any(|database| (database.wants)(&path[..slash], &path[slash + 1..]))
 }
 
-/// Every installed package, sorted by name. A tree with no database has none. If any database
-/// cannot be read the count is unknown, so that is an error.
-pub(crate) fn inventory(files: &dyn Files) -> Result<Vec<Installed>> {
+/// Reads every database of a tree. If any cannot be read the count is unknown, so that is an error.
+pub(crate) fn inventory(files: &dyn Files, watch: &dyn Watch) -> Result<Inventory> {
     let mut all = Vec::new();
-    let (shelf, mut ledger) = (Shelf::new(files), Ledger::new());
+    let (shelf, mut ledger) = (Shelf::new(files, watch), Ledger::new(watch));
     for Database { manager, read, .. } in DATABASES {
         let packages = read(&shelf, &mut ledger).with_context(|| format!("cannot read the {manager} database"))?;
         all.extend(packages.into_iter().map(|package| Installed { manager, ..package }));
     }
-    if all.is_empty() {
-        unread::rule_out(&shelf)?;
+    interruptible::check(watch)?;
+    chisel::drop_twins(&mut all);
+    signs::refuse_unread_databases(&shelf)?;
+    if let Some(sign) = signs::of_unlisted_packages(&shelf, &all)? {
+        return Ok(Inventory::Unlisted { sign });
     }
     all.sort_by(|a, b| (&a.name, &a.arch, &a.version).cmp(&(&b.name, &b.arch, &b.version)));
-    Ok(all)
+    Ok(Inventory::Listed(all))
 }

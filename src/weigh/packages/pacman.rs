@@ -2,7 +2,8 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Database, Installed, Ledger, Shelf, text};
+use super::{Database, Installed, Ledger, Owned, Shelf, text};
+use crate::Watch;
 
 pub(super) const DATABASE: Database = Database { manager: "pacman", wants, read };
 
@@ -21,11 +22,12 @@ fn read(shelf: &Shelf, ledger: &mut Ledger) -> Result<Vec<Installed>> {
             ensure!(shelf.names(&directory)?.is_empty(), "{directory} has no desc file");
             continue;
         };
-        let [name, version, arch] =
-            ["%NAME%", "%VERSION%", "%ARCH%"].map(|heading| section(&desc, heading).next().unwrap_or_default());
+        let [name, version, arch] = ["%NAME%", "%VERSION%", "%ARCH%"]
+            .map(|heading| section(&desc, heading, shelf.watch).next().unwrap_or_default());
         let mut package = ledger.package(name, version, arch).with_context(|| format!("{directory}/desc"))?;
         if let Some(list) = shelf.contents(&format!("{directory}/files"))? {
-            package.paths = Some(section(&list, "%FILES%").map(|path| ledger.path(b"", path)).collect::<Result<_>>()?);
+            let paths = section(&list, "%FILES%", shelf.watch).map(|path| ledger.path(b"", path));
+            package.owned = Owned::Paths(paths.collect::<Result<_>>()?);
         }
         packages.push(package);
     }
@@ -33,7 +35,7 @@ fn read(shelf: &Shelf, ledger: &mut Ledger) -> Result<Vec<Installed>> {
 }
 
 /// The lines between a heading and the next blank line.
-fn section<'a>(file: &'a [u8], heading: &'a str) -> impl Iterator<Item = &'a [u8]> {
-    let from_heading = text::lines(file).skip_while(move |line| line.trim_ascii() != heading.as_bytes());
+fn section<'a>(file: &'a [u8], heading: &'a str, watch: &dyn Watch) -> impl Iterator<Item = &'a [u8]> {
+    let from_heading = text::lines(file, watch).skip_while(move |line| line.trim_ascii() != heading.as_bytes());
     from_heading.skip(1).take_while(|line| !line.is_empty())
 }

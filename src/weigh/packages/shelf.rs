@@ -6,6 +6,7 @@ use std::borrow::Cow;
 use anyhow::{Context, Result, ensure};
 
 use super::Files;
+use crate::Watch;
 use crate::weigh::limits::{Allowance, Limit};
 
 const READ: Limit = Limit::bytes(1 << 30, "all the package database files of a parcel");
@@ -13,11 +14,12 @@ const READ: Limit = Limit::bytes(1 << 30, "all the package database files of a p
 pub(super) struct Shelf<'a> {
     files: &'a dyn Files,
     read: Allowance,
+    pub watch: &'a dyn Watch,
 }
 
 impl<'a> Shelf<'a> {
-    pub fn new(files: &'a dyn Files) -> Self {
-        Self { files, read: Allowance::new(READ) }
+    pub fn new(files: &'a dyn Files, watch: &'a dyn Watch) -> Self {
+        Self { files, read: Allowance::new(READ), watch }
     }
 
     /// [`Files::read`], with the path in the error.
@@ -38,6 +40,18 @@ impl<'a> Shelf<'a> {
     pub fn has(&self, path: &str) -> Result<bool> {
         let (directory, name) = path.rsplit_once('/').unwrap_or_default();
         Ok(self.names(directory)?.iter().any(|listed| listed == name))
+    }
+
+    /// [`Files::has_contents`], with the path in the error.
+    pub fn has_contents(&self, path: &str) -> Result<bool> {
+        self.files.has_contents(path).with_context(|| format!("{path:.300}"))
+    }
+
+    /// [`Files::subdirectories`], sorted, with the path in the error.
+    pub fn subdirectories(&self, directory: &str) -> Result<Vec<String>> {
+        let mut names = self.files.subdirectories(directory).with_context(|| format!("{directory:.300}"))?;
+        names.sort();
+        Ok(names)
     }
 
     /// [`Files::list`], sorted, with the path in the error.

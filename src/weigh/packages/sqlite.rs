@@ -7,24 +7,27 @@ use rusqlite::{Connection, Row};
 
 use super::Shelf;
 use super::wal::Checkpointed;
+use crate::Watch;
+use crate::weigh::interruptible;
 
 /// A scan of a sound table takes fewer virtual-machine steps than the table has bytes.
 const STEPS_PER_CHECK: u16 = 1000;
 
-pub(super) struct Sqlite {
+pub(super) struct Sqlite<'a> {
     connection: Connection,
     size: usize,
+    watch: &'a dyn Watch,
 }
 
-impl Sqlite {
+impl<'a> Sqlite<'a> {
     /// The database at `path` with what its `-wal` file has committed, or `None` if there is none.
-    pub fn open(shelf: &Shelf, path: &str) -> Result<Option<Self>> {
+    pub fn open(shelf: &Shelf<'a>, path: &str) -> Result<Option<Self>> {
         let Some(main) = shelf.database(path)? else { return Ok(None) };
         let log = shelf.contents(&format!("{path}-wal"))?.unwrap_or_default();
-        Self::load(&main, &log).with_context(|| path.to_owned()).map(Some)
+        Self::load(&main, &log, shelf.watch).with_context(|| path.to_owned()).map(Some)
     }
 
-    fn load(main: &[u8], log: &[u8]) -> Result<Self> {
+    fn load(main: &[u8], log: &[u8], watch: &'a dyn Watch) -> Result<Self> {
         let image = Checkpointed::new(main, log)?;
         let size = image.size();
         let mut connection = Connection::open_in_memory()?;
@@ -40,7 +43,7 @@ impl Sqlite {
         };
         connection.progress_handler(STEPS_PER_CHECK.into(), Some(exhausted))?;
         connection.execute_batch("PRAGMA cell_size_check = ON; PRAGMA cache_size = 64")?;
-        Ok(Self { connection, size })
+        Ok(Self { connection, size, watch })
     }
 
     pub fn each_row(&self, table: &str, columns: &str, mut take: impl FnMut(&Row) -> Result<()>) -> Result<()> {
@@ -54,6 +57,7 @@ impl Sqlite {
         let mut rows = statement.query([])?;
         let mut yielded = 0;
         while let Some(row) = rows.next()? {
+            interruptible::check(self.watch)?;
             yielded += (0..columns).map(|column| bytes(row, column).map_or(0, <[u8]>::len)).sum::<usize>();
             ensure!(yielded <= self.size, "its rows hold more bytes than the file does");
             take(row)?;

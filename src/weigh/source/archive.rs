@@ -13,10 +13,11 @@ use tar::EntryType;
 
 use super::saved::Members;
 use super::{Contents, layout};
+use crate::Watch;
 use crate::bom::without_bom;
 use crate::weigh::decompress::{self, Codec};
 use crate::weigh::digest::{Digest, SHA256};
-use crate::weigh::interruptible::Interruptible;
+use crate::weigh::interruptible::{self, Interruptible, Stoppable};
 use crate::weigh::layer::tar::{self as walk, Skip, Walk};
 use crate::weigh::layer::{Allowances, Covers, Scan, Scanner, Wanted};
 use crate::weigh::{Run, limits, path};
@@ -74,13 +75,16 @@ impl Archive {
         let allowances = Allowances::default();
         let members = if file.metadata()?.is_file() && walk::is_header(&head(&file)?) {
             (&file).rewind()?;
-            list(&file, &allowances, |_, _, data| Ok(Data::At(data.get_mut().stream_position()?)))
+            list(&file, &allowances, run.watch, |_, _, data| Ok(Data::At(data.get_mut().stream_position()?)))
         } else {
             let stream =
                 decompress::decompress(Interruptible { input: &file, give_up: || run.watch.stop_requested() })?;
-            let mut stream = BufReader::with_capacity(STREAM_BUFFER, stream);
+            // A few stored bytes can unpack for a long time, so both ends can be stopped.
+            let mut stream = BufReader::with_capacity(STREAM_BUFFER, Stoppable { stream, watch: run.watch });
             ensure!(!stream.fill_buf()?.is_empty(), "it is empty");
-            let members = list(&mut stream, &allowances, |path, size, data| absorb(path, size, data, &allowances, run));
+            let members = list(&mut stream, &allowances, run.watch, |path, size, data| {
+                absorb(path, size, data, &allowances, run)
+            });
             // The writer of a pipe may have padding left to send, and should not be cut off.
             members.and_then(|members| stream.skip(limits::DOCUMENT.max).map(|_| members))
         };
@@ -103,12 +107,14 @@ impl Archive {
 fn list<R: Skip>(
     stream: R,
     allowances: &Allowances,
+    watch: &dyn Watch,
     mut take: impl FnMut(&[u8], u64, &mut io::Take<R>) -> io::Result<Data>,
 ) -> io::Result<HashMap<Vec<u8>, Member>> {
     let mut walk = Walk::new(stream);
     let mut members = HashMap::default();
     let mut count = 0;
     while let Some(header) = walk.next_member()? {
+        interruptible::check(watch)?;
         count += 1;
         limits::ARCHIVE_MEMBERS.check(count)?;
         allowances.kept.draw((header.path.len() + header.link.len()) as u64)?;
@@ -147,11 +153,15 @@ fn absorb(path: &[u8], size: u64, mut data: impl Read, allowances: &Allowances, 
         None if format!("sha256:{path}").parse::<Digest>().is_ok() => (SHA256, Covers::Stored),
         None => (SHA256, Covers::Unpacked),
     };
-    let scanner = Scanner { allowances, wanted: &Wanted::default(), stop: &|| run.watch.stop_requested() };
+    let scanner = Scanner { allowances, wanted: &Wanted::default(), watch: run.watch };
     scanner.scan(head.as_slice().chain(data), algorithm, covers).map(Data::Layer)
 }
 
 impl Members for Archive {
+    fn has(&self, path: &str) -> bool {
+        !matches!(self.member(path), Ok(None))
+    }
+
     fn size(&self, path: &str) -> Result<Option<u64>> {
         Ok(self.member(path)?.map(|(size, _)| size))
     }

@@ -93,7 +93,9 @@ impl<'a> Chooser<'a> {
             Document::Index(_) => bail!("its index labels another index as an image"),
         };
         let wire_only = self.run.options.wire_only;
-        ensure!(wire_only || !manifest.is_encrypted(), "its layers are encrypted; --wire-only still gives their size");
+        if !wire_only && let Some(format) = manifest.unreadable_layers() {
+            bail!("its layers are {format}; --wire-only still gives their size");
+        }
         let config = if wire_only && stated.is_some() { Config::default() } else { self.config(&manifest)? };
         let platform = stated.or_else(|| config.platform());
         require_platform(platform.as_ref(), self.run)?;

@@ -30,6 +30,14 @@ struct Process {
     env: Option<Vec<String>>,
     #[serde(alias = "workingDir", alias = "workingdir")]
     working_dir: Option<String>,
+    #[serde(alias = "labels")]
+    labels: Option<Labels>,
+}
+
+#[derive(Clone, Deserialize)]
+struct Labels {
+    #[serde(rename = "io.buildpacks.build.metadata")]
+    buildpacks: Option<String>,
 }
 
 /// Docker takes a lone string for a list of one.
@@ -77,6 +85,7 @@ impl Config {
             command: words(process.cmd),
             environment: process.env.unwrap_or_default(),
             directory: process.working_dir.unwrap_or_default(),
+            buildpacks_label: process.labels.and_then(|labels| labels.buildpacks),
         }
     }
 

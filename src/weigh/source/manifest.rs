@@ -83,15 +83,42 @@ impl Manifest {
                 member: None,
                 foreign,
                 labelled_plain: layer.media_type().as_ref().ends_with(".tar"),
+                unknown_type: (!is_tar(layer)).then(|| layer.media_type().to_string()),
                 instruction: None,
             })
         };
         self.layers.iter().map(blob).collect()
     }
 
-    pub(super) fn is_encrypted(&self) -> bool {
-        self.layers.iter().any(|layer| layer.media_type().as_ref().ends_with("+encrypted"))
+    /// What its layers are, if they are known to be something else than tar archives of the image's files.
+    pub(super) fn unreadable_layers(&self) -> Option<&'static str> {
+        self.layers.iter().find_map(unreadable_format)
     }
+}
+
+/// Nydus and OverlayBD may label a layer as a tar archive, and tell the truth only in an annotation.
+fn unreadable_format(layer: &Descriptor) -> Option<&'static str> {
+    let type_has = |word| type_words(layer).any(|it| it == word);
+    let annotated = |key| annotation(layer, &format!("containerd.io/snapshot/{key}")).is_some();
+    if type_has("encrypted") {
+        Some("encrypted")
+    } else if type_has("nydus") || annotated("nydus-bootstrap") {
+        Some("in the nydus format, not archives of files")
+    } else if annotated("overlaybd/blob-digest") {
+        Some("overlaybd block devices, not archives of files")
+    } else if type_has("wasm") && !is_tar(layer) {
+        Some("wasm modules, not archives of files")
+    } else {
+        None
+    }
+}
+
+fn is_tar(layer: &Descriptor) -> bool {
+    type_words(layer).any(|word| word == "tar")
+}
+
+fn type_words(layer: &Descriptor) -> impl Iterator<Item = &str> {
+    layer.media_type().as_ref().split(['/', '.', '+', '-'])
 }
 
 pub(super) fn is_foreign(layer: &Descriptor) -> bool {

@@ -53,6 +53,8 @@ pub(super) struct LayerBlob {
     pub foreign: bool,
     /// Its media type or file name says that it is not compressed.
     pub labelled_plain: bool,
+    /// Its media type, if that does not say that it is a tar archive.
+    pub unknown_type: Option<String>,
     pub instruction: Option<String>,
 }
 
@@ -66,9 +68,15 @@ impl LayerBlob {
 /// A layer as a store hands it over, not yet checked.
 pub(super) enum Contents<'a> {
     Stream(Box<dyn Read + 'a>),
+    /// A file of the host that a symlink leads to. Unless it proves to be the layer, only [`NotTheBlob`] is told of it.
+    Outside(Box<dyn Read + 'a>),
     /// It went by already, in an archive that can be read only once.
     Scanned(&'a Scan),
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("it is a symlink that leads outside the layout, to nothing or to a file that does not match its digest")]
+pub(super) struct NotTheBlob;
 
 /// A place that holds blobs. What is not there is `None`, and what is there is unchecked.
 pub(super) trait Store: Sync {

@@ -18,6 +18,9 @@ const CONTAINERD_NAME: &str = "io.containerd.image.name";
 
 /// The files of a saved image, by their paths from its top. What is not there is `None`.
 pub(super) trait Members: Sync {
+    /// What cannot be looked at counts as there, so that reading it reports why.
+    fn has(&self, path: &str) -> bool;
+
     fn size(&self, path: &str) -> Result<Option<u64>>;
 
     fn document(&self, path: &str) -> Result<Option<Vec<u8>>>;
@@ -111,6 +114,7 @@ impl<M: Members> Saved<M> {
                 member: Some(path.clone()),
                 foreign: false,
                 labelled_plain: path.ends_with(".tar"),
+                unknown_type: None,
                 instruction: None,
             })
         };
@@ -121,37 +125,35 @@ impl<M: Members> Saved<M> {
     }
 
     /// Where a blob is: as in an OCI layout, or as in skopeo's directory format.
-    fn find(&self, digest: &Digest, suffix: &str) -> Result<String> {
+    fn find(&self, digest: &Digest, suffix: &str) -> String {
         let usual = digest.blob_path();
-        Ok(if self.0.size(&usual)?.is_some() { usual } else { format!("{}{suffix}", digest.hex()) })
+        if self.0.has(&usual) { usual } else { format!("{}{suffix}", digest.hex()) }
     }
 
-    fn layer_path(&self, blob: &LayerBlob) -> Result<String> {
-        blob.member.clone().map_or_else(|| self.find(&blob.digest, ""), Ok)
+    fn layer_path(&self, blob: &LayerBlob) -> String {
+        blob.member.clone().unwrap_or_else(|| self.find(&blob.digest, ""))
     }
 }
 
 impl<M: Members> Store for Saved<M> {
     fn manifest(&self, digest: &Digest) -> Result<Option<Vec<u8>>> {
-        self.0.document(&self.find(digest, ".manifest.json")?)
+        self.0.document(&self.find(digest, ".manifest.json"))
     }
 
     fn config(&self, digest: &Digest) -> Result<Option<Vec<u8>>> {
-        self.0.document(&self.find(digest, "")?)
+        self.0.document(&self.find(digest, ""))
     }
 
     fn layer(&self, blob: &LayerBlob) -> Result<Option<Contents<'_>>> {
-        self.0.contents(&self.layer_path(blob)?)
+        self.0.contents(&self.layer_path(blob))
     }
 
     fn holds(&self, digest: &Digest) -> Option<bool> {
-        // What cannot be looked at counts as there, so that reading it reports why.
-        let lacks = |suffix| matches!(self.find(digest, suffix).and_then(|path| self.0.size(&path)), Ok(None));
-        Some(!lacks("") || !lacks(".manifest.json"))
+        Some(["", ".manifest.json"].iter().any(|suffix| self.0.has(&self.find(digest, suffix))))
     }
 
     fn edition(&self, blob: &LayerBlob) -> Option<String> {
-        self.0.edition(&self.layer_path(blob).ok()?)
+        self.0.edition(&self.layer_path(blob))
     }
 }
 

@@ -1,9 +1,11 @@
 //! What a tree's files hold: kept from the stream for an image, read on demand for a directory.
 
 use std::borrow::Cow;
-use std::io;
+use std::io::{self, Read};
 
-use super::{NodeId, Tree};
+use super::{Leaf, NodeId, Tree};
+use crate::weigh::confined::Confined;
+use crate::weigh::interruptible::Stoppable;
 use crate::weigh::layer::{Kept, Wanted};
 use crate::weigh::needed::Program;
 use crate::weigh::packages::Files;
@@ -23,10 +25,15 @@ impl<'a> Tree<'a> {
     pub(in crate::weigh) fn program(&self, id: NodeId) -> io::Result<Option<Cow<'a, Program>>> {
         let Some(file) = self.file_id(id) else { return Ok(None) };
         Ok(match (self.disk, self.file(file).kept.as_deref()) {
-            (Some(disk), _) => Program::read(disk.open_file(&self.path(id))?)?.map(Cow::Owned),
+            (Some(disk), _) => Program::read(self.open(disk, id)?)?.map(Cow::Owned),
             (None, Some(Kept::Program(program))) => Some(Cow::Borrowed(program)),
             (None, _) => None,
         })
+    }
+
+    fn open(&self, disk: &Confined, id: NodeId) -> io::Result<impl Read> {
+        let file = disk.open_file(&self.path(id))?;
+        Ok(Stoppable { stream: file, watch: self.watch })
     }
 }
 
@@ -36,7 +43,7 @@ impl Files for Tree<'_> {
         let Some(file) = self.file_id(id).map(|file| self.file(file)) else { return Ok(None) };
         limits::DATABASE.check(file.size.0)?;
         Ok(Some(match (self.disk, file.kept.as_deref()) {
-            (Some(disk), _) => limits::DATABASE.read_all(disk.open_file(&self.path(id))?)?.into(),
+            (Some(disk), _) => limits::DATABASE.read_all(self.open(disk, id)?)?.into(),
             (None, Some(Kept::Whole(contents))) => contents.into(),
             (None, _) if file.size.0 == 0 => Cow::default(),
             (None, _) => {
@@ -50,5 +57,19 @@ impl Files for Tree<'_> {
     fn list(&self, directory: &str) -> io::Result<Vec<String>> {
         let children = self.find(directory.as_bytes())?.into_iter().flat_map(|id| self.children(id));
         Ok(children.map(|id| path::text(self.node(id).name).into_owned()).collect())
+    }
+
+    fn subdirectories(&self, directory: &str) -> io::Result<Vec<String>> {
+        let children = self.find(directory.as_bytes())?.into_iter().flat_map(|id| self.children(id));
+        let directories = children.filter(|&id| matches!(self.leaf(id), None | Some(Leaf::Unreadable)));
+        Ok(directories.map(|id| path::text(self.node(id).name).into_owned()).collect())
+    }
+
+    fn has_contents(&self, path: &str) -> io::Result<bool> {
+        let Some(id) = self.find(path.as_bytes())? else { return Ok(false) };
+        Ok(match self.file_id(id) {
+            Some(file) => self.file(file).size.0 > 0,
+            None => self.children(id).next().is_some(),
+        })
     }
 }

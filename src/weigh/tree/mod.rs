@@ -10,7 +10,8 @@ use foldhash::{HashMap, HashSet};
 
 use super::confined::Confined;
 use super::layer::File;
-use super::limits;
+use super::{interruptible, limits};
+use crate::Watch;
 
 /// A name in the tree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -33,6 +34,7 @@ pub(super) struct Tree<'a> {
     /// Where a `dir:` root's contents are read on demand.
     disk: Option<&'a Confined>,
     steps: Cell<u64>,
+    watch: &'a dyn Watch,
 }
 
 /// Where a file came from.
@@ -164,15 +166,21 @@ impl<'a> Tree<'a> {
         Ok(self.find(directory)?.and_then(|directory| self.child(directory, name)))
     }
 
-    /// Fails if look-ups have taken more work than any honest parcel needs. Those that did so failed too.
+    pub(super) fn watch(&self) -> &'a dyn Watch {
+        self.watch
+    }
+
+    /// Fails if the run is stopped, or if look-ups have taken more work than any honest parcel needs. The look-ups
+    /// since then failed too, so nothing that was derived from them holds.
     pub(super) fn check_effort(&self) -> io::Result<()> {
+        interruptible::check(self.watch)?;
         limits::PATH_STEPS.check(self.steps.get())
     }
 
     /// Counts work on `bytes` of paths toward that limit.
     pub(super) fn spend(&self, bytes: usize) -> io::Result<()> {
         self.steps.set(self.steps.get() + 1 + bytes as u64 / BYTES_PER_STEP);
-        self.check_effort()
+        limits::PATH_STEPS.check(self.steps.get())
     }
 
     /// The absolute paths of these nodes, for the record.
@@ -186,6 +194,7 @@ impl<'a> Tree<'a> {
     where
         'a: 'p,
     {
+        interruptible::check(self.watch)?;
         let names = |path: &'p [u8]| path.split(|&byte| byte == b'/');
         let (mut node, mut missing) = (ROOT, Vec::new());
         let (mut current, mut suspended) = (names(path), Vec::new());

@@ -5,14 +5,18 @@ use std::cell::Cell;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{Body, Directory, FileId, Leaf, Node, NodeId, ROOT, Source, Tree};
+use crate::Watch;
 use crate::weigh::confined::Confined;
 use crate::weigh::layer::{Entry, Kind, is_read_whole};
 use crate::weigh::{limits, path};
 
 impl<'a> Tree<'a> {
     /// The tree of these layers, lowest first.
-    pub(in crate::weigh) fn of_layers(layers: impl IntoIterator<Item = &'a [Entry]>) -> Result<Self> {
-        let mut tree = Self::empty(None);
+    pub(in crate::weigh) fn of_layers(
+        layers: impl IntoIterator<Item = &'a [Entry]>,
+        watch: &'a dyn Watch,
+    ) -> Result<Self> {
+        let mut tree = Self::empty(None, watch);
         for (entries, layer) in layers.into_iter().zip(0..) {
             for entry in entries {
                 let outcome = if path::is_whiteout(&entry.path) {
@@ -28,15 +32,19 @@ impl<'a> Tree<'a> {
     }
 
     /// The tree of a directory's listing, in which a whiteout's name means nothing.
-    pub(in crate::weigh) fn of_directory(entries: &'a [Entry], disk: &'a Confined) -> Result<Self> {
-        let mut tree = Self::empty(Some(disk));
+    pub(in crate::weigh) fn of_directory(
+        entries: &'a [Entry],
+        disk: &'a Confined,
+        watch: &'a dyn Watch,
+    ) -> Result<Self> {
+        let mut tree = Self::empty(Some(disk), watch);
         entries.iter().try_for_each(|entry| tree.add(entry, 0))?;
         Ok(tree)
     }
 
-    fn empty(disk: Option<&'a Confined>) -> Self {
+    fn empty(disk: Option<&'a Confined>, watch: &'a dyn Watch) -> Self {
         let root = Node { name: b"", parent: ROOT, path_length: 0, layer: 0, body: Body::Directory(Box::default()) };
-        Self { nodes: vec![root], files: Vec::new(), links_to_read: Vec::new(), disk, steps: Cell::new(0) }
+        Self { nodes: vec![root], files: Vec::new(), links_to_read: Vec::new(), disk, steps: Cell::new(0), watch }
     }
 
     fn add(&mut self, entry: &'a Entry, layer: u16) -> Result<()> {

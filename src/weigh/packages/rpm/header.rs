@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 
 use super::ByteOrder::Big;
-use super::{Installed, Ledger, span};
+use super::{Installed, Ledger, Owned, span};
 
 const NAME: usize = 1000;
 const VERSION: usize = 1001;
@@ -34,7 +34,7 @@ pub(super) fn parse(blob: &[u8], ledger: &mut Ledger) -> Result<Installed> {
             directories.get(directory).context("a file is in a directory that its package does not list")?;
         paths.push(ledger.path(directory, name)?);
     }
-    Ok(Installed { paths: Some(paths), ..package })
+    Ok(Installed { owned: Owned::Paths(paths), ..package })
 }
 
 struct Header<'a> {

@@ -9,7 +9,8 @@ pub(super) const PLACE: &str = "/var/lib/rpmmanifest/container-manifest-2";
 
 pub(super) fn parse(manifest: &[u8], ledger: &mut Ledger) -> Result<Vec<Installed>> {
     let mut packages = Vec::new();
-    for (number, line) in text::numbered_lines(manifest).filter(|(_, line)| !line.trim_ascii().is_empty()) {
+    for (number, line) in text::numbered_lines(manifest, ledger.watch).filter(|(_, line)| !line.trim_ascii().is_empty())
+    {
         let fields: Vec<_> = line.splitn(10, |&byte| byte == b'\t').collect();
         let [name, version, _, _, _, _, _, arch, epoch, _] = fields[..] else {
             bail!("line {number} does not have ten fields");

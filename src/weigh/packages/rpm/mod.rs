@@ -8,7 +8,7 @@ mod ndb;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::sqlite::{self, Sqlite};
-use super::{Database, Installed, Ledger, Shelf};
+use super::{Database, Installed, Ledger, Owned, Shelf};
 
 pub(super) const DATABASE: Database = Database { manager: "rpm", wants, read };
 

@@ -1,5 +1,9 @@
 //! Weighs a root directory, such as a jail's.
 
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "bsd.rs")]
+mod os;
+
 use std::collections::hash_map::{self, HashMap};
 use std::io;
 use std::os::fd::OwnedFd;
@@ -11,17 +15,14 @@ use nix::dir::Dir;
 use nix::errno::Errno;
 use nix::fcntl::{AtFlags, readlinkat};
 use nix::sys::stat::{FileStat, SFlag, fstat, fstatat};
-use nix::sys::statvfs::fstatvfs;
 
 use super::confined::{Confined, subdirectory};
-use super::layer::{Allowances, Entry, File, Kind};
+use super::layer::{Allowances, Capabilities, Entry, File, Kind};
 use super::needed::Launch;
 use super::tree::Tree;
-use super::{Run, census, limits, path, source};
+use super::{Run, census, interruptible, limits, path, source};
+use crate::Watch;
 use crate::record::{Bytes, Gap, Parcel};
-
-/// What is mounted on these is the kernel's, whatever size it claims.
-const KERNEL_MOUNTS: [&[u8]; 3] = [b"dev", b"proc", b"sys"];
 
 pub(super) fn weigh(root: &Path, run: &Run, parcel: &mut Parcel) -> Result<()> {
     let disk = Confined::open(root).with_context(|| format!("cannot open the directory {}", root.display()))?;
@@ -38,8 +39,10 @@ pub(super) fn weigh(root: &Path, run: &Run, parcel: &mut Parcel) -> Result<()> {
         return Ok(());
     }
     let mut listing = Listing::default();
-    listing.walk(disk.open_directory(b"")?, run)?;
-    let tree = Tree::of_directory(&listing.entries, &disk)?;
+    let top = disk.open_directory(b"")?;
+    ensure!(!os::is_kernel_view(&top)?, "it is one of the kernel's own file systems, whose files have no true size");
+    listing.walk(top, run.watch)?;
+    let tree = Tree::of_directory(&listing.entries, &disk, run.watch)?;
     census::take(&tree, &Launch::default(), &run.options.keep, parcel)?;
 
     if let Some(first) = listing.unreadable.first() {
@@ -73,11 +76,12 @@ struct Level {
 }
 
 impl Level {
-    fn open(directory: OwnedFd, path: &[u8]) -> io::Result<Self> {
+    fn open(directory: OwnedFd, path: &[u8], watch: &dyn Watch) -> io::Result<Self> {
         let device = fstat(&directory)?.st_dev;
         let mut directory = Dir::from_fd(directory)?;
         let mut paths = Vec::new();
         for entry in directory.iter() {
+            interruptible::check(watch)?;
             match entry?.file_name().to_bytes() {
                 b"." | b".." => {}
                 name => paths.push(path::clean(&path::join(path, name))),
@@ -90,19 +94,19 @@ impl Level {
 }
 
 impl Listing {
-    fn walk(&mut self, root: OwnedFd, run: &Run) -> Result<()> {
+    fn walk(&mut self, root: OwnedFd, watch: &dyn Watch) -> Result<()> {
         let allowances = Allowances::default();
-        let mut levels = vec![Level::open(root, b"")?];
+        let mut levels = vec![Level::open(root, b"", watch)?];
         while let Some(level) = levels.last_mut() {
             let Some(path) = level.paths.pop() else {
                 levels.pop();
                 continue;
             };
-            ensure!(!run.watch.stop_requested(), "interrupted");
+            interruptible::check(watch)?;
             limits::PATH.check(path.len() as u64)?;
             allowances.files.draw(1)?;
             allowances.kept.draw(path.len() as u64)?;
-            let (kind, deeper) = match self.visit(level, &path) {
+            let (kind, deeper) = match self.visit(level, &path, watch) {
                 Ok(found) => found,
                 // A running system's files come and go.
                 Err(error) if error.raw_os_error() == Some(Errno::ENOENT as i32) => continue,
@@ -114,39 +118,41 @@ impl Listing {
             self.entries.push(Entry { path: path.into(), kind });
             levels.extend(deeper);
         }
-        Ok(())
+        // A directory whose listing was cut short would otherwise pass for one that cannot be read.
+        Ok(interruptible::check(watch)?)
     }
 
-    fn visit(&mut self, level: &Level, path: &[u8]) -> io::Result<(Kind, Option<Level>)> {
+    fn visit(&mut self, level: &Level, path: &[u8], watch: &dyn Watch) -> io::Result<(Kind, Option<Level>)> {
         let name = path::split(path).1;
         let stat = fstatat(&level.directory, name, AtFlags::AT_SYMLINK_NOFOLLOW)?;
         Ok(match SFlag::from_bits_truncate(stat.st_mode) & SFlag::S_IFMT {
             SFlag::S_IFDIR => {
                 let directory = subdirectory(&level.directory, name)?;
                 let mounted = stat.st_dev != level.device;
-                if mounted && (KERNEL_MOUNTS.contains(&path) || fstatvfs(&directory)?.blocks() == 0) {
+                if mounted && os::is_kernel_view(&directory)? {
                     self.kernel_mounts.push(format!("/{}", path::text(path)));
                     return Ok((Kind::Directory, None));
                 }
-                (Kind::Directory, Some(Level::open(directory, path)?))
+                (Kind::Directory, Some(Level::open(directory, path, watch)?))
             }
-            SFlag::S_IFREG => (self.regular_file(&stat, path), None),
+            SFlag::S_IFREG => (self.regular_file(level, &stat, path)?, None),
             SFlag::S_IFLNK => (Kind::Symlink(readlinkat(&level.directory, name)?.into_vec().into()), None),
             _ => (Kind::Special, None),
         })
     }
 
-    fn regular_file(&mut self, stat: &FileStat, path: &[u8]) -> Kind {
+    fn regular_file(&mut self, level: &Level, stat: &FileStat, path: &[u8]) -> io::Result<Kind> {
+        let mode = (u64::from(stat.st_mode) & 0o7777) as u32;
+        let capabilities = match Capabilities::apply_to(mode) {
+            true => os::capabilities(&level.directory, path::split(path).1)?,
+            false => Capabilities::default(),
+        };
         if stat.st_nlink > 1 {
             match self.first_names.entry((stat.st_dev, stat.st_ino)) {
-                hash_map::Entry::Occupied(first) => return Kind::HardLink(first.get().clone()),
+                hash_map::Entry::Occupied(first) => return Ok(Kind::HardLink(first.get().clone())),
                 hash_map::Entry::Vacant(slot) => slot.insert(path.into()),
             };
         }
-        Kind::File(File {
-            size: Bytes(stat.st_size as u64),
-            mode: (u64::from(stat.st_mode) & 0o7777) as u32,
-            kept: None,
-        })
+        Ok(Kind::File(File { size: Bytes(stat.st_size as u64), mode, capabilities, kept: None }))
     }
 }

@@ -1,0 +1,37 @@
+//! A Nix store. Images seldom carry its database, so each directory in it is a package, named `HASH-NAME-VERSION`.
+//! Its plain files are derivations, patches and small scripts, and are not packages.
+
+use anyhow::Result;
+
+use super::{Database, Installed, Ledger, Owned, Shelf};
+
+pub(super) const DATABASE: Database = Database { manager: "nix", wants: |_, _| false, read };
+
+const STORE: &str = "/nix/store";
+const HASH_LENGTH: usize = 32;
+/// What a build that is running, or that failed, has in the store.
+const UNFINISHED: [&str; 2] = [".drv.chroot", ".check"];
+
+fn read(shelf: &Shelf, ledger: &mut Ledger) -> Result<Vec<Installed>> {
+    let mut packages = Vec::new();
+    for entry in shelf.subdirectories(STORE)? {
+        let Some((name, version)) = name_and_version(&entry) else { continue };
+        let directory = ledger.path(STORE.as_bytes(), entry.as_bytes())?;
+        let package = ledger.unversioned(name.as_bytes())?;
+        packages.push(Installed { version: version.to_owned(), owned: Owned::Directory(directory), ..package });
+    }
+    Ok(packages)
+}
+
+/// As Nix splits them: at the first dash that no letter follows. The version may be empty.
+fn name_and_version(entry: &str) -> Option<(&str, &str)> {
+    let (hash, full_name) = entry.split_once('-')?;
+    let is_hash = hash.len() == HASH_LENGTH && hash.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    if !is_hash || full_name.is_empty() || UNFINISHED.iter().any(|ending| entry.ends_with(ending)) {
+        return None;
+    }
+    let begins_version =
+        |&dash: &usize| dash > 0 && full_name[dash + 1..].starts_with(|it: char| !it.is_ascii_alphabetic());
+    let dash = full_name.match_indices('-').map(|(at, _)| at).find(begins_version);
+    Some(dash.map_or((full_name, ""), |dash| (&full_name[..dash], &full_name[dash + 1..])))
+}
