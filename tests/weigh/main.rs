@@ -19,5 +19,6 @@ mod logins;
 mod needed;
 mod network;
 mod platforms;
+mod proxies;
 mod sample;
 mod umoci;

@@ -138,17 +138,3 @@ fn a_servers_words_stay_text_in_a_terminal() {
     run.failed("away");
     assert!(!run.stderr().contains('\u{1b}'));
 }
-
-#[test]
-fn a_proxy_is_used_for_other_hosts_and_not_for_loopback() {
-    let (proxy, registry) = (Server::start(|_| Reply::new(403, "")), Server::of(store()));
-    let through_proxy = |name: &str| {
-        let url = format!("http://me:hunter2@{}", proxy.host());
-        Weighed::of(Home::new().command(&[name]).env("HTTPS_PROXY", &url).env("HTTP_PROXY", &url))
-    };
-    assert_eq!(through_proxy(&registry.image()).parcel()["installed_bytes"], SIZE);
-    assert!(proxy.requests("").is_empty());
-    // The proxy refuses the tunnel, so this reserved name is never looked up.
-    assert!(!through_proxy("registry.invalid/app").shows("hunter2"));
-    assert!(proxy.requests("registry.invalid:443")[0].header("proxy-authorization").starts_with("Basic "));
-}

@@ -8,12 +8,13 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Context, Result, ensure};
 use reqwest::{Certificate, Client, ClientBuilder, Identity, Url, redirect};
 
-use super::{authority, is_loopback};
+use super::address::{authority, is_loopback};
+use super::proxy::Proxy;
 use crate::bom::without_bom;
 
 pub(super) struct Clients {
     ca_files: Vec<PathBuf>,
-    by_origin: Mutex<HashMap<String, Client>>,
+    by_origin: Mutex<HashMap<(String, Option<Proxy>), Client>>,
 }
 
 impl Clients {
@@ -21,18 +22,18 @@ impl Clients {
         Self { ca_files, by_origin: Mutex::default() }
     }
 
-    pub(super) fn client(&self, url: &Url) -> Result<Client> {
+    pub(super) fn client(&self, url: &Url, proxy: Option<&Proxy>) -> Result<Client> {
         let mut clients = self.by_origin.lock().unwrap_or_else(PoisonError::into_inner);
-        let origin = url.origin().ascii_serialization();
+        let origin = (url.origin().ascii_serialization(), proxy.cloned());
         if let Some(client) = clients.get(&origin) {
             return Ok(client.clone());
         }
-        let client = self.build(url)?;
+        let client = self.build(url, proxy)?;
         clients.insert(origin, client.clone());
         Ok(client)
     }
 
-    fn build(&self, url: &Url) -> Result<Client> {
+    fn build(&self, url: &Url, proxy: Option<&Proxy>) -> Result<Client> {
         // This fails only when a provider is installed already, which serves as well.
         #[allow(
             deprecated,
@@ -42,9 +43,12 @@ impl Clients {
         let mut builder = Client::builder()
             .user_agent(concat!("isoprof/", env!("CARGO_PKG_VERSION")))
             .redirect(redirect::Policy::none());
-        if is_loopback(url) {
-            builder = builder.no_proxy();
-        }
+        builder = match proxy {
+            Some(proxy) => {
+                builder.proxy(reqwest::Proxy::all(proxy.url().clone()).map_err(reqwest::Error::without_url)?)
+            }
+            None => builder.no_proxy(),
+        };
         builder = if is_loopback(url) && url.scheme() == "http" {
             // Loading the system's authorities takes longer than a cached run.
             builder.tls_certs_only([])

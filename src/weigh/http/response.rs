@@ -5,11 +5,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use reqwest::StatusCode;
-use reqwest::header::{CONTENT_RANGE, ETAG, HeaderMap, HeaderValue, RANGE};
+use reqwest::header::{CONTENT_RANGE, ETAG, HeaderValue, RANGE};
 use serde::Deserialize;
 
-use super::retry::{RETRIES, retry_after, root_cause};
-use super::{Http, Request, authority};
+use super::address::authority;
+use super::fault::root_cause;
+use super::request::Request;
+use super::retry::{RETRIES, retry_after};
+use super::transport::Transport;
 
 /// However well each one goes, a download is resumed no more often than this.
 const RESUMES: u32 = 20;
@@ -19,7 +22,7 @@ const COMPLAINT_BYTES: u64 = 64 << 10;
 const COMPLAINT_CHARS: usize = 200;
 
 pub(crate) struct Response<'a> {
-    http: &'a Http<'a>,
+    http: &'a Transport<'a>,
     request: Option<Request<'a>>,
     answer: reqwest::Response,
     /// Received but not yet read.
@@ -38,11 +41,12 @@ struct Lull {
 }
 
 impl<'a> Response<'a> {
-    pub(super) fn open(http: &'a Http<'a>, request: Request<'a>) -> Result<Self> {
-        Ok(Self::new(http, http.send(&request, &HeaderMap::new())?, Some(request)))
+    pub(super) fn open(http: &'a Transport<'a>, request: Request<'a>) -> Result<Self> {
+        let answer = http.send(&request)?;
+        Ok(Self::new(http, answer, Some(request).filter(|request| request.form.is_none())))
     }
 
-    pub(super) fn new(http: &'a Http<'a>, answer: reqwest::Response, request: Option<Request<'a>>) -> Self {
+    fn new(http: &'a Transport<'a>, answer: reqwest::Response, request: Option<Request<'a>>) -> Self {
         Self { http, request, answer, chunk: bytes::Bytes::new(), position: 0, resumes: 0, lull: Lull::default() }
     }
 
@@ -101,7 +105,7 @@ impl<'a> Response<'a> {
     fn read_in_time(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.chunk.is_empty() {
             let (http, began) = (self.http, Instant::now());
-            let chunk = http.wait(http.timeout.saturating_sub(self.lull.waited), self.answer.chunk())?;
+            let chunk = http.waiter.wait(http.timeout.saturating_sub(self.lull.waited), self.answer.chunk())?;
             let Some(chunk) = chunk.map_err(io::Error::other)? else { return Ok(0) };
             self.lull.waited += began.elapsed();
             self.lull.bytes += chunk.len() as u64;
@@ -124,15 +128,15 @@ impl<'a> Response<'a> {
             ensure!(!hopeless, "{host} timed out: it stalled for {:?} after {position} bytes", self.http.timeout);
         }
         let worth_it = self.resumes < RESUMES && self.lull.resumes < RETRIES;
-        let Some(request) = self.request.as_ref().filter(|_| worth_it) else {
+        let Some(request) = self.request.as_mut().filter(|_| worth_it) else {
             bail!("{host} broke off after {position} bytes, before the promised length: {}", root_cause(cause));
         };
-        self.http.pause(Duration::from_millis(100) * self.lull.resumes);
+        self.http.waiter.pause(Duration::from_millis(100) * self.lull.resumes);
         self.resumes += 1;
         self.lull = Lull { resumes: self.lull.resumes + 1, ..Lull::default() };
 
-        let range = HeaderMap::from_iter([(RANGE, HeaderValue::try_from(format!("bytes={position}-"))?)]);
-        let next = Self::new(self.http, self.http.send(request, &range)?, None);
+        request.headers.insert(RANGE, HeaderValue::try_from(format!("bytes={position}-"))?);
+        let next = Self::new(self.http, self.http.send(request)?, None);
         let start = match next.status() {
             StatusCode::OK => Some(0),
             StatusCode::PARTIAL_CONTENT => next.header(CONTENT_RANGE.as_str()).and_then(range_start),
@@ -155,7 +159,7 @@ impl Read for Response<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let mut repeated = 0;
         loop {
-            if self.http.watch.stop_requested() {
+            if self.http.waiter.watch.stop_requested() {
                 return Err(io::Error::other("interrupted"));
             }
             let room = if repeated == 0 { buffer.len() } else { repeated.min(buffer.len() as u64) as usize };

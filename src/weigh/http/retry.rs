@@ -1,80 +1,58 @@
-//! Which failures are worth another try, how long to wait, and what to say when giving up.
+//! Which failures are worth another try, and how long to wait before it.
 
-use std::error::Error;
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Result, anyhow};
-use reqwest::Url;
+use anyhow::Result;
+use reqwest::StatusCode;
 use reqwest::header::RETRY_AFTER;
 
-use super::{Http, authority};
+use super::address::authority;
+use super::fault::Fault;
+use super::wait::Waiter;
 
 pub(super) const RETRIES: u32 = 3;
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
-/// A server that asks for more patience than this in all is reported instead.
-const PATIENCE: Duration = Duration::from_secs(30);
+/// A server that asks for longer pauses than this in all is reported instead.
+const MOST_PAUSING: Duration = Duration::from_secs(30);
 
-impl Http<'_> {
-    /// The first answer that is not a passing fault, or else the last one.
-    pub(super) fn retrying(
-        &self,
-        url: &Url,
-        attempt: impl Fn() -> Result<reqwest::Response>,
-    ) -> Result<reqwest::Response> {
-        let mut patience = PATIENCE;
-        let mut retries = 0;
-        loop {
-            let mut pause = FIRST_PAUSE * (1 << retries);
-            match attempt() {
-                Ok(answer) => {
-                    let status = answer.status().as_u16();
-                    pause = pause.max(retry_after(&answer).unwrap_or_default());
-                    if !matches!(status, 408 | 429 | 500 | 502..=504) || retries == RETRIES || pause > patience {
-                        return Ok(answer);
-                    }
-                    if status == 429 {
-                        let host = authority(answer.url());
-                        self.watch.notice(&format!("{host} has set a rate limit; trying again in {pause:.1?}"));
-                    }
+/// The first answer that is not a passing fault, or else the last one.
+pub(super) fn retrying(
+    waiter: &Waiter,
+    attempt: impl Fn() -> Result<reqwest::Response, Fault>,
+) -> Result<reqwest::Response> {
+    let mut pausing_left = MOST_PAUSING;
+    for retries in 0..RETRIES {
+        let mut pause = FIRST_PAUSE * (1 << retries);
+        match attempt() {
+            Ok(answer) => {
+                pause = pause.max(retry_after(&answer).unwrap_or_default());
+                if !may_pass(answer.status()) || pause > pausing_left {
+                    return Ok(answer);
                 }
-                Err(error) => {
-                    let error = error.downcast::<reqwest::Error>()?;
-                    // A bad certificate stays bad.
-                    if retries == RETRIES || is_about_certificate(&error) {
-                        return Err(explain(url, &error));
-                    }
+                if answer.status() == StatusCode::TOO_MANY_REQUESTS {
+                    let host = authority(answer.url());
+                    waiter.watch.notice(&format!("{host} has set a rate limit; trying again in {pause:.1?}"));
                 }
             }
-            patience = patience.saturating_sub(pause);
-            retries += 1;
-            self.pause(pause);
+            Err(Fault::Lasting(error)) => return Err(error),
+            Err(Fault::Unreachable(_) | Fault::BrokeOff(_)) => {}
         }
+        pausing_left = pausing_left.saturating_sub(pause);
+        waiter.pause(pause);
     }
+    attempt().map_err(Fault::into_error)
 }
 
-pub(super) fn explain(url: &Url, error: &reqwest::Error) -> anyhow::Error {
-    let (host, cause) = (authority(error.url().unwrap_or(url)), root_cause(error));
-    if is_about_certificate(error) {
-        anyhow!("cannot trust {host}: {cause}; name a private authority with --ca-file")
-    } else {
-        anyhow!("cannot reach {host}: {cause}")
-    }
+fn may_pass(status: StatusCode) -> bool {
+    matches!(status.as_u16(), 408 | 429 | 500 | 502..=504)
 }
 
+/// The header holds either seconds or a date.
 pub(super) fn retry_after(answer: &reqwest::Response) -> Option<Duration> {
     let value = answer.headers().get(RETRY_AFTER)?.to_str().ok()?.trim();
-    let until = || httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok();
-    value.parse().ok().map(Duration::from_secs).or_else(until)
-}
-
-/// The innermost error, which says the most and holds no URL.
-pub(super) fn root_cause(mut error: &dyn Error) -> String {
-    while let Some(source) = error.source() {
-        error = source;
+    if let Ok(seconds) = value.parse() {
+        return Some(Duration::from_secs(seconds));
     }
-    error.to_string()
-}
-
-fn is_about_certificate(error: &reqwest::Error) -> bool {
-    error.is_connect() && root_cause(error).contains("certificate")
+    let date = httpdate::parse_http_date(value).ok()?;
+    date.duration_since(SystemTime::now()).ok()
 }

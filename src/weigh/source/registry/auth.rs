@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use super::Reference;
 use super::logins::{self, Login, Secret};
-use crate::weigh::http::{self, Authorizer, Response};
+use crate::weigh::http::{self, Authorizer, Peer, Request, Response};
 use crate::weigh::{Run, limits};
 
 pub(super) struct Auth<'a> {
@@ -73,11 +73,12 @@ impl<'a> Auth<'a> {
                 let grant = [("grant_type", "refresh_token"), ("client_id", "isoprof"), ("refresh_token", token)];
                 let fields = fields.iter().map(|(name, value)| (*name, value.as_str())).chain(grant);
                 let form = fields.map(|(name, value)| format!("{name}={}", utf8_percent_encode(value, FORM_ESCAPES)));
-                self.run.http.post_form(&realm, &form.collect::<Vec<_>>().join("&"))?
+                self.run.http.send(Request::post(realm, Peer::Registry, form.collect::<Vec<_>>().join("&")))?
             }
             _ => {
                 realm.query_pairs_mut().extend_pairs(fields);
-                self.run.http.get(&realm, self.basic().map(|value| (AUTHORIZATION, value)).into_iter().collect())?
+                let headers = self.basic().map(|value| (AUTHORIZATION, value)).into_iter().collect();
+                self.run.http.send(Request { headers, ..Request::get(realm, Peer::Registry) })?
             }
         };
         if matches!(answer.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {

@@ -15,7 +15,7 @@ use super::choice::Chooser;
 use super::manifest::{self, DOCKER_LIST, DOCKER_MANIFEST, Document};
 use super::{Contents, Image, LayerBlob, Store};
 use crate::weigh::digest::{Digest, SHA256};
-use crate::weigh::http::{self, Response};
+use crate::weigh::http::{self, Peer, Request, Response};
 use crate::weigh::{Run, limits};
 use auth::Auth;
 #[cfg(fuzzing)]
@@ -55,7 +55,7 @@ pub(super) fn open<'a>(reference: &Reference, run: &'a Run) -> Result<(Box<dyn S
 fn api(reference: &Reference, run: &Run) -> Result<Url> {
     let host = if reference.host == DOCKER_HUB { DOCKER_HUB_API } else { &reference.host };
     let plain = Url::parse(&format!("http://{host}/v2/"))?;
-    if http::is_loopback(&plain) && !run.http.wants_tls(&plain)? {
+    if http::is_loopback(&plain) && !run.http.wants_tls(&plain, &Peer::Registry)? {
         return Ok(plain);
     }
     Ok(Url::parse(&format!("https://{host}/v2/"))?)
@@ -63,7 +63,8 @@ fn api(reference: &Reference, run: &Run) -> Result<Url> {
 
 impl Registry<'_> {
     fn get(&self, path: &str, headers: HeaderMap) -> Result<Option<Response<'_>>> {
-        let answer = self.run.http.get_as(self.base.join(path)?, headers, &self.auth)?;
+        let request = Request::get(self.base.join(path)?, Peer::Registry);
+        let answer = self.run.http.send(Request { headers, authorizer: Some(&self.auth), ..request })?;
         match answer.status() {
             StatusCode::NOT_FOUND => Ok(None),
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Err(self.auth.denial(answer)),
