@@ -16,6 +16,9 @@ pub struct Parcel {
     pub kind: ParcelKind,
     /// The digest of an image's manifest, or of a repository's catalogue.
     pub digest: Option<String>,
+    /// An image's complete name at the registry that was read, which may be a mirror or the target of an alias.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pulled_from: Option<String>,
     /// `OS/ARCH[/VARIANT]`.
     pub platform: Option<String>,
     /// An image's layer blobs as stored, or the sum of `pkgsize`.
