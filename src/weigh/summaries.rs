@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use foldhash::HashMap;
 
-use super::cache::Cache;
+use super::cache::{Cache, Section};
 use super::layer::{SUMMARY_FORMAT, Summary};
 
 pub(super) struct Summaries {
@@ -35,7 +35,7 @@ impl Summaries {
     }
 
     fn cache(&self) -> Option<&Cache> {
-        self.cache.get_or_init(|| self.use_cache.then(|| Cache::open("layers")).flatten()).as_ref()
+        self.cache.get_or_init(|| self.use_cache.then(|| Cache::open(Section::Layers)).flatten()).as_ref()
     }
 }
 
