@@ -5,11 +5,14 @@ use std::net::IpAddr;
 use anyhow::{Result, bail, ensure};
 use reqwest::Url;
 
+use super::request::Peer;
+
 /// Refuses to be sent by `from` to a place less safe, or to one that only this machine can reach.
-pub(crate) fn vet(from: &Url, to: &Url) -> Result<()> {
+pub(crate) fn vet(from: &Url, to: &Url, peer: &Peer) -> Result<()> {
     let (sender, place) = (authority(from), authority(to));
     match to.scheme() {
         "https" => {}
+        "http" if peer.is_insecure() => {}
         "http" => ensure!(from.scheme() == "http", "{sender} points to {place} without TLS, which is refused"),
         other => bail!("{sender} points to a {other}: URL, which is refused"),
     }
@@ -59,7 +62,8 @@ mod tests {
 
     #[test]
     fn a_server_cannot_point_inward_or_drop_tls() {
-        let allowed = |from: &str, to: &str| vet(&from.parse().unwrap(), &to.parse().unwrap()).is_ok();
+        let allowed =
+            |from: &str, to: &str| vet(&from.parse().unwrap(), &to.parse().unwrap(), &Peer::PkgRepository).is_ok();
         assert!(allowed("https://registry.test", "https://storage.test/blob?signature=1"));
         assert!(allowed("http://127.0.0.1:5000", "http://localhost:5001"));
         for to in ["http://storage.test", "file:///etc/passwd", "https://127.1", "https://[::ffff:127.0.0.1]"] {

@@ -1,98 +1,66 @@
-//! One client for each origin, with the authorities and client certificate set up for that host.
+//! One client for each way of reaching an origin, so that connections are used again.
 
 use std::collections::HashMap;
-use std::fs;
-use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use anyhow::{Context, Result, ensure};
-use reqwest::{Certificate, Client, ClientBuilder, Identity, Url, redirect};
+use anyhow::{Context, Result};
+use reqwest::{Client, Url, redirect};
 
-use super::address::{authority, is_loopback};
+use super::address::authority;
 use super::proxy::Proxy;
-use crate::bom::without_bom;
+use super::request::Peer;
+use super::trust::{self, Trust};
 
-pub(super) struct Clients {
-    ca_files: Vec<PathBuf>,
-    by_origin: Mutex<HashMap<(String, Option<Proxy>), Client>>,
+#[derive(PartialEq, Eq, Hash)]
+struct Route {
+    origin: String,
+    peer: Peer,
+    proxy: Option<Proxy>,
 }
 
-impl Clients {
-    pub(super) fn new(ca_files: Vec<PathBuf>) -> Self {
-        Self { ca_files, by_origin: Mutex::default() }
+pub(super) struct Clients<'a> {
+    pub trust: Trust<'a>,
+    by_route: Mutex<HashMap<Route, Client>>,
+}
+
+impl<'a> Clients<'a> {
+    pub(super) fn new(trust: Trust<'a>) -> Self {
+        Self { trust, by_route: Mutex::default() }
     }
 
-    pub(super) fn client(&self, url: &Url, proxy: Option<&Proxy>) -> Result<Client> {
-        let mut clients = self.by_origin.lock().unwrap_or_else(PoisonError::into_inner);
-        let origin = (url.origin().ascii_serialization(), proxy.cloned());
-        if let Some(client) = clients.get(&origin) {
+    pub(super) fn client(&self, url: &Url, peer: &Peer, proxy: Option<&Proxy>) -> Result<Client> {
+        let route = Route { origin: url.origin().ascii_serialization(), peer: peer.clone(), proxy: proxy.cloned() };
+        let mut clients = self.by_route.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(client) = clients.get(&route) {
             return Ok(client.clone());
         }
-        let client = self.build(url, proxy)?;
-        clients.insert(origin, client.clone());
+        let client = self.build(url, peer, proxy)?;
+        clients.insert(route, client.clone());
         Ok(client)
     }
 
-    fn build(&self, url: &Url, proxy: Option<&Proxy>) -> Result<Client> {
-        // This fails only when a provider is installed already, which serves as well.
-        #[allow(
-            deprecated,
-            reason = "ring has no post-quantum key exchange, but builds wherever there is a C compiler"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let mut builder = Client::builder()
+    fn build(&self, url: &Url, peer: &Peer, proxy: Option<&Proxy>) -> Result<Client> {
+        let uses_tls = url.scheme() == "https" || proxy.is_some_and(|proxy| proxy.url().scheme() == "https");
+        let own_host = authority(url);
+        let tls = match peer {
+            _ if !uses_tls => trust::trusting_no_one()?,
+            // What is set up for a registry serves for its token service and its storage too.
+            Peer::Registry { host, insecure } if *host != own_host => {
+                self.trust.config(&[&own_host, host], *insecure)?
+            }
+            _ => self.trust.config(&[&own_host], peer.is_insecure())?,
+        };
+        let builder = Client::builder()
             .user_agent(concat!("isoprof/", env!("CARGO_PKG_VERSION")))
-            .redirect(redirect::Policy::none());
-        builder = match proxy {
+            .redirect(redirect::Policy::none())
+            .tls_backend_preconfigured(tls);
+        let builder = match proxy {
             Some(proxy) => {
-                builder.proxy(reqwest::Proxy::all(proxy.url().clone()).map_err(reqwest::Error::without_url)?)
+                let setting = reqwest::Proxy::all(proxy.url().clone()).ok();
+                builder.proxy(setting.with_context(|| format!("cannot use {proxy}"))?)
             }
             None => builder.no_proxy(),
         };
-        builder = if is_loopback(url) && url.scheme() == "http" {
-            // Loading the system's authorities takes longer than a cached run.
-            builder.tls_certs_only([])
-        } else {
-            self.with_certificates(builder, &authority(url))?
-        };
         builder.build().context("cannot set up TLS")
     }
-
-    fn with_certificates(&self, mut builder: ClientBuilder, host: &str) -> Result<ClientBuilder> {
-        for file in &self.ca_files {
-            builder = builder.tls_certs_merge(authorities(file)?);
-        }
-        for file in certs_d(host) {
-            match file.extension().and_then(|extension| extension.to_str()) {
-                Some("crt") => builder = builder.tls_certs_merge(authorities(&file)?),
-                Some("cert") => {
-                    let pem = [read(&file)?, read(&file.with_extension("key"))?].join(&b'\n');
-                    let identity = Identity::from_pem(&pem);
-                    builder = builder.identity(identity.with_context(|| format!("cannot use {}", file.display()))?);
-                }
-                _ => {}
-            }
-        }
-        Ok(builder)
-    }
-}
-
-/// The files that Docker and Podman keep for a host.
-fn certs_d(host: &str) -> impl Iterator<Item = PathBuf> {
-    let own = dirs::home_dir().map(|home| [home.join(".config/containers"), home.join(".docker")]);
-    let system = ["/etc/containers", "/etc/docker", "/usr/local/etc/containers"].map(PathBuf::from);
-    let listings =
-        own.into_iter().flatten().chain(system).map(move |base| fs::read_dir(base.join("certs.d").join(host)));
-    listings.flatten().flatten().flatten().map(|entry| entry.path())
-}
-
-fn authorities(file: &Path) -> Result<Vec<Certificate>> {
-    let pem = read(file)?;
-    let found = Certificate::from_pem_bundle(without_bom(&pem)).unwrap_or_default();
-    ensure!(!found.is_empty(), "{} holds no PEM certificate", file.display());
-    Ok(found)
-}
-
-fn read(file: &Path) -> Result<Vec<u8>> {
-    fs::read(file).with_context(|| format!("cannot read {}", file.display()))
 }

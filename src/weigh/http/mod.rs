@@ -3,6 +3,7 @@
 
 mod address;
 mod clients;
+mod complaint;
 mod fault;
 mod no_proxy;
 mod proxy;
@@ -10,25 +11,28 @@ mod request;
 mod response;
 mod retry;
 mod transport;
+mod trust;
+mod verifier;
 mod wait;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use percent_encoding::percent_decode_str;
 use reqwest::header::{AUTHORIZATION, HeaderMap};
 use reqwest::{StatusCode, Url};
 
+use super::settings_files::SettingsFiles;
 use crate::Watch;
 pub(crate) use address::{authority, is_loopback, strip_login, vet};
 use clients::Clients;
 use fault::Fault;
 #[allow(unused_imports, reason = "only --live, on FreeBSD, runs pkg")]
 pub(crate) use proxy::pkg_proxy;
-pub(crate) use request::{Authorizer, Peer, Request, basic};
+pub(crate) use request::{Authorizer, Peer, Request, basic, basic_secrets};
 pub(crate) use response::Response;
 use transport::Transport;
+use trust::Trust;
 use wait::Waiter;
 
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -40,7 +44,17 @@ pub(crate) struct Http<'a> {
 impl<'a> Http<'a> {
     /// `timeout` is the longest silence to bear. `ca_files` are trusted beside the system's authorities.
     pub(crate) fn new(timeout: Duration, ca_files: Vec<PathBuf>, watch: &'a dyn Watch) -> Self {
-        Self { transport: Transport { clients: Clients::new(ca_files), waiter: Waiter::new(watch), timeout } }
+        let trust = Trust::new(ca_files, SettingsFiles::new(timeout, watch), watch);
+        Self { transport: Transport { clients: Clients::new(trust), waiter: Waiter::new(watch), timeout } }
+    }
+
+    pub(crate) fn watch(&self) -> &dyn Watch {
+        self.transport.waiter.watch
+    }
+
+    /// The certificates, logins and other settings of this run, each read once.
+    pub(crate) fn files(&self) -> &SettingsFiles<'a> {
+        &self.transport.clients.trust.files
     }
 
     /// The answer of whatever status, once redirects are followed and passing faults retried.
@@ -50,15 +64,20 @@ impl<'a> Http<'a> {
 
     /// Asks a pkg repository for a file. A user and password in `url` are sent as Basic credentials, to that
     /// origin alone.
-    pub(crate) fn get(&self, url: &Url, mut headers: HeaderMap) -> Result<Response<'_>> {
-        let mut url = url.clone();
-        if !url.username().is_empty() {
-            let user = percent_decode_str(url.username()).decode_utf8_lossy();
-            let password = percent_decode_str(url.password().unwrap_or_default()).decode_utf8_lossy();
-            headers.insert(AUTHORIZATION, basic(&user, &password));
-            strip_login(&mut url);
+    pub(crate) fn get(&self, url: &Url, headers: HeaderMap) -> Result<Response<'_>> {
+        let mut request = Request { headers, ..Request::get(url.clone(), Peer::PkgRepository) };
+        if let Some((user, password)) = request::login_in(url) {
+            request.headers.insert(AUTHORIZATION, basic(&user, &password));
+            request.secrets = basic_secrets(&user, &password);
+            strip_login(&mut request.url);
         }
-        self.send(Request { headers, ..Request::get(url, Peer::PkgRepository) })
+        self.send(request)
+    }
+
+    /// Whether one request to `url` gets an answer, of whatever status.
+    pub(crate) fn answers(&self, url: &Url, peer: &Peer) -> bool {
+        let request = Request::get(url.clone(), peer.clone());
+        self.transport.exchange(&request, url, HeaderMap::new()).is_ok()
     }
 
     /// Whether the server at this `http` URL wants TLS, which it shows by a 400 or by breaking off.

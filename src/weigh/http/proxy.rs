@@ -7,6 +7,7 @@ use reqwest::Url;
 
 use super::address::{authority, is_loopback};
 use super::no_proxy;
+use super::request::{basic_secrets, login_in};
 
 const LIBFETCH_PROXY_PORT: u16 = 3128;
 const SOCKS_PORT: u16 = 1080;
@@ -127,7 +128,11 @@ impl Proxy {
     }
 
     pub(crate) fn has_login(&self) -> bool {
-        !self.url.username().is_empty() || self.url.password().is_some()
+        login_in(&self.url).is_some()
+    }
+
+    pub(super) fn secrets(&self) -> Vec<String> {
+        login_in(&self.url).map(|(user, password)| basic_secrets(&user, &password)).unwrap_or_default()
     }
 
     /// The one variable that sends pkg through this proxy. Its value holds the login, if there is one.

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
+use percent_encoding::percent_decode_str;
 use reqwest::header::{HeaderMap, HeaderValue};
 use reqwest::{Method, Url};
 
@@ -9,7 +10,18 @@ use reqwest::{Method, Url};
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Peer {
     PkgRepository,
-    Registry,
+    Registry {
+        /// As an image's name spells it.
+        host: String,
+        /// It may do without TLS, or with a certificate that is not trusted.
+        insecure: bool,
+    },
+}
+
+impl Peer {
+    pub(crate) fn is_insecure(&self) -> bool {
+        matches!(self, Self::Registry { insecure: true, .. })
+    }
 }
 
 /// Answers a server's demands for credentials.
@@ -19,6 +31,9 @@ pub(crate) trait Authorizer: Sync {
 
     /// The server refused `sent` with `challenge`. Returns whether there is something new to try.
     fn renew(&self, sent: Option<&HeaderValue>, challenge: &HeaderMap) -> Result<bool>;
+
+    /// What it has sent that no message may repeat.
+    fn secrets(&self) -> Vec<String>;
 }
 
 /// It is kept beside its answer, so that the body can be resumed.
@@ -29,12 +44,22 @@ pub(crate) struct Request<'a> {
     pub headers: HeaderMap,
     /// The body of a POST. It holds a secret, so a redirect is not followed.
     pub form: Option<String>,
+    /// What the headers and the form hold that no message may repeat.
+    pub secrets: Vec<String>,
     pub authorizer: Option<&'a dyn Authorizer>,
 }
 
 impl Request<'_> {
     pub(crate) fn get(url: Url, peer: Peer) -> Self {
-        Self { method: Method::GET, url, peer, headers: HeaderMap::new(), form: None, authorizer: None }
+        Self {
+            method: Method::GET,
+            url,
+            peer,
+            headers: HeaderMap::new(),
+            form: None,
+            secrets: Vec::new(),
+            authorizer: None,
+        }
     }
 
     pub(crate) fn post(url: Url, peer: Peer, form: String) -> Self {
@@ -44,6 +69,24 @@ impl Request<'_> {
 
 /// The `Authorization` header for a user and password.
 pub(crate) fn basic(user: &str, password: &str) -> HeaderValue {
-    let encoded = BASE64_STANDARD.encode(format!("{user}:{password}"));
+    let encoded = encode_login(user, password);
     HeaderValue::try_from(format!("Basic {encoded}")).expect("base64 is valid in a header")
+}
+
+/// The forms in which a server could repeat what [`basic`] sends it.
+pub(crate) fn basic_secrets(user: &str, password: &str) -> Vec<String> {
+    // A user without a password is a token.
+    let secret = if password.is_empty() { user } else { password };
+    vec![secret.to_owned(), encode_login(user, password)]
+}
+
+fn encode_login(user: &str, password: &str) -> String {
+    BASE64_STANDARD.encode(format!("{user}:{password}"))
+}
+
+/// The user and password in a URL.
+pub(super) fn login_in(url: &Url) -> Option<(String, String)> {
+    let decode = |part| percent_decode_str(part).decode_utf8_lossy().into_owned();
+    let has_login = !url.username().is_empty() || url.password().is_some();
+    has_login.then(|| (decode(url.username()), decode(url.password().unwrap_or_default())))
 }

@@ -10,14 +10,14 @@ use reqwest::{StatusCode, Url};
 use super::address::{authority, strip_login, vet};
 use super::clients::Clients;
 use super::fault::Fault;
-use super::proxy::{pkg_proxy, registry_proxy};
+use super::proxy::{Proxy, pkg_proxy, registry_proxy};
 use super::request::{Peer, Request};
 use super::retry::retrying;
 use super::wait::Waiter;
 use crate::weigh::limits;
 
 pub(super) struct Transport<'a> {
-    pub clients: Clients,
+    pub clients: Clients<'a>,
     pub waiter: Waiter<'a>,
     /// The longest silence to bear.
     pub timeout: Duration,
@@ -53,7 +53,7 @@ impl Transport<'_> {
                 return Ok(answer);
             }
             let mut next = location(&answer).with_context(|| format!("{} redirects to nowhere", authority(&url)))?;
-            vet(&url, &next)?;
+            vet(&url, &next, &request.peer)?;
             strip_login(&mut next);
             if next.origin() != request.url.origin() {
                 headers.remove(AUTHORIZATION);
@@ -70,13 +70,8 @@ impl Transport<'_> {
         url: &Url,
         headers: HeaderMap,
     ) -> Result<reqwest::Response, Fault> {
-        let proxy = match request.peer {
-            // libfetch keeps to the proxy that it chose for the first URL.
-            Peer::PkgRepository if cfg!(target_os = "freebsd") => pkg_proxy(&request.url)?,
-            Peer::PkgRepository => pkg_proxy(url)?,
-            Peer::Registry => registry_proxy(url)?,
-        };
-        let client = self.clients.client(url, proxy.as_ref())?;
+        let proxy = proxy_for(request, url)?;
+        let client = self.clients.client(url, &request.peer, proxy.as_ref())?;
         let mut builder = client.request(request.method.clone(), url.clone()).headers(headers);
         if let Some(form) = &request.form {
             builder = builder.header(CONTENT_TYPE, "application/x-www-form-urlencoded").body(form.clone());
@@ -87,7 +82,7 @@ impl Transport<'_> {
         };
         match self.waiter.wait(self.timeout, async { builder.send().await }) {
             Ok(Ok(answer)) => Ok(answer),
-            Ok(Err(error)) => Err(Fault::of(&error, &place)),
+            Ok(Err(error)) => Err(Fault::of(&error, &place, &request.peer)),
             Err(error) if error.kind() == io::ErrorKind::TimedOut => {
                 Err(anyhow!("{place} timed out: no answer in {:?}; --timeout allows longer", self.timeout).into())
             }
@@ -99,4 +94,14 @@ impl Transport<'_> {
 fn location(redirect: &reqwest::Response) -> Option<Url> {
     let value = redirect.headers().get(LOCATION)?.to_str().ok()?;
     redirect.url().join(value).ok()
+}
+
+/// The proxy on the way to `url`, which is the request's own or one that it was redirected to.
+pub(super) fn proxy_for(request: &Request, url: &Url) -> Result<Option<Proxy>> {
+    match request.peer {
+        // libfetch keeps to the proxy that it chose for the first URL.
+        Peer::PkgRepository if cfg!(target_os = "freebsd") => pkg_proxy(&request.url),
+        Peer::PkgRepository => pkg_proxy(url),
+        Peer::Registry { .. } => registry_proxy(url),
+    }
 }
