@@ -1,166 +1,119 @@
-//! The logins that `docker login` and `podman login` store.
+//! Where logins are looked for, and in which order.
 
-use std::collections::BTreeMap;
-use std::env;
-use std::fs::File;
-use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::{env, fmt};
 
-use anyhow::{Context, Result, anyhow};
-use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
-use serde::Deserialize;
+use anyhow::{Context, Result};
 
-use super::reference::canonical_host;
-use super::{Reference, helper};
-use crate::bom::without_bom;
-use crate::weigh::{Run, limits};
+use super::helper;
+use super::login::Login;
+use super::login_file::LoginFile;
+use super::reference::Reference;
+use crate::Watch;
+use crate::weigh::settings_files::{SettingsFiles, path_in};
 
-pub(super) struct Login {
-    pub secret: Secret,
-    /// The file or helper that gave it.
-    pub source: String,
+/// It holds what a `config.json` would, and is how GitLab CI hands over logins.
+const VARIABLE: &str = "DOCKER_AUTH_CONFIG";
+/// Stands for the login files in the `credential-helpers` of registries.conf.
+const THE_FILES: &str = "containers-auth.json";
+
+pub(super) struct Logins<'a> {
+    /// The `credential-helpers` of registries.conf.
+    pub helpers: Vec<String>,
+    pub files: &'a SettingsFiles<'a>,
+    pub watch: &'a dyn Watch,
 }
 
-/// It has no `Debug`, so that it cannot be printed.
-pub(super) enum Secret {
-    Password {
-        user: String,
-        password: String,
-    },
-    /// Traded for a token at the token service.
-    RefreshToken(String),
-    /// Sent to the registry as it is.
-    AccessToken(String),
+enum Place {
+    Variable,
+    File(PathBuf),
+    Dockercfg(PathBuf),
+    Helper(String),
 }
 
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct LoginFile {
-    auths: Option<BTreeMap<String, Entry>>,
-    cred_helpers: Option<BTreeMap<String, String>>,
-    creds_store: Option<String>,
-}
+impl Logins<'_> {
+    /// The first stored login for `reference`.
+    pub(super) fn find(&self, reference: &Reference) -> Option<Login> {
+        self.places().iter().find_map(|place| self.or_warning(self.look_in(place, reference)))
+    }
 
-#[derive(Deserialize)]
-struct Entry {
-    auth: Option<String>,
-    username: Option<String>,
-    password: Option<String>,
-    identitytoken: Option<String>,
-    registrytoken: Option<String>,
-}
+    fn places(&self) -> Vec<Place> {
+        let mut places = Vec::new();
+        for name in &self.helpers {
+            if name == THE_FILES {
+                places.extend(login_files());
+            } else {
+                places.push(Place::Helper(name.clone()));
+            }
+        }
+        // Docker reads its files whatever registries.conf says.
+        if !self.helpers.iter().any(|name| name == THE_FILES) {
+            places.extend(login_files());
+        }
+        places
+    }
 
-/// The first stored login for `reference`. A file or helper that fails is reported and passed over,
-/// since the image may be public.
-pub(super) fn find(reference: &Reference, run: &Run) -> Option<Login> {
-    let or_warn = |outcome: Result<Option<Login>>| {
-        outcome.unwrap_or_else(|error| {
-            run.watch.notice(&format!("{error:#}; carrying on without it"));
-            None
-        })
-    };
-    files().into_iter().find_map(|path| {
-        let source = path.display().to_string();
-        let cannot_use = || format!("cannot use the login file {source}");
-        or_warn(read(&path).with_context(cannot_use).and_then(|file| {
-            let helped = file.helper(&reference.host).and_then(|name| or_warn(helper::ask(name, &reference.host, run)));
-            let stored = || {
-                Ok(file
-                    .secret(reference)
-                    .with_context(cannot_use)?
-                    .map(|secret| Login { secret, source: source.clone() }))
-            };
-            helped.map_or_else(stored, |login| Ok(Some(login)))
-        }))
-    })
+    fn look_in(&self, place: &Place, reference: &Reference) -> Result<Option<Login>> {
+        if self.watch.stop_requested() {
+            return Ok(None);
+        }
+        let read = |path| anyhow::Ok(self.files.optional_text(path)?.unwrap_or_default());
+        let file = match place {
+            Place::Helper(name) => return helper::ask(name, &reference.host, self.files),
+            Place::Variable => LoginFile::parse(&env::var(VARIABLE).unwrap_or_default()),
+            Place::File(path) => read(path).and_then(|text| LoginFile::parse(&text)),
+            Place::Dockercfg(path) => read(path).and_then(|text| LoginFile::parse_dockercfg(&text)),
+        };
+        let cannot_use = || format!("cannot use the login file {place}");
+        let file = file.with_context(cannot_use)?;
+        if let Some(name) = file.helper(&reference.host)
+            && let Some(login) = self.or_warning(helper::ask(name, &reference.host, self.files))
+        {
+            return Ok(Some(login));
+        }
+        let secret = file.secret(reference).with_context(cannot_use)?;
+        Ok(secret.map(|secret| Login { secret, source: place.to_string() }))
+    }
+
+    /// A file or helper that fails is reported and passed over, since the image may be public.
+    fn or_warning(&self, outcome: Result<Option<Login>>) -> Option<Login> {
+        if let Err(error) = &outcome
+            && !self.watch.stop_requested()
+        {
+            self.watch.notice(&format!("{error:#}; carrying on without it"));
+        }
+        outcome.ok().flatten()
+    }
 }
 
 /// Those that the user names come first, and then Podman's own order.
-fn files() -> Vec<PathBuf> {
-    let named = |variable| env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from);
+fn login_files() -> Vec<Place> {
     let at_home = |path| dirs::home_dir().map(|home| home.join(path));
-    let podman = |base: PathBuf| base.join("containers/auth.json");
-    let docker = |base: PathBuf| base.join("config.json");
-    let without_session = || Some(format!("/run/containers/{}/auth.json", nix::unistd::getuid()).into());
-    let files = [
-        named("REGISTRY_AUTH_FILE"),
-        named("DOCKER_CONFIG").map(docker),
-        named("XDG_RUNTIME_DIR").map(podman).or_else(without_session),
-        named("XDG_CONFIG_HOME").or_else(|| at_home(".config")).map(podman),
-        at_home(".docker").filter(|_| named("DOCKER_CONFIG").is_none()).map(docker),
+    let docker_named = path_in("DOCKER_CONFIG");
+    let docker_usual = if docker_named.is_none() { at_home(".docker/config.json") } else { None };
+    let podman_session = match path_in("XDG_RUNTIME_DIR") {
+        Some(directory) => directory.join("containers/auth.json"),
+        None => format!("/run/containers/{}/auth.json", nix::unistd::getuid()).into(),
+    };
+    let configuration = path_in("XDG_CONFIG_HOME").or_else(|| at_home(".config"));
+    let places = [
+        path_in("REGISTRY_AUTH_FILE").map(Place::File),
+        Some(Place::Variable),
+        docker_named.map(|directory| Place::File(directory.join("config.json"))),
+        Some(Place::File(podman_session)),
+        configuration.map(|directory| Place::File(directory.join("containers/auth.json"))),
+        docker_usual.map(Place::File),
+        at_home(".dockercfg").map(Place::Dockercfg),
     ];
-    files.into_iter().flatten().collect()
+    places.into_iter().flatten().collect()
 }
 
-fn read(path: &Path) -> Result<LoginFile> {
-    match File::open(path) {
-        Ok(file) => LoginFile::parse(&limits::DOCUMENT.read_all(file)?),
-        // Another user's directory under /run holds no login of ours.
-        Err(error) if error.kind() == io::ErrorKind::NotFound || !path.exists() => Ok(LoginFile::default()),
-        Err(error) => Err(error.into()),
-    }
-}
-
-impl LoginFile {
-    fn parse(bytes: &[u8]) -> Result<Self> {
-        let bytes = without_bom(bytes);
-        if bytes.trim_ascii().is_empty() {
-            return Ok(Self::default());
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Variable => write!(f, "${VARIABLE}"),
+            Self::File(path) | Self::Dockercfg(path) => path.display().fmt(f),
+            Self::Helper(name) => f.write_str(name),
         }
-        // The parser's own complaint could quote a password.
-        serde_json::from_slice(bytes)
-            .map_err(|it| anyhow!("it is not valid UTF-8 JSON at line {}, column {}", it.line(), it.column()))
-    }
-
-    fn helper(&self, host: &str) -> Option<&str> {
-        let own = self.cred_helpers.iter().flatten().find(|(key, _)| scope(key) == host).map(|(_, helper)| helper);
-        own.or(self.creds_store.as_ref()).map(|name| name.trim()).filter(|name| !name.is_empty())
-    }
-
-    /// Podman can keep a login for one namespace or repository, and the narrowest wins.
-    fn secret(&self, reference: &Reference) -> Result<Option<Secret>> {
-        let name = format!("{}/{}/", reference.host, reference.repository);
-        let entries = self.auths.iter().flatten().map(|(key, entry)| (scope(key), entry));
-        let mut entries: Vec<_> = entries.filter(|(scope, _)| name.starts_with(&format!("{scope}/"))).collect();
-        entries.sort_by_key(|(scope, _)| std::cmp::Reverse(scope.len()));
-        entries.into_iter().find_map(|(_, entry)| entry.secret().transpose()).transpose()
-    }
-}
-
-/// `HOST[/PATH]`. A key that is a URL, such as `https://index.docker.io/v1/`, stands for its whole host.
-fn scope(key: &str) -> String {
-    let key = key.trim().trim_end_matches('/');
-    let key = key.split_once("://").map_or(key, |(_, rest)| rest.split('/').next().unwrap_or(rest));
-    match key.split_once('/') {
-        Some((host, "v1" | "v2")) => canonical_host(host),
-        Some((host, path)) => format!("{}/{path}", canonical_host(host)),
-        None => canonical_host(key),
-    }
-}
-
-impl Entry {
-    fn secret(&self) -> Result<Option<Secret>> {
-        let given =
-            |field: &Option<String>| field.as_deref().map(str::trim).filter(|it| !it.is_empty()).map(str::to_owned);
-        let token = given(&self.registrytoken)
-            .map(Secret::AccessToken)
-            .or(given(&self.identitytoken).map(Secret::RefreshToken));
-        let (None, Some(encoded)) = (&token, given(&self.auth)) else {
-            let pair = given(&self.username).zip(self.password.clone());
-            return Ok(token.or(pair.map(|(user, password)| Secret::Password { user, password })));
-        };
-        // `echo user:password | base64` adds a newline to the password and wraps long lines.
-        let encoded = encoded.replace(|c: char| c.is_whitespace() || c == '=', "");
-        let pair = BASE64_STANDARD_NO_PAD.decode(encoded).ok().and_then(|bytes| String::from_utf8(bytes).ok());
-        let pair = pair.as_deref().and_then(|pair| pair.trim_end_matches(['\r', '\n']).split_once(':'));
-        let (user, password) = pair.context("its `auth` for this registry is not USER:PASSWORD in base64")?;
-        Ok(Some(Secret::Password { user: user.to_owned(), password: password.to_owned() }))
-    }
-}
-
-#[cfg(fuzzing)]
-pub(in crate::weigh) fn fuzz(bytes: &[u8]) {
-    if let Ok(file) = LoginFile::parse(bytes) {
-        let _ = (file.helper("a.test"), file.secret(&"a.test/b/c".parse().unwrap()));
     }
 }

@@ -1,136 +1,88 @@
-//! An image in a registry that speaks the OCI distribution protocol.
+//! Finds an image in a registry, or in one of its mirrors.
 
 mod auth;
+mod conf;
 mod helper;
+mod login;
+mod login_file;
 mod logins;
+mod manifest_cache;
 mod reference;
+mod repository;
+mod sources;
 
-use anyhow::{Result, anyhow};
-use oci_spec::image::MediaType;
-use reqwest::header::{ACCEPT, HeaderMap};
-use reqwest::{StatusCode, Url};
-use serde::Deserialize;
+use anyhow::{Result, anyhow, ensure};
 
-use super::choice::Chooser;
-use super::manifest::{self, DOCKER_LIST, DOCKER_MANIFEST, Document};
-use super::{Contents, Image, LayerBlob, Store};
-use crate::weigh::digest::{Digest, SHA256};
-use crate::weigh::http::{self, Peer, Request, Response};
-use crate::weigh::{Run, limits};
-use auth::Auth;
-#[cfg(fuzzing)]
-pub(super) use logins::fuzz as fuzz_logins;
+use super::manifest::Document;
+use crate::record::Gap;
+use crate::weigh::digest::Digest;
+use crate::weigh::http::Http;
+use conf::Conf;
+use logins::Logins;
 pub(in crate::weigh) use reference::Reference;
-use reference::{DOCKER_HUB, DOCKER_HUB_API, Version};
+use repository::Repository;
+use sources::Source;
 
-struct Registry<'a> {
-    run: &'a Run<'a>,
-    /// `…/v2/REPOSITORY/`.
-    base: Url,
-    auth: Auth<'a>,
+/// A repository that has the image, and the manifest or index that it gave.
+pub(super) struct Found<'a> {
+    pub repository: Repository<'a>,
+    pub document: Document,
+    pub digest: Digest,
+    /// What registries.conf changed about where and how it is read.
+    pub notes: Vec<Gap>,
 }
 
-pub(super) fn open<'a>(reference: &Reference, run: &'a Run) -> Result<(Box<dyn Store + 'a>, Image)> {
-    let base = api(reference, run)?.join(&format!("{}/", reference.repository))?;
-    let registry = Registry { run, auth: Auth::new(reference.clone(), base.clone(), run), base };
-    let version = match &reference.version {
-        Version::Tag(tag) => tag.clone(),
-        Version::Digest(digest) => digest.to_string(),
+/// The first place that has the image. If none has, the error says what went wrong at each.
+pub(super) fn find<'a>(reference: &Reference, http: &'a Http, use_cache: bool) -> Result<Found<'a>> {
+    let conf = Conf::load(http.files())?;
+    let mut failures = Vec::new();
+    for source in sources::of(reference, &conf)? {
+        ensure!(!http.watch().stop_requested(), "interrupted");
+        match source.and_then(|source| try_source(&source, &conf, http, use_cache)) {
+            Ok(found) => {
+                for failure in failures {
+                    http.watch().notice(&format!("a mirror was passed over: {failure}"));
+                }
+                return Ok(found);
+            }
+            Err(error) => failures.push(format!("{error:#}")),
+        }
+    }
+    // The registry's own failure matters most, and it was tried last.
+    failures.rotate_right(1);
+    Err(anyhow!(failures.join("; a mirror failed too: ")))
+}
+
+fn try_source<'a>(source: &Source, conf: &Conf, http: &'a Http, use_cache: bool) -> Result<Found<'a>> {
+    let logins = Logins { helpers: conf.credential_helpers.clone(), files: http.files(), watch: http.watch() };
+    let (reference, detours) = (&source.reference, source.detours.join(", and "));
+    let explain = |error: anyhow::Error| {
+        if detours.is_empty() { error } else { anyhow!("{error:#} ({reference} was tried because {detours})") }
     };
-    let answer = registry.get_manifest(&version)?.ok_or_else(|| registry.not_found(reference, &version))?;
-    if let Some(left) = answer.pulls_left() {
-        run.watch.notice(&format!("{} has a rate limit, with {left} pulls left", reference.host));
+    let repository = Repository::open(source, logins, http, use_cache).map_err(explain)?;
+    let (document, digest) = repository.named_document().map_err(explain)?;
+
+    let mut notes = Vec::new();
+    if !detours.is_empty() {
+        notes.push(Gap::note("pulled_from", format!("it was read from {reference}, because {detours}")));
     }
-    let bytes = limits::DOCUMENT.read_all(answer)?;
-    let document = Document::parse(&bytes)?;
-    let digest = match &reference.version {
-        Version::Tag(_) => Digest::of(SHA256, &bytes),
-        Version::Digest(digest) => digest.check_bytes(&bytes).map(|()| digest.clone())?,
-    };
-    let image = Chooser::new(&registry, run).image(document, digest)?;
-    Ok((Box::new(registry), image))
+    if source.insecure {
+        let reason = format!("{} did not have to prove who it is, because it is marked as insecure", reference.host);
+        notes.push(Gap::note("pulled_from", reason));
+    }
+    Ok(Found { repository, document, digest, notes })
 }
 
-/// The registry's `/v2/`. Only one on this machine may do without TLS.
-fn api(reference: &Reference, run: &Run) -> Result<Url> {
-    let host = if reference.host == DOCKER_HUB { DOCKER_HUB_API } else { &reference.host };
-    let plain = Url::parse(&format!("http://{host}/v2/"))?;
-    if http::is_loopback(&plain) && !run.http.wants_tls(&plain, &Peer::Registry)? {
-        return Ok(plain);
+/// Reads `bytes` as a login file and as a registries.conf.
+#[cfg(fuzzing)]
+pub(super) fn fuzz_logins(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let reference: Reference = "a.test/b/c".parse().unwrap();
+    if let Ok(file) = login_file::LoginFile::parse(&text) {
+        let _ = (file.helper("a.test"), file.secret(&reference));
     }
-    Ok(Url::parse(&format!("https://{host}/v2/"))?)
-}
-
-impl Registry<'_> {
-    fn get(&self, path: &str, headers: HeaderMap) -> Result<Option<Response<'_>>> {
-        let request = Request::get(self.base.join(path)?, Peer::Registry);
-        let answer = self.run.http.send(Request { headers, authorizer: Some(&self.auth), ..request })?;
-        match answer.status() {
-            StatusCode::NOT_FOUND => Ok(None),
-            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Err(self.auth.denial(answer)),
-            _ => answer.success().map(Some),
-        }
-    }
-
-    fn get_manifest(&self, version: &str) -> Result<Option<Response<'_>>> {
-        let types =
-            format!("{}, {}, {DOCKER_LIST}, {DOCKER_MANIFEST}", MediaType::ImageIndex, MediaType::ImageManifest);
-        self.get(&format!("manifests/{version}"), HeaderMap::from_iter([(ACCEPT, types.parse()?)]))
-    }
-
-    fn get_blob(&self, digest: &Digest) -> Result<Option<Response<'_>>> {
-        self.get(&format!("blobs/{digest}"), HeaderMap::new())
-    }
-
-    /// Tells an unknown tag from an unknown repository, and suggests the nearest tag.
-    fn not_found(&self, reference: &Reference, version: &str) -> anyhow::Error {
-        let Reference { host, repository, .. } = reference;
-        let Some(tags) = self.tags() else {
-            return anyhow!("not found: {host} has no image named {repository} with the tag or digest {version}");
-        };
-        if let Version::Digest(_) = reference.version {
-            return anyhow!("not found: {repository} on {host} has no manifest with that digest");
-        }
-        let nearest = tags
-            .iter()
-            .filter(|tag| reference::is_tag(tag))
-            .min_by_key(|tag| strsim::damerau_levenshtein(tag, version));
-        let hint = nearest.map(|tag| format!("; the nearest is {tag}")).unwrap_or_default();
-        anyhow!("not found: {repository} on {host} has no tag {version}{hint}")
-    }
-
-    fn tags(&self) -> Option<Vec<String>> {
-        #[derive(Deserialize)]
-        struct Listing {
-            tags: Vec<String>,
-        }
-        let bytes = read(self.get("tags/list", HeaderMap::new()).ok()?).ok()??;
-        Some(manifest::json::<Listing>(&bytes, "list of tags").ok()?.tags)
-    }
-}
-
-fn read(answer: Option<Response>) -> Result<Option<Vec<u8>>> {
-    Ok(answer.map(|answer| limits::DOCUMENT.read_all(answer)).transpose()?)
-}
-
-impl Store for Registry<'_> {
-    fn manifest(&self, digest: &Digest) -> Result<Option<Vec<u8>>> {
-        read(self.get_manifest(&digest.to_string())?)
-    }
-
-    fn config(&self, digest: &Digest) -> Result<Option<Vec<u8>>> {
-        read(self.get_blob(digest)?)
-    }
-
-    fn layer(&self, blob: &LayerBlob) -> Result<Option<Contents<'_>>> {
-        Ok(self.get_blob(&blob.digest)?.map(|answer| Contents::Stream(Box::new(answer))))
-    }
-
-    fn holds(&self, _: &Digest) -> Option<bool> {
-        None
-    }
-
-    fn edition(&self, _: &LayerBlob) -> Option<String> {
-        Some(String::new())
+    let mut conf = Conf::default();
+    if conf.merge(&text, "registries.conf".as_ref()).is_ok() {
+        let _ = (sources::of(&reference, &conf), sources::of(&"app".parse().unwrap(), &conf));
     }
 }

@@ -1,6 +1,7 @@
 //! An image's name, completed by Docker's rules. oci-spec's parser would compile a regular expression that
 //! takes as long as a whole cached run, and it refuses IPv6 hosts.
 
+use std::fmt;
 use std::str::FromStr;
 
 use anyhow::{Result, bail, ensure};
@@ -14,12 +15,14 @@ const LONGEST_REPOSITORY: usize = 255;
 const LONGEST_TAG: usize = 128;
 
 /// Every part is safe to put in a URL.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub(in crate::weigh) struct Reference {
     /// With its port, if one was given.
     pub(super) host: String,
     pub(super) repository: String,
     pub(super) version: Version,
+    /// The repository as it was typed, if no host was. An alias may stand for it.
+    pub(super) short_name: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -28,7 +31,44 @@ pub(super) enum Version {
     Digest(Digest),
 }
 
+impl Version {
+    /// As it ends an image's name.
+    pub(super) fn suffix(&self) -> String {
+        match self {
+            Self::Tag(tag) => format!(":{tag}"),
+            Self::Digest(digest) => format!("@{digest}"),
+        }
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Tag(tag) => tag.fmt(f),
+            Self::Digest(digest) => digest.fmt(f),
+        }
+    }
+}
+
+impl fmt::Display for Reference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}{}", self.host, self.repository, self.version.suffix())
+    }
+}
+
+/// Two names are equal if Docker's rules complete them alike.
+impl PartialEq for Reference {
+    fn eq(&self, other: &Self) -> bool {
+        self.host == other.host && self.repository == other.repository && self.version == other.version
+    }
+}
+
 impl Reference {
+    /// What follows `docker://`, to which Podman applies no alias.
+    pub(in crate::weigh) fn without_alias(text: &str) -> Result<Self> {
+        Ok(Self { short_name: None, ..text.parse()? })
+    }
+
     /// What follows the login in `USER:PASSWORD@HOST/NAME`.
     pub(in crate::weigh) fn after_login(text: &str) -> Option<&str> {
         Some(&text[text[..text.rfind('/')?].rfind('@')? + 1..])
@@ -94,6 +134,7 @@ impl FromStr for Reference {
             host,
             repository: if official { format!("library/{repository}") } else { repository.to_owned() },
             version,
+            short_name: (path == name).then(|| repository.to_owned()),
         })
     }
 }
