@@ -13,6 +13,7 @@ use crate::record::{Bytes, Gap, Layer, Millis, Parcel};
 
 pub(super) fn weigh(location: &Location, run: &Run, parcel: &mut Parcel) -> Result<()> {
     let (store, image) = source::open(location, run)?;
+    parcel.pulled_from = store.pulled_from();
     limits::LAYERS.check(image.layers.len() as u64)?;
     describe(&image, parcel);
     if run.options.wire_only {

@@ -26,6 +26,7 @@ mod path;
 mod pkg_repo;
 mod platform;
 mod pull;
+mod settings_files;
 mod sharing;
 mod source;
 mod spelling;
@@ -66,6 +67,9 @@ pub fn measure(options: &Options, watch: &dyn Watch) -> Record {
         }
         record.parcels.push(parcel);
         watch.done.fetch_add(1, Ordering::Relaxed);
+    }
+    if options.cache {
+        cache::tidy();
     }
     report_idle_options(options, &mut record.parcels, &watch);
     record.sharing = sharing::among(&record.parcels);

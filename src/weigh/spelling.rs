@@ -33,7 +33,7 @@ impl Spelling {
             "dir" => Self::Directory(from_home(rest)),
             "oci" | "docker-archive" | "oci-archive" => Self::Image(saved(rest)),
             "docker" | "https" | "http" if rest.starts_with("//") => {
-                Self::Image(Location::Registry(rest[2..].parse()?))
+                Self::Image(Location::Registry(Reference::without_alias(&rest[2..])?))
             }
             "docker-daemon" | "containers-storage" => {
                 let engine = if prefix == "docker-daemon" { "docker" } else { "podman" };

@@ -16,7 +16,7 @@ pub fn project_file(path: &str) -> PathBuf {
     std::env::var_os("ISOPROF_TEST_PROJECT").map_or_else(|| env!("CARGO_MANIFEST_DIR").into(), PathBuf::from).join(path)
 }
 
-/// The program, with `home` in place of the user's cache, logins, proxies and Docker socket.
+/// The program, with `home` in place of the user's cache, logins, mirrors, proxies and Docker socket.
 pub fn isoprof(home: &Path) -> Command {
     isolated(&binary(), home)
 }
@@ -26,6 +26,7 @@ pub fn isolated(program: &Path, home: &Path) -> Command {
     let mut command = Command::new(program);
     command.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default()).env("HOME", home);
     command.env("XDG_RUNTIME_DIR", home).env("DOCKER_HOST", format!("unix://{}/no-docker.sock", home.display()));
+    command.env("CONTAINERS_REGISTRIES_CONF", "/dev/null");
     command
 }
 

@@ -11,7 +11,7 @@ use super::envelope::{self, Envelope};
 use super::location::{Location, Opened};
 use super::meta::{self, Candidate};
 use crate::weigh::Run;
-use crate::weigh::cache::Cache;
+use crate::weigh::cache::{Cache, Section};
 use crate::weigh::http::Response;
 
 /// A larger archive is read all the same, but is not cached.
@@ -27,7 +27,7 @@ enum Validator {
 
 pub(super) fn catalogue(location: &Location, run: &Run) -> Result<Envelope<Catalogue>> {
     let remote = matches!(location, Location::Remote(_));
-    let cache = (remote && run.options.cache).then(|| Cache::open("catalogues")).flatten();
+    let cache = (remote && run.options.cache).then(|| Cache::open(Section::Catalogues)).flatten();
     let mut absence = anyhow!("nothing was asked for");
     for candidate in meta::candidates(location, &run.http)? {
         match attempt(location, &candidate, cache.as_ref(), run)

@@ -84,12 +84,22 @@ pub(super) trait Store: Sync {
     /// What must be unchanged, beside the digest, for an earlier summary to stand for this layer.
     /// `None` if none may.
     fn edition(&self, blob: &LayerBlob) -> Option<String>;
+
+    /// The image's complete name at the registry that is being read.
+    fn pulled_from(&self) -> Option<String> {
+        None
+    }
 }
 
 /// Finds the image that `location` and the run's platform pick.
 pub(super) fn open<'a>(location: &Location, run: &'a Run) -> Result<(Box<dyn Store + 'a>, Image)> {
     match location {
-        Location::Registry(reference) => registry::open(reference, run),
+        Location::Registry(reference) => {
+            let found = registry::find(reference, &run.http, run.options.cache)?;
+            let mut image = choice::Chooser::new(&found.repository, run).image(found.document, found.digest)?;
+            image.gaps.extend(found.notes);
+            Ok((Box::new(found.repository), image))
+        }
         Location::Saved { path, image } if path.is_dir() => {
             saved::open(layout::Layout::open(path)?, image.as_deref(), run)
         }
