@@ -41,6 +41,24 @@ fn indexes_docker_manifests_and_zstd() {
 }
 
 #[test]
+fn a_repeat_asks_for_no_manifest_but_by_head() {
+    if !need_programs(&["docker-registry", "skopeo"]) {
+        return;
+    }
+    let home = Home::new();
+    platforms::builds(&["linux/amd64", "linux/arm64"]).write(&home.path("builds"));
+    let registry = Distribution::start(&home, json!({}));
+    let name = registry.push(&home, "oci:builds:latest", "builds", &["--all", "--preserve-digests"]);
+    let first = home.weigh(&[&name, "--platform=linux/arm64"]);
+
+    assert_eq!(home.weigh(&[&name, "--platform=linux/arm64"]).parcel(), first.parcel());
+    let log = std::fs::read_to_string(home.path(&format!("{}.log", registry.host))).unwrap();
+    let count = |request| log.lines().filter(|line| line.contains(request) && line.contains("isoprof/")).count();
+    // The first run fetched the index and one manifest.
+    assert_eq!((count("GET /v2/builds/manifests/"), count("HEAD /v2/builds/manifests/")), (2, 1), "{log}");
+}
+
+#[test]
 fn passwords() {
     if !need_programs(&["docker-registry", "skopeo", "htpasswd"]) {
         return;
@@ -76,8 +94,7 @@ fn tls_with_a_private_authority_and_a_client_certificate() {
     }
     let (home, expected) = stocked();
     certificate(&home, "ca", "");
-    let leaf = "-CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1";
-    certificate(&home, "server", leaf);
+    certificate(&home, "server", SIGNED_BY_CA);
     let mut tls = json!({"certificate": home.path("server.crt"), "key": home.path("server.key")});
     let registry = Distribution::start(&home, json!({"http": {"tls": tls}}));
     let name = format!("{}/app", registry.host);
@@ -86,9 +103,10 @@ fn tls_with_a_private_authority_and_a_client_certificate() {
     assert_eq!(tree_figures(home.weigh(&[&name, "--ca-file=ca.crt", "--no-cache"]).parcel()), expected);
     Weighed::of(home.command(&[&name, "--no-cache"]).env("SSL_CERT_FILE", "ca.crt")).parcel();
 
-    certificate(&home, "client", leaf);
+    certificate(&home, "client", SIGNED_BY_CA);
     tls["clientcas"] = json!([home.path("ca.crt")]);
     let registry = Distribution::start(&home, json!({"http": {"tls": tls}}));
+    home.weigh(&[&format!("{}/app", registry.host), "--ca-file=ca.crt"]).failed("wants a client certificate");
     for (from, to) in [("ca.crt", "ca.crt"), ("client.crt", "client.cert"), ("client.key", "client.key")] {
         home.write(
             &format!(".config/containers/certs.d/{}/{to}", registry.host),

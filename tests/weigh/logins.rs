@@ -1,5 +1,6 @@
 //! Stored logins, helpers and tokens, and where secrets may go.
 
+use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -8,7 +9,7 @@ use serde_json::json;
 
 use crate::rig::*;
 
-const LOGIN: &str = "me:hun:ter2 é";
+pub const LOGIN: &str = "me:hun:ter2 é";
 const DOCKER: &str = ".docker/config.json";
 
 fn basic() -> String {
@@ -20,7 +21,7 @@ fn challenge(challenge: impl Into<String>) -> Reply {
 }
 
 /// Like ECR, it has no token service.
-fn basic_registry() -> Server {
+pub fn basic_registry() -> Server {
     Server::meddling(Store::of(&Image::weighing(7)), "/v2/", |request, reply| {
         if request.header("authorization") == basic() { reply } else { challenge("Basic realm=\"test\"") }
     })
@@ -38,10 +39,17 @@ fn bearer_registry(issuer: &Server, accepts: impl Fn(&Request) -> bool + Send + 
 }
 
 fn with_helper(home: &Home, script: &str, arguments: &[&str]) -> Weighed {
+    Weighed::of(&mut helped(home, script, arguments))
+}
+
+/// A command that finds `script` as the credential helper `test`.
+pub fn helped(home: &Home, script: &str, arguments: &[&str]) -> Command {
     home.write("script", format!("#!/bin/sh\n{script}\n"));
     // Written by another process, since a file that any thread here has open for writing cannot be run.
     home.run("install", &["-m", "755", "script", "docker-credential-test"]);
-    Weighed::of(home.command(arguments).env("PATH", format!("{}:/usr/bin:/bin", home.path("").display())))
+    let mut command = home.command(arguments);
+    command.env("PATH", format!("{}:/usr/bin:/bin", home.path("").display()));
+    command
 }
 
 #[test]
@@ -63,6 +71,110 @@ fn logins_are_found_wherever_docker_and_podman_keep_them() {
         );
     }
     assert_eq!(server.requests("/manifests/")[0].header("authorization"), "");
+}
+
+#[test]
+fn docker_auth_config_comes_before_the_files_and_is_never_shown() {
+    let (home, server) = (Home::new(), basic_registry());
+    let with_variable = |value: &str| Weighed::of(home.command(&[&server.image()]).env("DOCKER_AUTH_CONFIG", value));
+    home.write(DOCKER, login(&server.host(), "me:stale"));
+    assert_eq!(with_variable(&login(&server.host(), LOGIN)).parcel()["installed_bytes"], 7);
+
+    home.write(DOCKER, login(&server.host(), LOGIN));
+    with_variable(&login(&server.host(), "me:hunter3")).failed("the login from $DOCKER_AUTH_CONFIG was refused");
+    assert_eq!(with_variable(&login("other.test", "me:hunter3")).parcel()["installed_bytes"], 7);
+    let run = with_variable(r#"{"auths": "hunter3"}"#);
+    assert_eq!(run.parcel()["installed_bytes"], 7);
+    assert!(run.shows("$DOCKER_AUTH_CONFIG") && !run.shows("hunter3"));
+}
+
+#[test]
+fn the_oldest_login_file_and_the_helpers_of_registries_conf_are_used() {
+    let (home, server) = (Home::new(), basic_registry());
+    home.write(".dockercfg", json!({server.host(): {"auth": BASE64_STANDARD.encode(LOGIN)}}).to_string());
+    assert_eq!(home.weigh(&[&server.image()]).parcel()["installed_bytes"], 7);
+
+    let home = Home::new();
+    let conf = home.write("r.conf", "credential-helpers = ['test']");
+    let mut command = helped(&home, r#"echo '{"Username":"me","Secret":"hun:ter2 é"}'"#, &[&server.image()]);
+    assert_eq!(Weighed::of(command.env("CONTAINERS_REGISTRIES_CONF", conf)).parcel()["installed_bytes"], 7);
+}
+
+#[test]
+fn a_registry_that_asks_for_the_login_only_at_its_root_gets_it() {
+    for hidden in [403, 404] {
+        let server = Server::meddling(Store::of(&Image::weighing(7)), "/v2/", move |request, reply| {
+            match (request.header("authorization") == basic(), request.path.as_str()) {
+                (true, _) => reply,
+                (false, "/v2/") => challenge("Basic realm=\"test\""),
+                (false, _) => Reply::new(hidden, ""),
+            }
+        });
+        let home = Home::new();
+        home.write(DOCKER, login(&server.host(), LOGIN));
+        assert_eq!(home.weigh(&[&server.image()]).parcel()["installed_bytes"], 7);
+    }
+}
+
+/// Grants `granted-token`, and then refuses its bearer with `status` and `words`.
+fn refusing(status: u16, words: &str) -> [Server; 2] {
+    let issuer = Server::start(|_| Reply::new(200, r#"{"token":"granted-token"}"#));
+    let realm = format!(r#"Bearer realm="http://{}/token""#, issuer.host());
+    let body = json!({"errors": [{"code": "DENIED", "message": words}]}).to_string();
+    let registry = Server::start(move |request| match request.header("authorization") {
+        "" => challenge(&realm),
+        _ => Reply::new(status, body.clone()),
+    });
+    [registry, issuer]
+}
+
+#[test]
+fn a_refusal_has_the_servers_words_and_a_remedy_that_fits() {
+    for (status, without_login, with_login) in [
+        (401, "; team/app does not exist or needs a login", "; the login from"),
+        (403, "; isoprof used no login", "; isoprof used the login from"),
+        (404, ")", ")"),
+        (412, "\n", "\n"),
+        (429, "; a login may have a higher limit", "\n"),
+    ] {
+        let (home, [registry, _issuer]) = (Home::new(), refusing(status, "the bill is unpaid"));
+        for remedy in [without_login, with_login] {
+            let run = home.weigh(&[&registry.image()]);
+            run.failed("the bill is unpaid");
+            assert!(run.stderr().contains(&format!("the bill is unpaid{remedy}")), "{}", run.stderr());
+            home.write(DOCKER, login(&registry.host(), LOGIN));
+        }
+    }
+
+    let issuer = Server::start(|_| Reply::new(401, r#"{"details":"the account is locked"}"#));
+    let (home, registry) = (Home::new(), bearer_registry(&issuer, |_| false));
+    home.write(DOCKER, login(&registry.host(), LOGIN));
+    home.weigh(&[&registry.image()]).failed("the account is locked; the login from");
+}
+
+#[test]
+fn words_that_repeat_a_secret_are_left_out() {
+    for secret in ["hun:ter2 é", &BASE64_STANDARD.encode(LOGIN), "granted-token"] {
+        let (home, [registry, _issuer]) = (Home::new(), refusing(403, &format!("{secret} is no good")));
+        home.write(DOCKER, login(&registry.host(), LOGIN));
+        let run = home.weigh(&[&registry.image()]);
+        run.failed("they repeat a secret");
+        assert!(!run.shows(secret));
+    }
+
+    let issuer = Server::start(|request| Reply::new(400, request.body.clone()));
+    let (home, registry) = (Home::new(), bearer_registry(&issuer, |_| false));
+    home.write(DOCKER, json!({"auths": {registry.host(): {"identitytoken": "hunter3"}}}).to_string());
+    home.weigh(&[&registry.image()]).failed("they repeat a secret");
+
+    let storage = Server::start(|request| Reply::new(403, format!("cannot serve {}", request.path)));
+    let signed = format!("http://{}/blob?signature=s3cret", storage.host());
+    let registry = Server::meddling(Store::of(&Image::weighing(7)), "/blobs/", move |_, _| {
+        Reply::new(307, "").header("Location", &signed)
+    });
+    let run = Home::new().weigh(&[&registry.image()]);
+    run.failed("they repeat a secret");
+    assert!(!run.shows("s3cret") && !run.shows("docker login"));
 }
 
 #[test]

@@ -17,9 +17,23 @@ fn weigh(server: &Server) -> Weighed {
 }
 
 #[test]
+fn a_manifest_fetched_by_tag_must_have_the_digest_that_the_registry_states() {
+    let stating = |stated: String| {
+        Server::meddling(store(), "/manifests/", move |_, reply| reply.header("Docker-Content-Digest", &stated))
+    };
+    let sha256 = store().entries[0]["digest"].as_str().unwrap().to_owned();
+    let sha512 = |bytes: &[u8]| format!("sha512:{}", hex::encode(ring::digest::digest(&ring::digest::SHA512, bytes)));
+    for right in [sha256.clone(), sha512(&store().blobs[&sha256])] {
+        assert_eq!(weigh(&stating(right)).parcel()["digest"], sha256);
+    }
+    for wrong in [digest(b""), sha512(b"")] {
+        assert!(weigh(&stating(wrong)).failed("do not match its digest")["download_bytes"].is_null());
+    }
+}
+
+#[test]
 fn all_four_types_are_offered_and_the_manifest_is_hashed_here() {
-    let server =
-        Server::meddling(store(), "/manifests/", |_, reply| reply.header("Docker-Content-Digest", digest(b"")));
+    let server = Server::of(store());
     assert_eq!(weigh(&server).parcel()["digest"], store().entries[0]["digest"]);
     let request = &server.requests("/manifests/")[0];
     for offered in [INDEX, MANIFEST, "distribution.manifest.v2+json", "distribution.manifest.list.v2+json"] {
@@ -69,6 +83,24 @@ fn a_server_without_ranges_is_read_again_from_the_start() {
         _ => Reply::new(200, blob.clone()),
     });
     assert_eq!(weigh(&server).parcel()["installed_bytes"], SIZE);
+}
+
+#[test]
+fn bytes_that_are_sent_again_are_not_progress() {
+    let ignoring_ranges = |delivery: fn(&Request) -> Delivery| {
+        let blob = store().blobs[&layer()].clone();
+        Server::meddling(store(), &layer(), move |request, _| Reply::new(200, blob.clone()).by(delivery(request)))
+    };
+    let stalling = ignoring_ranges(|_| Delivery::StallAfter(100_000));
+    Home::new().weigh(&[&stalling.image(), "--timeout=1s"]).failed("after 100000 bytes");
+    assert_eq!(stalling.requests(&layer()).len(), 2);
+
+    let dropping = ignoring_ranges(|_| Delivery::DropAfter(100_000));
+    weigh(&dropping).failed("broke off after 100000 bytes");
+    assert_eq!(dropping.requests(&layer()).len(), 4);
+
+    let gaining = ignoring_ranges(|request| Delivery::DropAfter(40_000 * (request.repeats + 1)));
+    assert_eq!(weigh(&gaining).parcel()["installed_bytes"], SIZE);
 }
 
 #[test]

@@ -66,6 +66,10 @@ pub fn certificate(home: &Home, name: &str, options: &str) {
     home.run("openssl", &command.split_whitespace().collect::<Vec<_>>());
 }
 
+/// Options for a [`certificate`] that `ca.crt` signs for loopback.
+pub const SIGNED_BY_CA: &str =
+    "-CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1";
+
 /// An issuer that grants anyone the scope that they ask for, and the registry settings that trust it.
 pub fn token_issuer(home: &Home) -> (Server, Value) {
     certificate(home, "issuer", "");

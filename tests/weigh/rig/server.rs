@@ -8,12 +8,19 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use serde_json::json;
 
-use super::{Store, TAG};
+use super::{Home, Store, TAG, digest};
+
+trait Stream: Read + Write {}
+impl<T: Read + Write> Stream for T {}
 
 #[derive(Clone, Debug)]
 pub struct Request {
+    pub method: String,
     /// With its query, percent-decoded.
     pub path: String,
     /// By lower-case name.
@@ -50,13 +57,14 @@ impl Request {
         self.headers.get(name).map_or("", String::as_str)
     }
 
-    fn read(stream: &TcpStream) -> Option<Self> {
+    fn read(stream: &mut dyn Stream) -> Option<Self> {
         let mut reader = BufReader::new(stream);
         let head: Vec<_> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
         let path = percent_encoding::percent_decode_str(head.first()?.split(' ').nth(1)?).decode_utf8_lossy().into();
         let headers = head.iter().filter_map(|line| line.split_once(": "));
         let headers = headers.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect();
-        let mut request = Self { path, headers, body: String::new(), repeats: 0 };
+        let method = head[0].split(' ').next()?.to_owned();
+        let mut request = Self { method, path, headers, body: String::new(), repeats: 0 };
         reader.take(request.header("content-length").parse().unwrap_or(0)).read_to_string(&mut request.body).ok()?;
         Some(request)
     }
@@ -72,12 +80,18 @@ impl Reply {
         self
     }
 
+    /// Adds the header in which a registry states the digest of what it sends.
+    pub fn with_digest(self) -> Self {
+        let stated = digest(&self.body);
+        self.header("Docker-Content-Digest", stated)
+    }
+
     pub fn by(self, delivery: Delivery) -> Self {
         Self { delivery, ..self }
     }
 
-    fn send(self, mut stream: &TcpStream) -> io::Result<()> {
-        let wait_for_hang_up = |mut stream: &TcpStream| io::copy(&mut stream, &mut io::sink()).map(drop);
+    fn send(self, request: &Request, stream: &mut dyn Stream) -> io::Result<()> {
+        let wait_for_hang_up = |stream: &mut dyn Stream| io::copy(stream, &mut io::sink()).map(drop);
         let mut head = format!("HTTP/1.1 {} X\r\nConnection: close\r\n", self.status);
         head.extend(self.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")));
         match self.delivery {
@@ -86,6 +100,9 @@ impl Reply {
             _ => head += &format!("Content-Length: {}\r\n\r\n", self.body.len()),
         }
         stream.write_all(head.as_bytes())?;
+        if request.method == "HEAD" {
+            return Ok(());
+        }
         match self.delivery {
             Delivery::Whole | Delivery::Silence => stream.write_all(&self.body),
             Delivery::DropAfter(count) => stream.write_all(&self.body[..count.min(self.body.len())]),
@@ -96,7 +113,7 @@ impl Reply {
                 thread::sleep(Duration::from_millis(100));
                 stream.write_all(byte)
             }),
-            Delivery::Endless => io::copy(&mut self.body.as_slice().chain(io::repeat(b' ')), &mut stream).map(drop),
+            Delivery::Endless => io::copy(&mut self.body.as_slice().chain(io::repeat(b' ')), stream).map(drop),
         }
     }
 }
@@ -123,19 +140,36 @@ impl Store {
 
 impl Server {
     pub fn start(answer: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
+        Self::listen(None, answer)
+    }
+
+    /// With the home's `NAME.crt` and `NAME.key`.
+    pub fn with_tls(home: &Home, name: &str, answer: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
+        let certificate = CertificateDer::from_pem_file(home.path(&format!("{name}.crt"))).unwrap();
+        let key = PrivateKeyDer::from_pem_file(home.path(&format!("{name}.key"))).unwrap();
+        #[allow(deprecated, reason = "ring is the one provider that the project builds")]
+        let config = ServerConfig::builder().with_no_client_auth().with_single_cert(vec![certificate], key).unwrap();
+        Self::listen(Some(Arc::new(config)), answer)
+    }
+
+    fn listen(tls: Option<Arc<ServerConfig>>, answer: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let server = Self { address: listener.local_addr().unwrap(), log: Arc::default(), closed: Arc::default() };
         let (log, closed, answer) = (server.log.clone(), server.closed.clone(), Arc::new(answer));
         thread::spawn(move || {
             for stream in listener.incoming().flatten().take_while(|_| !closed.load(Ordering::SeqCst)) {
-                let (log, answer) = (log.clone(), answer.clone());
+                let (log, answer, tls) = (log.clone(), answer.clone(), tls.clone());
                 thread::spawn(move || {
-                    let mut request = Request::read(&stream)?;
+                    let mut stream: Box<dyn Stream> = match tls {
+                        Some(config) => Box::new(StreamOwned::new(ServerConnection::new(config).unwrap(), stream)),
+                        None => Box::new(stream),
+                    };
+                    let mut request = Request::read(&mut stream)?;
                     let mut log = log.lock().unwrap();
                     request.repeats = log.iter().filter(|earlier| earlier.path == request.path).count();
                     log.push(request.clone());
                     drop(log);
-                    answer(&request).send(&stream).ok()
+                    answer(&request).send(&request, &mut stream).ok()
                 });
             }
         });
