@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use super::digest::{Digest, SHA256};
 use super::layer::{Allowances, Covers, Scanner, Summary, Wanted, windows};
-use super::needed::{self, Launch};
+use super::needed::{self, ProcessConfig};
 use super::packages::{self, Files};
 pub use super::pkg_repo::fuzz::{catalogue, package};
 pub use super::source::fuzz::document;
 use super::tree::Tree;
-use super::{Options, census, measure};
+use super::{Options, analyze, measure};
 use crate::record::{Layer, Parcel};
 
 /// The fuzzer could not find a header's checksum by chance.
@@ -37,7 +37,7 @@ pub fn layer(data: &[u8]) {
     let _ = Tree::of_layers([&windows::normalise(&summary.entries)[..]], &());
     let Ok(tree) = Tree::of_layers([&summary.entries[..]; 2], &()) else { return };
     let mut parcel = Parcel { layers: vec![Layer::default(); 2], ..Parcel::default() };
-    if census::take(&tree, &Launch::default(), &["/".into()], &mut parcel).is_ok() {
+    if analyze::tree(&tree, &ProcessConfig::default(), &["/".into()], &mut parcel).is_ok() {
         assert!(parcel.installed_bytes <= Some(summary.file_bytes() + summary.file_bytes()));
         assert!(parcel.needed.is_none_or(|all| Some(all.bytes) == parcel.installed_bytes));
     }

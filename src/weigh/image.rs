@@ -9,7 +9,7 @@ use super::digest::WrongSize;
 use super::layer::{Summary, Wanted, windows};
 use super::source::{self, Image, LayerBlob, Location};
 use super::tree::Tree;
-use super::{Platform, Run, census, interruptible, limits, pull, sharing};
+use super::{Platform, Run, analyze, interruptible, limits, pull, sharing};
 use crate::Watch;
 use crate::record::{Bytes, Gap, Layer, Millis, Parcel};
 
@@ -20,7 +20,7 @@ pub(super) fn weigh(location: &Location, run: &Run, parcel: &mut Parcel) -> Resu
     describe(&image, parcel);
     if run.options.wire_only {
         note_uncompressed(image.layers.iter().filter(|blob| blob.labelled_plain).count(), location, parcel);
-        census::omit(parcel, "--wire-only reads no layer");
+        analyze::omit(parcel, "--wire-only reads no layer");
         return Ok(());
     }
     limits::UNPACKED.check(sharing::download(&parcel.layers).0)?;
@@ -40,7 +40,7 @@ pub(super) fn weigh(location: &Location, run: &Run, parcel: &mut Parcel) -> Resu
     if !unopened.is_empty() {
         let reason = format!("foreign layers are kept elsewhere and were not opened: {}", unopened.join(", "));
         parcel.gaps.push(Gap::note("download_bytes", "it counts foreign layers at their declared size"));
-        census::omit(parcel, &reason);
+        analyze::omit(parcel, &reason);
         return Ok(());
     }
 
@@ -52,12 +52,12 @@ pub(super) fn weigh(location: &Location, run: &Run, parcel: &mut Parcel) -> Resu
         let tree = unpack(&summaries, run.watch)?;
         let missed = tree.missed_contents();
         if missed.is_empty() {
-            census::take(&tree, &image.launch, &run.options.keep, parcel)?;
+            analyze::tree(&tree, &image.process, &run.options.keep, parcel)?;
         } else {
             // Only the layers that hold those files are read again.
             let summaries: Vec<_> = pull(&missed)?.into_iter().flatten().collect();
             ensure!(summaries.len() == image.layers.len(), "a layer went missing while it was being read");
-            census::take(&unpack(&summaries, run.watch)?, &image.launch, &run.options.keep, parcel)?;
+            analyze::tree(&unpack(&summaries, run.watch)?, &image.process, &run.options.keep, parcel)?;
         }
     }
     parcel.unpack_ms = Some(Millis(summaries.iter().fold(0.0, |total, summary| total + summary.unpack_ms.0)));
@@ -83,7 +83,7 @@ fn weigh_windows(summaries: &[Arc<Summary>], watch: &dyn Watch, parcel: &mut Par
     }
     let layers = summaries.iter().map(|summary| &normalised[&Arc::as_ptr(summary)][..]);
     let tree = Tree::of_layers(layers, watch)?;
-    census::sizes_alone(&tree, "isoprof does not read the packages, programs or permissions of Windows", parcel);
+    analyze::sizes_alone(&tree, "isoprof does not read the packages, programs or permissions of Windows", parcel);
     Ok(())
 }
 

@@ -5,8 +5,8 @@
 //! println!("{:?}", record.parcels[0].installed_bytes);
 //! ```
 
+mod analyze;
 mod cache;
-mod census;
 mod confined;
 mod decompress;
 mod digest;

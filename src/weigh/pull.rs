@@ -85,10 +85,9 @@ struct Pull<'a> {
 impl Pull<'_> {
     fn summarise(&self, blob: &LayerBlob) -> Result<Option<Arc<Summary>>> {
         interruptible::check(self)?;
-        let key = self
-            .store
-            .edition(blob)
-            .map(|edition| format!("{} {:?} {:?} {edition}", blob.digest, blob.covers, blob.unknown_type));
+        let key = self.store.cache_validator(blob).map(|cache_validator| {
+            format!("{} {:?} {:?} {cache_validator}", blob.digest, blob.covers, blob.unknown_type)
+        });
         let recalled = key.as_ref().and_then(|key| self.run.summaries.recall(key));
         if let Some(summary) = recalled.filter(|summary| summary.keeps(self.wanted)) {
             check_size(summary.stored_bytes, blob.size)?;

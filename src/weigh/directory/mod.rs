@@ -17,10 +17,10 @@ use nix::fcntl::{AtFlags, readlinkat};
 use nix::sys::stat::{FileStat, SFlag, fstat, fstatat};
 
 use super::confined::{Confined, subdirectory};
-use super::layer::{Allowances, Capabilities, Entry, File, Kind};
-use super::needed::Launch;
+use super::layer::{Allowances, Capabilities, Entry, EntryKind, File};
+use super::needed::ProcessConfig;
 use super::tree::Tree;
-use super::{Run, census, interruptible, limits, path, source};
+use super::{Run, analyze, interruptible, limits, path, source};
 use crate::Watch;
 use crate::record::{Bytes, Gap, Parcel};
 
@@ -35,7 +35,7 @@ pub(super) fn weigh(root: &Path, run: &Run, parcel: &mut Parcel) -> Result<()> {
         parcel.gaps.push(Gap::note("installed_bytes", reason));
     }
     if run.options.wire_only {
-        census::omit(parcel, "--wire-only reads manifests alone, and a directory has none");
+        analyze::omit(parcel, "--wire-only reads manifests alone, and a directory has none");
         return Ok(());
     }
     let mut listing = Listing::default();
@@ -43,7 +43,7 @@ pub(super) fn weigh(root: &Path, run: &Run, parcel: &mut Parcel) -> Result<()> {
     ensure!(!os::is_kernel_view(&top)?, "it is one of the kernel's own file systems, whose files have no true size");
     listing.walk(top, run.watch)?;
     let tree = Tree::of_directory(&listing.entries, &disk, run.watch)?;
-    census::take(&tree, &Launch::default(), &run.options.keep, parcel)?;
+    analyze::tree(&tree, &ProcessConfig::default(), &run.options.keep, parcel)?;
 
     if let Some(first) = listing.unreadable.first() {
         let reason = format!("cannot read {first} ({} unreadable in all)", listing.unreadable.len());
@@ -112,7 +112,7 @@ impl Listing {
                 Err(error) if error.raw_os_error() == Some(Errno::ENOENT as i32) => continue,
                 Err(error) => {
                     self.unreadable.push(format!("/{}: {error}", path::text(&path)));
-                    (Kind::Unreadable, None)
+                    (EntryKind::Unreadable, None)
                 }
             };
             self.entries.push(Entry { path: path.into(), kind });
@@ -122,7 +122,7 @@ impl Listing {
         Ok(interruptible::check(watch)?)
     }
 
-    fn visit(&mut self, level: &Level, path: &[u8], watch: &dyn Watch) -> io::Result<(Kind, Option<Level>)> {
+    fn visit(&mut self, level: &Level, path: &[u8], watch: &dyn Watch) -> io::Result<(EntryKind, Option<Level>)> {
         let name = path::split(path).1;
         let stat = fstatat(&level.directory, name, AtFlags::AT_SYMLINK_NOFOLLOW)?;
         Ok(match SFlag::from_bits_truncate(stat.st_mode) & SFlag::S_IFMT {
@@ -131,17 +131,17 @@ impl Listing {
                 let mounted = stat.st_dev != level.device;
                 if mounted && os::is_kernel_view(&directory)? {
                     self.kernel_mounts.push(format!("/{}", path::text(path)));
-                    return Ok((Kind::Directory, None));
+                    return Ok((EntryKind::Directory, None));
                 }
-                (Kind::Directory, Some(Level::open(directory, path, watch)?))
+                (EntryKind::Directory, Some(Level::open(directory, path, watch)?))
             }
             SFlag::S_IFREG => (self.regular_file(level, &stat, path)?, None),
-            SFlag::S_IFLNK => (Kind::Symlink(readlinkat(&level.directory, name)?.into_vec().into()), None),
-            _ => (Kind::Special, None),
+            SFlag::S_IFLNK => (EntryKind::Symlink(readlinkat(&level.directory, name)?.into_vec().into()), None),
+            _ => (EntryKind::Special, None),
         })
     }
 
-    fn regular_file(&mut self, level: &Level, stat: &FileStat, path: &[u8]) -> io::Result<Kind> {
+    fn regular_file(&mut self, level: &Level, stat: &FileStat, path: &[u8]) -> io::Result<EntryKind> {
         let mode = (u64::from(stat.st_mode) & 0o7777) as u32;
         let capabilities = match Capabilities::apply_to(mode) {
             true => os::capabilities(&level.directory, path::split(path).1)?,
@@ -149,10 +149,10 @@ impl Listing {
         };
         if stat.st_nlink > 1 {
             match self.first_names.entry((stat.st_dev, stat.st_ino)) {
-                hash_map::Entry::Occupied(first) => return Ok(Kind::HardLink(first.get().clone())),
+                hash_map::Entry::Occupied(first) => return Ok(EntryKind::HardLink(first.get().clone())),
                 hash_map::Entry::Vacant(slot) => slot.insert(path.into()),
             };
         }
-        Ok(Kind::File(File { size: Bytes(stat.st_size as u64), mode, capabilities, kept: None }))
+        Ok(EntryKind::File(File { size: Bytes(stat.st_size as u64), mode, capabilities, kept: None }))
     }
 }

@@ -34,11 +34,11 @@ pub(super) struct Summary {
 pub(super) struct Entry {
     /// As [`path::clean`] leaves it.
     pub path: Box<[u8]>,
-    pub kind: Kind,
+    pub kind: EntryKind,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum Kind {
+pub(super) enum EntryKind {
     Directory,
     File(File),
     Symlink(Box<[u8]>),
@@ -83,8 +83,8 @@ impl Allowances {
         let held = |entry: &Entry| {
             entry.path.len() as u64
                 + match &entry.kind {
-                    Kind::Symlink(target) | Kind::HardLink(target) => target.len() as u64,
-                    Kind::File(File { kept: Some(kept), .. }) => match &**kept {
+                    EntryKind::Symlink(target) | EntryKind::HardLink(target) => target.len() as u64,
+                    EntryKind::File(File { kept: Some(kept), .. }) => match &**kept {
                         Kept::Whole(contents) => contents.len() as u64,
                         Kept::Program(program) => program.held_bytes(),
                     },
@@ -106,13 +106,13 @@ impl Default for Allowances {
 
 impl Summary {
     pub(super) fn keeps(&self, wanted: &Wanted) -> bool {
-        let not_kept = |entry: &&Entry| matches!(entry.kind, Kind::File(File { kept: None, .. }));
+        let not_kept = |entry: &&Entry| matches!(entry.kind, EntryKind::File(File { kept: None, .. }));
         wanted.is_empty() || !self.entries.iter().filter(not_kept).any(|entry| wanted.contains(&entry.path))
     }
 
     pub(super) fn file_bytes(&self) -> Bytes {
         let size = |entry: &Entry| match &entry.kind {
-            Kind::File(file) if !path::is_whiteout(&entry.path) => file.size,
+            EntryKind::File(file) if !path::is_whiteout(&entry.path) => file.size,
             _ => Bytes(0),
         };
         self.entries.iter().map(size).sum()
@@ -128,17 +128,17 @@ fn read_entries(stream: impl Skip, wanted: &Wanted, allowances: &Allowances) -> 
         allowances.unpacked.draw(member.stored.saturating_add(member.header_bytes))?;
         let path = path::clean(&member.path);
         let kind = match member.kind {
-            EntryType::Directory => Kind::Directory,
-            EntryType::Symlink => Kind::Symlink(member.link.into()),
-            EntryType::Link => Kind::HardLink(path::clean(&member.link).into()),
-            EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => Kind::File(File {
+            EntryType::Directory => EntryKind::Directory,
+            EntryType::Symlink => EntryKind::Symlink(member.link.into()),
+            EntryType::Link => EntryKind::HardLink(path::clean(&member.link).into()),
+            EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => EntryKind::File(File {
                 size: Bytes(member.sparse_size.unwrap_or(member.stored)),
                 mode: member.mode,
                 capabilities: member.capabilities,
                 kept: keep(is_read_whole(&path) || wanted.contains(&path[..]), &member, walk.data(), &allowances.kept)?
                     .map(Box::new),
             }),
-            _ => Kind::Special,
+            _ => EntryKind::Special,
         };
         entries.push(Entry { path: path.into(), kind });
     }

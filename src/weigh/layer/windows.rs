@@ -1,18 +1,18 @@
 //! The layers of a Windows image, whose names are compared as NTFS compares them.
 
-use super::{Entry, File, Kind};
+use super::{Entry, EntryKind, File};
 use crate::weigh::path;
 
 /// The same entries, spelled so that two names for one file are equal. What was kept of the files is left behind.
 pub(in crate::weigh) fn normalise(entries: &[Entry]) -> Vec<Entry> {
     let normalise_entry = |entry: &Entry| {
         let kind = match &entry.kind {
-            Kind::Directory => Kind::Directory,
-            Kind::File(file) => Kind::File(File { kept: None, ..*file }),
-            Kind::Symlink(target) => Kind::Symlink(fold(target).into()),
-            Kind::HardLink(target) => Kind::HardLink(path::clean(&fold(target)).into()),
-            Kind::Special => Kind::Special,
-            Kind::Unreadable => Kind::Unreadable,
+            EntryKind::Directory => EntryKind::Directory,
+            EntryKind::File(file) => EntryKind::File(File { kept: None, ..*file }),
+            EntryKind::Symlink(target) => EntryKind::Symlink(fold(target).into()),
+            EntryKind::HardLink(target) => EntryKind::HardLink(path::clean(&fold(target)).into()),
+            EntryKind::Special => EntryKind::Special,
+            EntryKind::Unreadable => EntryKind::Unreadable,
         };
         Entry { path: path::clean(&fold(&entry.path)).into(), kind }
     };

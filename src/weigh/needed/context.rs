@@ -4,7 +4,7 @@ use std::io;
 
 use foldhash::HashMap;
 
-use super::launch::Launch;
+use super::process_config::ProcessConfig;
 use crate::weigh::executables::is_executable;
 use crate::weigh::limits::{self, Allowance};
 use crate::weigh::path;
@@ -53,11 +53,11 @@ pub(super) struct Context {
 }
 
 impl Context {
-    pub fn at_start(launch: &Launch) -> Self {
-        let pairs = launch.environment.iter().filter_map(|pair| pair.split_once('='));
+    pub fn at_start(process: &ProcessConfig) -> Self {
+        let pairs = process.environment.iter().filter_map(|pair| pair.split_once('='));
         let mut variables: HashMap<_, _> = pairs.map(|(name, value)| (name.to_owned(), value.into())).collect();
         variables.entry("PATH".to_owned()).or_insert(DEFAULT_PATH.into());
-        Self { variables, directory: launch.directory.clone(), is_certain: true }
+        Self { variables, directory: process.directory.clone(), is_certain: true }
     }
 
     /// A copy for a child process to change.

@@ -7,9 +7,9 @@ mod excerpts;
 mod findings;
 mod hints;
 mod interpreters;
-mod launch;
 mod launchers;
 mod loader;
+mod process_config;
 mod program;
 mod search;
 mod shell;
@@ -26,16 +26,16 @@ use crate::record::{Gap, Needed, Parcel};
 use context::Context;
 use findings::{Findings, Trail};
 use hints::GlibcCache;
-pub(super) use launch::Launch;
 pub(super) use loader::is_loader_file;
+pub(super) use process_config::ProcessConfig;
 pub(super) use program::Program;
 use search::Search;
 
 const MISSING_SHOWN: usize = 5;
 
 /// Fills in `parcel.needed`, all but its packages, and returns the files in it.
-pub(super) fn find(tree: &Tree, launch: &Launch, keep: &[String], parcel: &mut Parcel) -> HashSet<FileId> {
-    let outcome = search(tree, launch, keep).and_then(|found| report(tree, found, parcel));
+pub(super) fn find(tree: &Tree, process: &ProcessConfig, keep: &[String], parcel: &mut Parcel) -> HashSet<FileId> {
+    let outcome = search(tree, process, keep).and_then(|found| report(tree, found, parcel));
     outcome.unwrap_or_else(|error| {
         parcel.gaps.push(Gap::failed("needed", format!("cannot tell what is needed: {error}")));
         HashSet::default()
@@ -50,12 +50,12 @@ struct Found {
     kept: Vec<String>,
 }
 
-fn search(tree: &Tree, launch: &Launch, keep: &[String]) -> io::Result<Found> {
+fn search(tree: &Tree, process: &ProcessConfig, keep: &[String]) -> io::Result<Found> {
     let cache_file = tree.read(loader::GLIBC_CACHE);
     let glibc_cache = GlibcCache::new(cache_file.as_ref().map(|bytes| bytes.as_deref().unwrap_or_default()));
     let budget = Allowance::new(limits::START_UP);
-    let context = Context::at_start(launch);
-    let mut search = Search::new(tree, launch, &glibc_cache, &budget);
+    let context = Context::at_start(process);
+    let mut search = Search::new(tree, process, &glibc_cache, &budget);
     let trail = search.start(&context)?;
     let mut kept = Vec::new();
     for path in keep.iter().map(|path| path.trim()) {
@@ -116,7 +116,7 @@ pub(super) fn fuzz(bytes: &[u8], tree: &Tree) {
     let text = String::from_utf8_lossy(bytes);
     for command in [text.split(' ').collect(), vec!["sh", "-c", &text], vec!["/cnb/lifecycle/launcher", "a"]] {
         let command = command.into_iter().map(str::to_owned).collect();
-        let launch = Launch { command, buildpacks_label: Some(text.to_string()), ..Launch::default() };
-        find(tree, &launch, &[], &mut Parcel::default());
+        let process = ProcessConfig { command, buildpacks_label: Some(text.to_string()), ..ProcessConfig::default() };
+        find(tree, &process, &[], &mut Parcel::default());
     }
 }

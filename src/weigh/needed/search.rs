@@ -9,7 +9,7 @@ use super::context::{Context, Word};
 use super::findings::{Findings, Trail};
 use super::hints::GlibcCache;
 use super::interpreters::{self, Input, Interpreter};
-use super::launch::Launch;
+use super::process_config::ProcessConfig;
 use super::program::{Program, Script, is_shell};
 use super::shell::{self, Request, System};
 use super::{launchers, loader};
@@ -23,7 +23,7 @@ const DEEPEST: usize = 32;
 
 pub(super) struct Search<'t> {
     tree: &'t Tree<'t>,
-    launch: &'t Launch,
+    process: &'t ProcessConfig,
     glibc_cache: &'t GlibcCache<'t>,
     budget: &'t Allowance,
     pub findings: Findings,
@@ -55,21 +55,26 @@ fn words(texts: &[String]) -> Vec<Word> {
 }
 
 impl<'t> Search<'t> {
-    pub fn new(tree: &'t Tree<'t>, launch: &'t Launch, glibc_cache: &'t GlibcCache<'t>, budget: &'t Allowance) -> Self {
+    pub fn new(
+        tree: &'t Tree<'t>,
+        process: &'t ProcessConfig,
+        glibc_cache: &'t GlibcCache<'t>,
+        budget: &'t Allowance,
+    ) -> Self {
         let (findings, loaded, kept_lines, depth, open_scripts) = Default::default();
-        Self { tree, launch, glibc_cache, budget, findings, loaded, kept_lines, depth, open_scripts }
+        Self { tree, process, glibc_cache, budget, findings, loaded, kept_lines, depth, open_scripts }
     }
 
     /// Follows the entrypoint and the command.
     pub fn start(&mut self, context: &Context) -> io::Result<Trail> {
-        let (entrypoint, command) = (words(&self.launch.entrypoint), words(&self.launch.command));
+        let (entrypoint, command) = (words(&self.process.entrypoint), words(&self.process.command));
         let mut trail = self.run(&[&entrypoint[..], &command].concat(), context)?;
 
         // By convention a wrapper ends by running the command. To any other entrypoint, as in `npm install`, the
         // command is only arguments.
         let candidates = if trail.doubt.is_some() { trail.programs.len() } else { 1 };
         let ends_in_wrapper = trail.programs.iter().rev().take(candidates).any(|path| self.is_wrapper(path, context));
-        let first_word = self.launch.command.first();
+        let first_word = self.process.command.first();
         let names_a_program = first_word.is_some_and(|name| context.which(self.tree, name).is_some());
         if !entrypoint.is_empty() && ends_in_wrapper && names_a_program {
             let rest = self.run(&command, context)?;
@@ -261,7 +266,7 @@ impl<'t> Search<'t> {
     }
 
     fn follow_buildpacks(&mut self, name: &str, arguments: &[Word], context: &Context) -> io::Result<Trail> {
-        let label = self.launch.buildpacks_label.as_deref().unwrap_or_default();
+        let label = self.process.buildpacks_label.as_deref().unwrap_or_default();
         self.budget.draw(label.len() as u64)?;
         let Some(metadata) = Metadata::parse(label) else {
             return Ok(Trail::lost("the buildpacks' label, which names the process, is absent or damaged"));

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 
-use super::{Database, Installed, Ledger, Owned, Shelf, text};
+use super::{Database, Installed, LimitedFiles, MemoryBudget, Owned, text};
 
 pub(super) const DATABASE: Database = Database { manager: "apk", wants, read };
 
@@ -13,9 +13,9 @@ fn wants(directory: &[u8], name: &[u8]) -> bool {
     name == b"installed" && directory.ends_with(b"apk/db")
 }
 
-fn read(shelf: &Shelf, ledger: &mut Ledger) -> Result<Vec<Installed>> {
+fn read(files: &LimitedFiles, memory: &mut MemoryBudget) -> Result<Vec<Installed>> {
     for place in PLACES {
-        let packages = parse(&shelf.database(place)?.unwrap_or_default(), ledger).context(place)?;
+        let packages = parse(&files.database(place)?.unwrap_or_default(), memory).context(place)?;
         if !packages.is_empty() {
             return Ok(packages);
         }
@@ -32,10 +32,10 @@ struct Paragraph<'a> {
     paths: Vec<Vec<u8>>,
 }
 
-fn parse(database: &[u8], ledger: &mut Ledger) -> Result<Vec<Installed>> {
+fn parse(database: &[u8], memory: &mut MemoryBudget) -> Result<Vec<Installed>> {
     let mut packages = Vec::new();
     let mut open: Option<Paragraph> = None;
-    for (number, line) in text::numbered_lines(database, ledger.watch) {
+    for (number, line) in text::numbered_lines(database, memory.watch) {
         if let [key, b':', value @ ..] = line {
             let paragraph = open.get_or_insert_default();
             match key {
@@ -44,13 +44,13 @@ fn parse(database: &[u8], ledger: &mut Ledger) -> Result<Vec<Installed>> {
                 b'V' => paragraph.version = value,
                 b'A' => paragraph.arch = value,
                 b'F' => paragraph.directory = value,
-                b'R' => paragraph.paths.push(ledger.path(paragraph.directory, value)?),
+                b'R' => paragraph.paths.push(memory.path(paragraph.directory, value)?),
                 _ => {}
             }
         } else if !line.trim_ascii().is_empty() {
             bail!("line {number} is not a field");
         } else if let Some(Paragraph { name, version, arch, paths, .. }) = open.take() {
-            let package = ledger.package(name, version, arch).with_context(|| format!("before line {number}"))?;
+            let package = memory.package(name, version, arch).with_context(|| format!("before line {number}"))?;
             packages.push(Installed { owned: Owned::Paths(paths), ..package });
         }
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use super::{Database, Installed, Ledger, Owned, Shelf, dpkg, text};
+use super::{Database, Installed, LimitedFiles, MemoryBudget, Owned, dpkg, text};
 use crate::Watch;
 use crate::weigh::decompress::decompress;
 use crate::weigh::interruptible::Stoppable;
@@ -45,12 +45,12 @@ fn wants(directory: &[u8], name: &[u8]) -> bool {
     name == b"manifest.wall" && directory.ends_with(b"chisel")
 }
 
-fn read(shelf: &Shelf, ledger: &mut Ledger) -> Result<Vec<Installed>> {
-    let Some(stored) = shelf.database(PLACE)? else { return Ok(Vec::new()) };
-    parse(&stored, ledger, shelf.watch).context(PLACE)
+fn read(files: &LimitedFiles, memory: &mut MemoryBudget) -> Result<Vec<Installed>> {
+    let Some(stored) = files.database(PLACE)? else { return Ok(Vec::new()) };
+    parse(&stored, memory, files.watch).context(PLACE)
 }
 
-fn parse(stored: &[u8], ledger: &mut Ledger, watch: &dyn Watch) -> Result<Vec<Installed>> {
+fn parse(stored: &[u8], memory: &mut MemoryBudget, watch: &dyn Watch) -> Result<Vec<Installed>> {
     let manifest = MANIFEST.read_all(Stoppable { stream: decompress(stored)?, watch })?;
     let mut lines = text::numbered_lines(&manifest, watch).filter(|(_, line)| !line.is_empty());
     let (_, first) = lines.next().context("it is empty")?;
@@ -62,16 +62,16 @@ fn parse(stored: &[u8], ledger: &mut Ledger, watch: &dyn Watch) -> Result<Vec<In
     for (number, line) in lines {
         match object(line).with_context(|| format!("line {number}"))? {
             Line::Package { name, version, arch } => {
-                let package = ledger.package(name.as_bytes(), version.as_bytes(), arch.as_bytes())?;
+                let package = memory.package(name.as_bytes(), version.as_bytes(), arch.as_bytes())?;
                 packages.insert(name, package);
             }
             Line::Path { path, slices } => {
                 for slice in &slices {
                     let (owner, _) = slice.split_once('_').with_context(|| format!("line {number} has a bad slice"))?;
                     if !paths.contains_key(owner) {
-                        ledger.unversioned(owner.as_bytes())?;
+                        memory.unversioned(owner.as_bytes())?;
                     }
-                    paths.entry(owner.to_owned()).or_default().push(ledger.path(b"", path.as_bytes())?);
+                    paths.entry(owner.to_owned()).or_default().push(memory.path(b"", path.as_bytes())?);
                 }
             }
             Line::Other => {}

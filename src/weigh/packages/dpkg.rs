@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Database, Installed, Ledger, Owned, Shelf, text};
+use super::{Database, Installed, LimitedFiles, MemoryBudget, Owned, text};
 
 pub(super) const DATABASE: Database = Database { manager: "dpkg", wants, read };
 
@@ -34,12 +34,12 @@ fn wants(directory: &[u8], name: &[u8]) -> bool {
         || directory.ends_with(b"dpkg") && matches!(name, b"status" | b"diversions")
 }
 
-fn read(shelf: &Shelf, ledger: &mut Ledger) -> Result<Vec<Installed>> {
+fn read(files: &LimitedFiles, memory: &mut MemoryBudget) -> Result<Vec<Installed>> {
     // A later stanza replaces an earlier one, so the journal comes last.
     let is_stanza = |name: &String| !name.rsplit_once('.').is_some_and(|(_, end)| NOT_STANZAS.contains(&end));
     let is_journal = |name: &String| name.bytes().all(|byte| byte.is_ascii_digit());
-    let split = shelf.names(&format!("{HOME}/status.d"))?.into_iter().filter(is_stanza);
-    let journal = shelf.names(&format!("{HOME}/updates"))?.into_iter().filter(is_journal);
+    let split = files.names(&format!("{HOME}/status.d"))?.into_iter().filter(is_stanza);
+    let journal = files.names(&format!("{HOME}/updates"))?.into_iter().filter(is_journal);
     let sources = split
         .map(|name| format!("{HOME}/status.d/{name}"))
         .chain([format!("{HOME}/status")])
@@ -48,34 +48,34 @@ fn read(shelf: &Shelf, ledger: &mut Ledger) -> Result<Vec<Installed>> {
     let mut present = BTreeMap::new();
     let mut any_stanza = false;
     for source in sources {
-        let stanzas = if source.ends_with("dpkg/status") { shelf.database(&source) } else { shelf.contents(&source) };
+        let stanzas = if source.ends_with("dpkg/status") { files.database(&source) } else { files.contents(&source) };
         let Some(stanzas) = stanzas? else { continue };
-        let mut take = |stanza: Stanza, ledger: &mut Ledger| {
+        let mut take = |stanza: Stanza, memory: &mut MemoryBudget| {
             any_stanza = true;
             let key = (stanza.package.to_vec(), stanza.architecture.to_vec());
             if stanza.is_removed() {
                 present.remove(&key);
                 return Ok(());
             }
-            let package = ledger.package(stanza.package, stanza.version, stanza.architecture)?;
+            let package = memory.package(stanza.package, stanza.version, stanza.architecture)?;
             present.insert(key, (package, stanza.conffiles, source.clone()));
             Ok(())
         };
-        parse_stanzas(&stanzas, ledger, &mut take).with_context(|| source.clone())?;
+        parse_stanzas(&stanzas, memory, &mut take).with_context(|| source.clone())?;
     }
     if !any_stanza {
-        let has_lists = shelf.names(&format!("{HOME}/info"))?.iter().any(|name| name.ends_with(".list"));
+        let has_lists = files.names(&format!("{HOME}/info"))?.iter().any(|name| name.ends_with(".list"));
         ensure!(!has_lists, "{HOME}/status is empty or missing, though {HOME}/info lists packages' files");
     }
 
-    let diversions = shelf.contents(&format!("{HOME}/diversions"))?.unwrap_or_default();
-    let diversions = parse_diversions(&diversions, ledger)?;
+    let diversions = files.contents(&format!("{HOME}/diversions"))?.unwrap_or_default();
+    let diversions = parse_diversions(&diversions, memory)?;
     let mut packages = Vec::new();
     for (package, conffiles, source) in present.into_values() {
-        let mut paths = owned_paths(shelf, &package, &source, conffiles, ledger)?;
+        let mut paths = owned_paths(files, &package, &source, conffiles, memory)?;
         for path in paths.iter_mut().flatten() {
             match diversions.get(&path[..]) {
-                Some(diversion) if diversion.by != package.name.as_bytes() => *path = ledger.path(b"", diversion.to)?,
+                Some(diversion) if diversion.by != package.name.as_bytes() => *path = memory.path(b"", diversion.to)?,
                 _ => {}
             }
         }
@@ -101,24 +101,24 @@ impl Stanza<'_> {
 
 fn parse_stanzas(
     stanzas: &[u8],
-    ledger: &mut Ledger,
-    take: &mut dyn FnMut(Stanza, &mut Ledger) -> Result<()>,
+    memory: &mut MemoryBudget,
+    take: &mut dyn FnMut(Stanza, &mut MemoryBudget) -> Result<()>,
 ) -> Result<()> {
     let mut open: Option<Stanza> = None;
     let mut field: &[u8] = b"";
-    for (number, line) in text::numbered_lines(stanzas, ledger.watch) {
+    for (number, line) in text::numbered_lines(stanzas, memory.watch) {
         if line.trim_ascii().is_empty() {
             // dpkg once wrote lines of white space inside descriptions.
             if line.is_empty()
                 && let Some(stanza) = open.take()
             {
-                take(stanza, ledger).with_context(|| format!("the stanza before line {number}"))?;
+                take(stanza, memory).with_context(|| format!("the stanza before line {number}"))?;
             }
         } else if let (b' ' | b'\t', Some(stanza)) = (line[0], &mut open) {
             if field.eq_ignore_ascii_case(b"Conffiles")
                 && let Some((path, _sum)) = text::split_once(line.trim_ascii(), b' ')
             {
-                stanza.conffiles.push(ledger.path(b"", path)?);
+                stanza.conffiles.push(memory.path(b"", path)?);
             }
         } else if let Some((name, value)) = text::split_once(line, b':') {
             field = name.trim_ascii();
@@ -143,11 +143,11 @@ fn parse_stanzas(
 
 /// A package's `.list`, or else its `.md5sums`, which leaves out configuration files.
 fn owned_paths(
-    shelf: &Shelf,
+    files: &LimitedFiles,
     package: &Installed,
     source: &str,
     conffiles: Vec<Vec<u8>>,
-    ledger: &mut Ledger,
+    memory: &mut MemoryBudget,
 ) -> Result<Option<Vec<Vec<u8>>>> {
     let name = &package.name;
     if name.contains('/') {
@@ -159,15 +159,15 @@ fn owned_paths(
     let stems: Vec<_> = qualified.chain([format!("{HOME}/info/{name}")]).chain(beside.into_iter().flatten()).collect();
 
     for stem in &stems {
-        if let Some(list) = shelf.contents(&format!("{stem}.list"))? {
-            let paths = text::lines(&list, shelf.watch).filter(|line| !line.is_empty() && line != b"/.");
-            return paths.map(|path| ledger.path(b"", path)).collect::<Result<_>>().map(Some);
+        if let Some(list) = files.contents(&format!("{stem}.list"))? {
+            let paths = text::lines(&list, files.watch).filter(|line| !line.is_empty() && line != b"/.");
+            return paths.map(|path| memory.path(b"", path)).collect::<Result<_>>().map(Some);
         }
     }
     for stem in &stems {
-        if let Some(sums) = shelf.contents(&format!("{stem}.md5sums"))? {
-            let paths = text::lines(&sums, shelf.watch).filter_map(|line| text::split_once(line, b' '));
-            let paths = paths.map(|(_sum, path)| ledger.path(b"", path.trim_ascii_start()));
+        if let Some(sums) = files.contents(&format!("{stem}.md5sums"))? {
+            let paths = text::lines(&sums, files.watch).filter_map(|line| text::split_once(line, b' '));
+            let paths = paths.map(|(_sum, path)| memory.path(b"", path.trim_ascii_start()));
             return paths.chain(conffiles.into_iter().map(Ok)).collect::<Result<_>>().map(Some);
         }
     }
@@ -180,8 +180,8 @@ struct Diversion<'a> {
     by: &'a [u8],
 }
 
-fn parse_diversions<'a>(diversions: &'a [u8], ledger: &mut Ledger) -> Result<HashMap<Vec<u8>, Diversion<'a>>> {
-    let mut lines = text::lines(diversions, ledger.watch);
+fn parse_diversions<'a>(diversions: &'a [u8], memory: &mut MemoryBudget) -> Result<HashMap<Vec<u8>, Diversion<'a>>> {
+    let mut lines = text::lines(diversions, memory.watch);
     let triples = std::iter::from_fn(|| Some((lines.next()?, Diversion { to: lines.next()?, by: lines.next()? })));
-    triples.map(|(from, diversion)| Ok((ledger.path(b"", from)?, diversion))).collect()
+    triples.map(|(from, diversion)| Ok((memory.path(b"", from)?, diversion))).collect()
 }

@@ -4,11 +4,11 @@ mod apk;
 mod chisel;
 mod dpkg;
 mod freebsd;
-mod ledger;
+mod limited_files;
+mod memory_budget;
 mod nix_store;
 mod pacman;
 mod rpm;
-mod shelf;
 mod signs;
 mod sqlite;
 mod text;
@@ -21,8 +21,8 @@ use anyhow::{Context, Result};
 
 use crate::Watch;
 use crate::weigh::interruptible;
-use ledger::Ledger;
-use shelf::Shelf;
+use limited_files::LimitedFiles;
+use memory_budget::MemoryBudget;
 
 /// A root file system. Paths are absolute, and symlinks are followed without leaving the tree.
 pub(crate) trait Files {
@@ -77,7 +77,7 @@ struct Database {
     /// Whether `read` may ask for this file, given its directory and its name.
     wants: fn(directory: &[u8], name: &[u8]) -> bool,
     /// Its packages; none if the tree has no such database.
-    read: fn(&Shelf, &mut Ledger) -> Result<Vec<Installed>>,
+    read: fn(&LimitedFiles, &mut MemoryBudget) -> Result<Vec<Installed>>,
 }
 
 const DATABASES: [Database; 7] = [
@@ -100,15 +100,16 @@ pub(crate) fn is_database_file(path: &[u8]) -> bool {
 /// Reads every database of a tree. If any cannot be read the count is unknown, so that is an error.
 pub(crate) fn inventory(files: &dyn Files, watch: &dyn Watch) -> Result<Inventory> {
     let mut all = Vec::new();
-    let (shelf, mut ledger) = (Shelf::new(files, watch), Ledger::new(watch));
+    let files = LimitedFiles::new(files, watch);
+    let mut memory = MemoryBudget::new(watch);
     for Database { manager, read, .. } in DATABASES {
-        let packages = read(&shelf, &mut ledger).with_context(|| format!("cannot read the {manager} database"))?;
+        let packages = read(&files, &mut memory).with_context(|| format!("cannot read the {manager} database"))?;
         all.extend(packages.into_iter().map(|package| Installed { manager, ..package }));
     }
     interruptible::check(watch)?;
     chisel::drop_twins(&mut all);
-    signs::refuse_unread_databases(&shelf)?;
-    if let Some(sign) = signs::of_unlisted_packages(&shelf, &all)? {
+    signs::refuse_unread_databases(&files)?;
+    if let Some(sign) = signs::of_unlisted_packages(&files, &all)? {
         return Ok(Inventory::Unlisted { sign });
     }
     all.sort_by(|a, b| (&a.name, &a.arch, &a.version).cmp(&(&b.name, &b.arch, &b.version)));

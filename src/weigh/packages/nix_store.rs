@@ -3,7 +3,7 @@
 
 use anyhow::Result;
 
-use super::{Database, Installed, Ledger, Owned, Shelf};
+use super::{Database, Installed, LimitedFiles, MemoryBudget, Owned};
 
 pub(super) const DATABASE: Database = Database { manager: "nix", wants: |_, _| false, read };
 
@@ -12,12 +12,12 @@ const HASH_LENGTH: usize = 32;
 /// What a build that is running, or that failed, has in the store.
 const UNFINISHED: [&str; 2] = [".drv.chroot", ".check"];
 
-fn read(shelf: &Shelf, ledger: &mut Ledger) -> Result<Vec<Installed>> {
+fn read(files: &LimitedFiles, memory: &mut MemoryBudget) -> Result<Vec<Installed>> {
     let mut packages = Vec::new();
-    for entry in shelf.subdirectories(STORE)? {
+    for entry in files.subdirectories(STORE)? {
         let Some((name, version)) = name_and_version(&entry) else { continue };
-        let directory = ledger.path(STORE.as_bytes(), entry.as_bytes())?;
-        let package = ledger.unversioned(name.as_bytes())?;
+        let directory = memory.path(STORE.as_bytes(), entry.as_bytes())?;
+        let package = memory.unversioned(name.as_bytes())?;
         packages.push(Installed { version: version.to_owned(), owned: Owned::Directory(directory), ..package });
     }
     Ok(packages)

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Database, Installed, Ledger, Owned, Shelf, text};
+use super::{Database, Installed, LimitedFiles, MemoryBudget, Owned, text};
 use crate::Watch;
 
 pub(super) const DATABASE: Database = Database { manager: "pacman", wants, read };
@@ -14,19 +14,19 @@ fn wants(directory: &[u8], name: &[u8]) -> bool {
         && memchr::memrchr(b'/', directory).is_some_and(|slash| directory[..slash].ends_with(b"pacman/local"))
 }
 
-fn read(shelf: &Shelf, ledger: &mut Ledger) -> Result<Vec<Installed>> {
+fn read(files: &LimitedFiles, memory: &mut MemoryBudget) -> Result<Vec<Installed>> {
     let mut packages = Vec::new();
-    for entry in shelf.names(HOME)? {
+    for entry in files.names(HOME)? {
         let directory = format!("{HOME}/{entry}");
-        let Some(desc) = shelf.contents(&format!("{directory}/desc"))? else {
-            ensure!(shelf.names(&directory)?.is_empty(), "{directory} has no desc file");
+        let Some(desc) = files.contents(&format!("{directory}/desc"))? else {
+            ensure!(files.names(&directory)?.is_empty(), "{directory} has no desc file");
             continue;
         };
         let [name, version, arch] = ["%NAME%", "%VERSION%", "%ARCH%"]
-            .map(|heading| section(&desc, heading, shelf.watch).next().unwrap_or_default());
-        let mut package = ledger.package(name, version, arch).with_context(|| format!("{directory}/desc"))?;
-        if let Some(list) = shelf.contents(&format!("{directory}/files"))? {
-            let paths = section(&list, "%FILES%", shelf.watch).map(|path| ledger.path(b"", path));
+            .map(|heading| section(&desc, heading, files.watch).next().unwrap_or_default());
+        let mut package = memory.package(name, version, arch).with_context(|| format!("{directory}/desc"))?;
+        if let Some(list) = files.contents(&format!("{directory}/files"))? {
+            let paths = section(&list, "%FILES%", files.watch).map(|path| memory.path(b"", path));
             package.owned = Owned::Paths(paths.collect::<Result<_>>()?);
         }
         packages.push(package);

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use super::{Installed, Owned, Shelf};
+use super::{Installed, LimitedFiles, Owned};
 
 /// Databases that isoprof does not read, each with its manager. `*` stands for any subdirectory.
 const UNREAD_DATABASES: [(&str, &str); 25] = [
@@ -71,9 +71,9 @@ const OS_RELEASE: [&str; 2] = ["/etc/os-release", "/usr/lib/os-release"];
 const FREEBSD_BASE: [&str; 2] = ["/bin/freebsd-version", "/libexec/ld-elf.so.1"];
 
 /// Fails if there is a database whose format isoprof does not know, even beside one that it reads.
-pub(super) fn refuse_unread_databases(shelf: &Shelf) -> Result<()> {
+pub(super) fn refuse_unread_databases(files: &LimitedFiles) -> Result<()> {
     for (manager, pattern) in UNREAD_DATABASES {
-        if is_present(shelf, pattern)? {
+        if is_present(files, pattern)? {
             bail!("cannot read the {manager} database at {pattern}: isoprof does not know its format");
         }
     }
@@ -81,7 +81,7 @@ pub(super) fn refuse_unread_databases(shelf: &Shelf) -> Result<()> {
 }
 
 /// A path which shows that `listed` is not all, as when a database was deleted to save space.
-pub(super) fn of_unlisted_packages(shelf: &Shelf, listed: &[Installed]) -> Result<Option<&'static str>> {
+pub(super) fn of_unlisted_packages(files: &LimitedFiles, listed: &[Installed]) -> Result<Option<&'static str>> {
     let is_in_a_store = |package: &Installed| matches!(package.owned, Owned::Directory(_));
     let mut signs = Vec::new();
     if listed.iter().all(is_in_a_store) {
@@ -89,16 +89,16 @@ pub(super) fn of_unlisted_packages(shelf: &Shelf, listed: &[Installed]) -> Resul
     }
     if listed.is_empty() {
         signs.extend(TRACES);
-        if first_present(shelf, &FREEBSD_BASE)?.is_none() {
+        if first_present(files, &FREEBSD_BASE)?.is_none() {
             signs.extend(OS_RELEASE);
         }
     }
-    first_present(shelf, &signs)
+    first_present(files, &signs)
 }
 
-fn first_present(shelf: &Shelf, patterns: &[&'static str]) -> Result<Option<&'static str>> {
+fn first_present(files: &LimitedFiles, patterns: &[&'static str]) -> Result<Option<&'static str>> {
     for pattern in patterns {
-        if is_present(shelf, pattern)? {
+        if is_present(files, pattern)? {
             return Ok(Some(pattern));
         }
     }
@@ -106,20 +106,20 @@ fn first_present(shelf: &Shelf, patterns: &[&'static str]) -> Result<Option<&'st
 }
 
 /// An empty file or directory is no sign, since a manager that has installed nothing leaves those.
-fn is_present(shelf: &Shelf, pattern: &str) -> Result<bool> {
+fn is_present(files: &LimitedFiles, pattern: &str) -> Result<bool> {
     match pattern.split_once("/*") {
-        Some((directory, rest)) => is_present_beneath(shelf, directory, rest),
-        None => shelf.has_contents(pattern),
+        Some((directory, rest)) => is_present_beneath(files, directory, rest),
+        None => files.has_contents(pattern),
     }
 }
 
 /// Whether some subdirectory of `directory` has `rest`, which may begin with a further `/*`.
-fn is_present_beneath(shelf: &Shelf, directory: &str, rest: &str) -> Result<bool> {
-    for name in shelf.subdirectories(directory)? {
+fn is_present_beneath(files: &LimitedFiles, directory: &str, rest: &str) -> Result<bool> {
+    for name in files.subdirectories(directory)? {
         let subdirectory = format!("{directory}/{name}");
         let found = match rest.strip_prefix("/*") {
-            Some(deeper) => is_present_beneath(shelf, &subdirectory, deeper)?,
-            None => shelf.has_contents(&format!("{subdirectory}{rest}"))?,
+            Some(deeper) => is_present_beneath(files, &subdirectory, deeper)?,
+            None => files.has_contents(&format!("{subdirectory}{rest}"))?,
         };
         if found {
             return Ok(true);

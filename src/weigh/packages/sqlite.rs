@@ -5,7 +5,7 @@ use rusqlite::config::DbConfig;
 use rusqlite::limits::Limit;
 use rusqlite::{Connection, Row};
 
-use super::Shelf;
+use super::LimitedFiles;
 use super::wal::Checkpointed;
 use crate::Watch;
 use crate::weigh::interruptible;
@@ -21,10 +21,10 @@ pub(super) struct Sqlite<'a> {
 
 impl<'a> Sqlite<'a> {
     /// The database at `path` with what its `-wal` file has committed, or `None` if there is none.
-    pub fn open(shelf: &Shelf<'a>, path: &str) -> Result<Option<Self>> {
-        let Some(main) = shelf.database(path)? else { return Ok(None) };
-        let log = shelf.contents(&format!("{path}-wal"))?.unwrap_or_default();
-        Self::load(&main, &log, shelf.watch).with_context(|| path.to_owned()).map(Some)
+    pub fn open(files: &LimitedFiles<'a>, path: &str) -> Result<Option<Self>> {
+        let Some(main) = files.database(path)? else { return Ok(None) };
+        let log = files.contents(&format!("{path}-wal"))?.unwrap_or_default();
+        Self::load(&main, &log, files.watch).with_context(|| path.to_owned()).map(Some)
     }
 
     fn load(main: &[u8], log: &[u8], watch: &'a dyn Watch) -> Result<Self> {

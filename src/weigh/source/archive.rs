@@ -187,9 +187,9 @@ impl Members for Archive {
         })
     }
 
-    fn edition(&self, path: &str) -> Option<String> {
+    fn cache_validator(&self, path: &str) -> Option<String> {
         let (_, Data::At(offset)) = self.member(path).ok()?? else { return None };
-        Some(format!("{} {offset}", layout::edition(&self.file)?))
+        Some(format!("{} {offset}", layout::cache_validator(&self.file)?))
     }
 }
 

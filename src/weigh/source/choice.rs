@@ -16,7 +16,7 @@ use crate::weigh::{Platform, Run};
 const LISTED: usize = 24;
 
 /// An image that an index offers.
-pub(super) struct Offer {
+pub(super) struct Candidate {
     pub entry: Descriptor,
     pub platform: Platform,
     /// All its blobs are there. An archive may list every platform and hold one.
@@ -37,50 +37,50 @@ impl<'a> Chooser<'a> {
     /// The image that `document`, whose digest is `digest`, is or offers.
     pub(super) fn image(&self, document: Document, digest: Digest) -> Result<Image> {
         match document {
-            Document::Index(entries) => self.pick(self.offers(&entries, 1)?),
+            Document::Index(entries) => self.pick(self.candidates(&entries, 1)?),
             single => self.load(single, digest, None),
         }
     }
 
     /// The runnable images that these entries lead to, each once.
-    pub(super) fn offers(&self, entries: &[Descriptor], depth: u64) -> Result<Vec<Offer>> {
+    pub(super) fn candidates(&self, entries: &[Descriptor], depth: u64) -> Result<Vec<Candidate>> {
         self.entries_seen.draw(entries.len() as u64)?;
-        let mut offers = Vec::new();
+        let mut candidates = Vec::new();
         for entry in entries.iter().filter(|entry| manifest::may_run(entry)) {
             ensure!(!self.run.watch.stop_requested(), "interrupted");
             let (digest, stated) = (manifest::digest(entry)?, manifest::platform(entry));
             let held = self.store.holds(&digest);
-            let offer = |platform, held| Offer { entry: entry.clone(), platform, held };
+            let candidate = |platform, held| Candidate { entry: entry.clone(), platform, held };
             match stated {
                 // A registry counts each manifest as a pull, so only the chosen one is fetched.
                 Some(platform) if held != Some(true) && !manifest::is_index(entry) => {
-                    offers.push(offer(platform, held.is_none()))
+                    candidates.push(candidate(platform, held.is_none()))
                 }
                 _ if held == Some(false) && entries.len() > 1 => {}
                 _ => match self.document(entry)? {
                     Document::Index(inner) => {
                         limits::INDEX_DEPTH.check(depth + 1)?;
-                        offers.extend(self.offers(&inner, depth + 1)?);
+                        candidates.extend(self.candidates(&inner, depth + 1)?);
                     }
                     Document::Image(image) => {
                         let platform =
                             stated.map_or_else(|| self.config(&image).map(|it| it.platform()), |it| Ok(Some(it)))?;
                         let platform = platform.unwrap_or_else(|| Platform::new("unknown", "unknown", None));
-                        offers.push(offer(platform, self.holds_all(&image)));
+                        candidates.push(candidate(platform, self.holds_all(&image)));
                     }
                     Document::Artifact(_) => {}
                 },
             }
         }
         let mut seen = HashSet::default();
-        offers.retain(|offer| seen.insert((offer.entry.digest().clone(), offer.platform.clone())));
-        Ok(offers)
+        candidates.retain(|candidate| seen.insert((candidate.entry.digest().clone(), candidate.platform.clone())));
+        Ok(candidates)
     }
 
-    pub(super) fn pick(&self, offers: Vec<Offer>) -> Result<Image> {
-        let (offer, gap) = choose(&offers, self.run.options.platform.as_ref(), &Platform::host())?;
-        let platform = Some(offer.platform.clone()).filter(|platform| !platform.is_unknown());
-        let mut image = self.load(self.document(&offer.entry)?, manifest::digest(&offer.entry)?, platform)?;
+    pub(super) fn pick(&self, candidates: Vec<Candidate>) -> Result<Image> {
+        let (candidate, gap) = choose(&candidates, self.run.options.platform.as_ref(), &Platform::host())?;
+        let platform = Some(candidate.platform.clone()).filter(|platform| !platform.is_unknown());
+        let mut image = self.load(self.document(&candidate.entry)?, manifest::digest(&candidate.entry)?, platform)?;
         image.gaps.extend(gap);
         Ok(image)
     }
@@ -101,7 +101,7 @@ impl<'a> Chooser<'a> {
         require_platform(platform.as_ref(), self.run)?;
         let mut layers = manifest.blobs()?;
         config.label(&mut layers);
-        Ok(Image { digest: Some(digest), platform, layers, launch: config.launch(), gaps: Vec::new() })
+        Ok(Image { digest: Some(digest), platform, layers, process: config.process(), gaps: Vec::new() })
     }
 
     fn document(&self, entry: &Descriptor) -> Result<Document> {
@@ -139,26 +139,30 @@ pub(super) fn require_platform(platform: Option<&Platform>, run: &Run) -> Result
     }
 }
 
-fn choose<'o>(offers: &'o [Offer], wanted: Option<&Platform>, host: &Platform) -> Result<(&'o Offer, Option<Gap>)> {
-    ensure!(!offers.is_empty(), "it holds no runnable image");
+fn choose<'o>(
+    candidates: &'o [Candidate],
+    wanted: Option<&Platform>,
+    host: &Platform,
+) -> Result<(&'o Candidate, Option<Gap>)> {
+    ensure!(!candidates.is_empty(), "it holds no runnable image");
     // With none whole, the one that is chosen will say what it lacks.
-    let any_held = offers.iter().any(|offer| offer.held);
-    let pool: Vec<_> = offers.iter().filter(|offer| offer.held || !any_held).collect();
-    let best = |platform: &Platform| platform.best(pool.iter().copied(), |offer| &offer.platform);
-    let available = || list(pool.iter().map(|offer| offer.platform.to_string()));
+    let any_held = candidates.iter().any(|candidate| candidate.held);
+    let pool: Vec<_> = candidates.iter().filter(|candidate| candidate.held || !any_held).collect();
+    let best = |platform: &Platform| platform.best(pool.iter().copied(), |candidate| &candidate.platform);
+    let available = || list(pool.iter().map(|candidate| candidate.platform.to_string()));
     if let Some(wanted) = wanted {
-        let listed = offers.iter().any(|offer| wanted.runs(&offer.platform));
-        return best(wanted).map(|offer| (offer, None)).ok_or_else(|| match listed {
+        let listed = candidates.iter().any(|candidate| wanted.runs(&candidate.platform));
+        return best(wanted).map(|candidate| (candidate, None)).ok_or_else(|| match listed {
             true => anyhow!("it lists {wanted} but holds the blobs only of {}", available()),
             false => anyhow!("it has no build for {wanted}, only for {}", available()),
         });
     }
-    if let Some(offer) = best(host) {
-        return Ok((offer, None));
+    if let Some(candidate) = best(host) {
+        return Ok((candidate, None));
     }
-    if let Some(offer) = best(&host.with_linux()) {
-        let reason = format!("it has no build for {host}, so this is its build for {}", offer.platform);
-        return Ok((offer, Some(Gap::note("platform", reason))));
+    if let Some(candidate) = best(&host.with_linux()) {
+        let reason = format!("it has no build for {host}, so this is its build for {}", candidate.platform);
+        return Ok((candidate, Some(Gap::note("platform", reason))));
     }
     ensure!(pool.len() == 1, "it has no build for {host}; --platform picks one of {}", available());
     Ok((pool[0], None))
@@ -185,17 +189,17 @@ mod tests {
     fn another_system_takes_its_own_build_or_else_linux_and_says_so() {
         let digest: oci_spec::image::Digest = format!("sha256:{:064}", 0).parse().unwrap();
         let entry = Descriptor::new(MediaType::ImageManifest, 0, digest);
-        let offers = ["linux/arm64", "linux/amd64", "freebsd/amd64"].map(|platform| Offer {
+        let candidates = ["linux/arm64", "linux/amd64", "freebsd/amd64"].map(|platform| Candidate {
             entry: entry.clone(),
             platform: platform.parse().unwrap(),
             held: true,
         });
         let on = |host: &str| {
-            let (offer, gap) = choose(&offers, None, &host.parse().unwrap()).unwrap();
-            (offer.platform.to_string(), gap.is_some())
+            let (candidate, gap) = choose(&candidates, None, &host.parse().unwrap()).unwrap();
+            (candidate.platform.to_string(), gap.is_some())
         };
         assert_eq!(on("freebsd/amd64"), ("freebsd/amd64".into(), false));
         assert_eq!(on("macos/aarch64"), ("linux/arm64".into(), true));
-        assert!(choose(&offers, None, &"linux/riscv64".parse().unwrap()).is_err());
+        assert!(choose(&candidates, None, &"linux/riscv64".parse().unwrap()).is_err());
     }
 }

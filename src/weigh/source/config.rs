@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::{LayerBlob, manifest};
 use crate::weigh::Platform;
 use crate::weigh::digest::Digest;
-use crate::weigh::needed::Launch;
+use crate::weigh::needed::ProcessConfig;
 
 #[derive(Default, Deserialize)]
 pub(super) struct Config {
@@ -69,7 +69,7 @@ impl Config {
         (!os.is_empty() && !arch.is_empty()).then(|| Platform::new(os, arch, self.variant.as_deref()))
     }
 
-    pub(super) fn launch(&self) -> Launch {
+    pub(super) fn process(&self) -> ProcessConfig {
         let process = self.config.clone().unwrap_or_default();
         let words = |words| {
             let words = match words {
@@ -80,7 +80,7 @@ impl Config {
             // `ENTRYPOINT [""]` is how a build clears an inherited one.
             if words == [""] { Vec::new() } else { words }
         };
-        Launch {
+        ProcessConfig {
             entrypoint: words(process.entrypoint),
             command: words(process.cmd),
             environment: process.env.unwrap_or_default(),

@@ -16,7 +16,7 @@ pub fn document(data: &[u8]) {
         _ => {}
     }
     if let Ok(config) = Config::parse(data) {
-        let _ = (config.platform(), config.launch(), config.diff_ids(), config.instructions());
+        let _ = (config.platform(), config.process(), config.diff_ids(), config.instructions());
     }
     registry::fuzz_logins(data);
 

@@ -100,16 +100,16 @@ impl Members for Layout {
         })
     }
 
-    fn edition(&self, path: &str) -> Option<String> {
+    fn cache_validator(&self, path: &str) -> Option<String> {
         match self.file(path).ok()?? {
-            Opened::Inside(file) => edition(&file),
-            Opened::Outside(file, _) => edition(file.get_ref()),
+            Opened::Inside(file) => cache_validator(&file),
+            Opened::Outside(file, _) => cache_validator(file.get_ref()),
         }
     }
 }
 
 /// Changes with every write to the file.
-pub(super) fn edition(file: &File) -> Option<String> {
+pub(super) fn cache_validator(file: &File) -> Option<String> {
     let it = file.metadata().ok()?;
     Some(format!("{} {} {} {}.{}", it.dev(), it.ino(), it.len(), it.ctime(), it.ctime_nsec()))
 }

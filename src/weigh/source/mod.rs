@@ -17,7 +17,7 @@ use anyhow::Result;
 
 use super::digest::Digest;
 use super::layer::{Covers, Scan};
-use super::needed::Launch;
+use super::needed::ProcessConfig;
 use super::{Platform, Run};
 use crate::record::Gap;
 pub(super) use layout::is_layout;
@@ -39,7 +39,7 @@ pub(super) struct Image {
     pub digest: Option<Digest>,
     pub platform: Option<Platform>,
     pub layers: Vec<LayerBlob>,
-    pub launch: Launch,
+    pub process: ProcessConfig,
     pub gaps: Vec<Gap>,
 }
 
@@ -91,7 +91,7 @@ pub(super) trait Store: Sync {
 
     /// What must be unchanged, beside the digest, for an earlier summary to stand for this layer.
     /// `None` if none may.
-    fn edition(&self, blob: &LayerBlob) -> Option<String>;
+    fn cache_validator(&self, blob: &LayerBlob) -> Option<String>;
 
     /// The image's complete name at the registry that is being read.
     fn pulled_from(&self) -> Option<String> {

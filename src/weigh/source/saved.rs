@@ -5,7 +5,7 @@ use foldhash::HashSet;
 use oci_spec::image::{ANNOTATION_REF_NAME, Descriptor};
 use serde::Deserialize;
 
-use super::choice::{Chooser, Offer, list, require_platform};
+use super::choice::{Candidate, Chooser, list, require_platform};
 use super::config::Config;
 use super::manifest::{self, Document};
 use super::{Contents, Image, LayerBlob, Reference, Store};
@@ -28,7 +28,7 @@ pub(super) trait Members: Sync {
     fn contents(&self, path: &str) -> Result<Option<Contents<'_>>>;
 
     /// Text that changes whenever the file may have, so that damage is not hidden by a cached summary.
-    fn edition(&self, path: &str) -> Option<String>;
+    fn cache_validator(&self, path: &str) -> Option<String>;
 }
 
 struct Saved<M>(M);
@@ -121,7 +121,7 @@ impl<M: Members> Saved<M> {
         let mut layers = paths.iter().zip(diff_ids).map(blob).collect::<Result<Vec<_>>>()?;
         config.label(&mut layers);
         let gaps = vec![Gap::absent("digest", "this format of `docker save` keeps no registry manifest")];
-        Ok(Image { digest: None, platform: config.platform(), layers, launch: config.launch(), gaps })
+        Ok(Image { digest: None, platform: config.platform(), layers, process: config.process(), gaps })
     }
 
     /// Where a blob is: as in an OCI layout, or as in skopeo's directory format.
@@ -152,8 +152,8 @@ impl<M: Members> Store for Saved<M> {
         Some(["", ".manifest.json"].iter().any(|suffix| self.0.has(&self.find(digest, suffix))))
     }
 
-    fn edition(&self, blob: &LayerBlob) -> Option<String> {
-        self.0.edition(&self.layer_path(blob))
+    fn cache_validator(&self, blob: &LayerBlob) -> Option<String> {
+        self.0.cache_validator(&self.layer_path(blob))
     }
 }
 
@@ -172,19 +172,21 @@ fn from_index(chooser: &Chooser, entries: Vec<Descriptor>, choice: Option<&str>,
 
     let mut images = Vec::new();
     for (label, entry) in entries {
-        images.push((label, chooser.offers(&[entry], 0)?));
+        images.push((label, chooser.candidates(&[entry], 0)?));
     }
-    images.retain(|(_, offers)| !offers.is_empty());
-    let suits =
-        |offers: &[Offer]| offers.iter().any(|offer| run.options.platform.iter().all(|it| it.runs(&offer.platform)));
-    if images.iter().any(|(_, offers)| suits(offers)) {
-        images.retain(|(_, offers)| suits(offers));
+    images.retain(|(_, candidates)| !candidates.is_empty());
+    let suits = |candidates: &[Candidate]| {
+        candidates.iter().any(|candidate| run.options.platform.iter().all(|it| it.runs(&candidate.platform)))
+    };
+    if images.iter().any(|(_, candidates)| suits(candidates)) {
+        images.retain(|(_, candidates)| suits(candidates));
     }
     let mut platforms = HashSet::default();
-    let distinct_builds = images.iter().flat_map(|(_, offers)| offers).all(|offer| platforms.insert(&offer.platform));
+    let distinct_builds =
+        images.iter().flat_map(|(_, candidates)| candidates).all(|candidate| platforms.insert(&candidate.platform));
     let one_name = images.iter().all(|(label, _)| *label == images[0].0 || label.starts_with('@'));
     ensure!(images.len() <= 1 || (distinct_builds && one_name), ask_to_choose(&images));
-    chooser.pick(images.into_iter().flat_map(|(_, offers)| offers).collect())
+    chooser.pick(images.into_iter().flat_map(|(_, candidates)| candidates).collect())
 }
 
 /// Those of `images` that `choice` names, or all if there is no choice, each with the label that picks it.

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::{Body, Directory, FileId, Leaf, Node, NodeId, ROOT, Source, Tree};
 use crate::Watch;
 use crate::weigh::confined::Confined;
-use crate::weigh::layer::{Entry, Kind, is_read_whole};
+use crate::weigh::layer::{Entry, EntryKind, is_read_whole};
 use crate::weigh::{limits, path};
 
 impl<'a> Tree<'a> {
@@ -50,32 +50,32 @@ impl<'a> Tree<'a> {
     fn add(&mut self, entry: &'a Entry, layer: u16) -> Result<()> {
         let (directory, name) = path::split(&entry.path);
         if name.is_empty() {
-            ensure!(matches!(entry.kind, Kind::Directory), "the root can only be a directory");
+            ensure!(matches!(entry.kind, EntryKind::Directory), "the root can only be a directory");
             return Ok(());
         }
         let parent = self.make_directories(directory, layer)?;
         let existing = self.child(parent, name).filter(|&id| self.directory(id).is_some());
-        if let (Kind::Directory, Some(existing)) = (&entry.kind, existing) {
+        if let (EntryKind::Directory, Some(existing)) = (&entry.kind, existing) {
             self.mark(existing, layer);
             return Ok(());
         }
         self.unlink(parent, name);
-        if matches!(entry.kind, Kind::HardLink(_) | Kind::Symlink(_)) && is_read_whole(&entry.path) {
+        if matches!(entry.kind, EntryKind::HardLink(_) | EntryKind::Symlink(_)) && is_read_whole(&entry.path) {
             self.links_to_read.push(&entry.path);
         }
         let body = match &entry.kind {
-            Kind::Directory => Body::Directory(Box::default()),
-            Kind::File(file) => {
+            EntryKind::Directory => Body::Directory(Box::default()),
+            EntryKind::File(file) => {
                 self.files.push(Source { file, path: &entry.path, layer });
                 Body::Leaf(Leaf::File(FileId(self.files.len() as u32 - 1)))
             }
-            Kind::HardLink(target) => match self.existing_name(target)?.and_then(|id| self.leaf(id)) {
+            EntryKind::HardLink(target) => match self.existing_name(target)?.and_then(|id| self.leaf(id)) {
                 Some(leaf) => Body::Leaf(leaf),
                 None => bail!("it is a hard link to /{:.200}, which is not a file there", path::text(target)),
             },
-            Kind::Symlink(target) => Body::Leaf(Leaf::Symlink(target)),
-            Kind::Special => Body::Leaf(Leaf::Special),
-            Kind::Unreadable => Body::Leaf(Leaf::Unreadable),
+            EntryKind::Symlink(target) => Body::Leaf(Leaf::Symlink(target)),
+            EntryKind::Special => Body::Leaf(Leaf::Special),
+            EntryKind::Unreadable => Body::Leaf(Leaf::Unreadable),
         };
         self.create(parent, name, body, layer).map(drop)
     }

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 
 use super::ByteOrder::Big;
-use super::{Installed, Ledger, Owned, span};
+use super::{Installed, MemoryBudget, Owned, span};
 
 const NAME: usize = 1000;
 const VERSION: usize = 1001;
@@ -17,22 +17,22 @@ const DIRECTORY_NAMES: usize = 1118;
 
 const INDEX_ENTRY: usize = 16;
 
-pub(super) fn parse(blob: &[u8], ledger: &mut Ledger) -> Result<Installed> {
+pub(super) fn parse(blob: &[u8], memory: &mut MemoryBudget) -> Result<Installed> {
     let index = span(blob, 8, Big.number(blob, 0, 4)?.saturating_mul(INDEX_ENTRY))?;
     let header = Header { index, data: span(blob, 8 + index.len(), Big.number(blob, 4, 4)?)? };
 
     let epoch = header.numbers(EPOCH)?.next().map(|epoch| format!("{epoch}:")).unwrap_or_default();
     let version = [epoch.as_bytes(), header.string(VERSION)?, b"-", header.string(RELEASE)?].concat();
-    let package = ledger.package(header.string(NAME)?, &version, header.string(ARCH)?)?;
+    let package = memory.package(header.string(NAME)?, &version, header.string(ARCH)?)?;
 
     let mut paths: Vec<_> =
-        header.strings(OLD_FILE_NAMES)?.map(|path| ledger.path(b"", path)).collect::<Result<_>>()?;
+        header.strings(OLD_FILE_NAMES)?.map(|path| memory.path(b"", path)).collect::<Result<_>>()?;
     let directories: Vec<_> =
-        header.strings(DIRECTORY_NAMES)?.map(|path| ledger.path(b"", path)).collect::<Result<_>>()?;
+        header.strings(DIRECTORY_NAMES)?.map(|path| memory.path(b"", path)).collect::<Result<_>>()?;
     for (name, directory) in header.strings(BASE_NAMES)?.zip(header.numbers(DIRECTORY_INDEXES)?) {
         let directory =
             directories.get(directory).context("a file is in a directory that its package does not list")?;
-        paths.push(ledger.path(directory, name)?);
+        paths.push(memory.path(directory, name)?);
     }
     Ok(Installed { owned: Owned::Paths(paths), ..package })
 }

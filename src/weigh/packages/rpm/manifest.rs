@@ -3,20 +3,20 @@
 use anyhow::{Result, bail};
 
 use super::super::text;
-use super::{Installed, Ledger};
+use super::{Installed, MemoryBudget};
 
 pub(super) const PLACE: &str = "/var/lib/rpmmanifest/container-manifest-2";
 
-pub(super) fn parse(manifest: &[u8], ledger: &mut Ledger) -> Result<Vec<Installed>> {
+pub(super) fn parse(manifest: &[u8], memory: &mut MemoryBudget) -> Result<Vec<Installed>> {
     let mut packages = Vec::new();
-    for (number, line) in text::numbered_lines(manifest, ledger.watch).filter(|(_, line)| !line.trim_ascii().is_empty())
+    for (number, line) in text::numbered_lines(manifest, memory.watch).filter(|(_, line)| !line.trim_ascii().is_empty())
     {
         let fields: Vec<_> = line.splitn(10, |&byte| byte == b'\t').collect();
         let [name, version, _, _, _, _, _, arch, epoch, _] = fields[..] else {
             bail!("line {number} does not have ten fields");
         };
         let version = if matches!(epoch, b"0" | b"(none)") { version.to_vec() } else { [epoch, version].join(&b':') };
-        packages.push(ledger.package(name, &version, arch)?);
+        packages.push(memory.package(name, &version, arch)?);
     }
     Ok(packages)
 }

@@ -8,7 +8,7 @@ mod ndb;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::sqlite::{self, Sqlite};
-use super::{Database, Installed, Ledger, Owned, Shelf};
+use super::{Database, Installed, LimitedFiles, MemoryBudget, Owned};
 
 pub(super) const DATABASE: Database = Database { manager: "rpm", wants, read };
 
@@ -26,12 +26,12 @@ fn wants(directory: &[u8], name: &[u8]) -> bool {
         || directory.ends_with(b"rpmmanifest") && name == b"container-manifest-2"
 }
 
-fn read(shelf: &Shelf, ledger: &mut Ledger) -> Result<Vec<Installed>> {
+fn read(files: &LimitedFiles, memory: &mut MemoryBudget) -> Result<Vec<Installed>> {
     let mut packages = Vec::new();
     for store in STORES {
         for place in PLACES {
-            each_header(shelf, &format!("{place}/{store}"), &mut |header| {
-                packages.push(header::parse(header, ledger)?);
+            each_header(files, &format!("{place}/{store}"), &mut |header| {
+                packages.push(header::parse(header, memory)?);
                 Ok(())
             })?;
             if !packages.is_empty() {
@@ -40,17 +40,17 @@ fn read(shelf: &Shelf, ledger: &mut Ledger) -> Result<Vec<Installed>> {
         }
     }
     for place in PLACES {
-        ensure!(!shelf.has(&format!("{place}/data.mdb"))?, "{place} is in LMDB, which isoprof does not read");
+        ensure!(!files.has(&format!("{place}/data.mdb"))?, "{place} is in LMDB, which isoprof does not read");
     }
-    manifest::parse(&shelf.database(manifest::PLACE)?.unwrap_or_default(), ledger).context(manifest::PLACE)
+    manifest::parse(&files.database(manifest::PLACE)?.unwrap_or_default(), memory).context(manifest::PLACE)
 }
 
-fn each_header(shelf: &Shelf, path: &str, take: TakeHeader) -> Result<()> {
+fn each_header(files: &LimitedFiles, path: &str, take: TakeHeader) -> Result<()> {
     let outcome = if path.ends_with(".sqlite") {
-        let Some(database) = Sqlite::open(shelf, path)? else { return Ok(()) };
+        let Some(database) = Sqlite::open(files, path)? else { return Ok(()) };
         database.each_row("Packages", "blob", |row| take(sqlite::bytes(row, 0)?))
     } else {
-        let Some(file) = shelf.database(path)? else { return Ok(()) };
+        let Some(file) = files.database(path)? else { return Ok(()) };
         let mut taken = 0;
         let take_once = &mut |header: &[u8]| {
             taken += header.len();

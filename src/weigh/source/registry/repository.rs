@@ -219,7 +219,7 @@ impl Store for Repository<'_> {
         None
     }
 
-    fn edition(&self, _: &LayerBlob) -> Option<String> {
+    fn cache_validator(&self, _: &LayerBlob) -> Option<String> {
         Some(String::new())
     }
 

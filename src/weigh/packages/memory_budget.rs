@@ -13,12 +13,12 @@ const PATH_OVERHEAD: usize = 40;
 const PACKAGE_OVERHEAD: usize = 256;
 
 /// Counts the memory taken by packages and their paths.
-pub(super) struct Ledger<'a> {
+pub(super) struct MemoryBudget<'a> {
     held: Allowance,
     pub watch: &'a dyn Watch,
 }
 
-impl<'a> Ledger<'a> {
+impl<'a> MemoryBudget<'a> {
     pub fn new(watch: &'a dyn Watch) -> Self {
         Self { held: Allowance::new(LISTED), watch }
     }

@@ -11,13 +11,13 @@ use crate::weigh::limits::{Allowance, Limit};
 
 const READ: Limit = Limit::bytes(1 << 30, "all the package database files of a parcel");
 
-pub(super) struct Shelf<'a> {
+pub(super) struct LimitedFiles<'a> {
     files: &'a dyn Files,
     read: Allowance,
     pub watch: &'a dyn Watch,
 }
 
-impl<'a> Shelf<'a> {
+impl<'a> LimitedFiles<'a> {
     pub fn new(files: &'a dyn Files, watch: &'a dyn Watch) -> Self {
         Self { files, read: Allowance::new(READ), watch }
     }

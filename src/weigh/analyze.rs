@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::executables::{self, Candidate};
 use super::layer::File;
-use super::needed::{self, Launch};
+use super::needed::{self, ProcessConfig};
 use super::packages::{self, Installed, Inventory, Owned};
 use super::tree::{FileId, Leaf, NodeId, Tree};
 use super::{path, sharing};
@@ -21,10 +21,10 @@ const SETGID: u32 = 0o2000;
 type Owners = HashMap<FileId, usize>;
 
 /// Fills in `parcel`, whose layers are listed already.
-pub(super) fn take(tree: &Tree, launch: &Launch, keep: &[String], parcel: &mut Parcel) -> Result<()> {
+pub(super) fn tree(tree: &Tree, process: &ProcessConfig, keep: &[String], parcel: &mut Parcel) -> Result<()> {
     let files = tree.distinct_files();
     let earlier_gaps = parcel.gaps.len();
-    let reached = needed::find(tree, launch, keep, parcel);
+    let reached = needed::find(tree, process, keep, parcel);
     match count_executables(tree) {
         Ok(executables) => parcel.executables = Some(executables),
         Err(error) => parcel.gaps.push(Gap::failed("executables", format!("cannot count executables: {error}"))),
@@ -75,7 +75,7 @@ fn omit_packages(cause: Gap, parcel: &mut Parcel) {
     }
 }
 
-/// Says why there are none of the figures that [`take`] gives.
+/// Says why there are none of the figures that [`tree`] gives.
 pub(super) fn omit(parcel: &mut Parcel, reason: &str) {
     let fields = ["installed_bytes", "packages", "executables", "needed", "unowned", "privileged", "unpack_ms"];
     parcel.gaps.extend(fields.map(|field| Gap::absent(field, reason)));

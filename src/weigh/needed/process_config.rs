@@ -2,7 +2,7 @@
 
 /// From an image's configuration. A directory has the default, which starts nothing.
 #[derive(Default)]
-pub(in crate::weigh) struct Launch {
+pub(in crate::weigh) struct ProcessConfig {
     pub entrypoint: Vec<String>,
     pub command: Vec<String>,
     /// `NAME=VALUE`.
