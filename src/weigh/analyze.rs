@@ -20,6 +20,11 @@ const SETGID: u32 = 0o2000;
 /// The package that owns each file, by its place in the inventory. Of several that claim one, the first.
 type Owners = HashMap<FileId, usize>;
 
+/// Whether some figure may need all of the file at this path.
+pub(super) fn reads_whole(path: &[u8]) -> bool {
+    packages::is_database_file(path) || needed::is_loader_file(path)
+}
+
 /// Fills in `parcel`, whose layers are listed already.
 pub(super) fn tree(tree: &Tree, process: &ProcessConfig, keep: &[String], parcel: &mut Parcel) -> Result<()> {
     let files = tree.distinct_files();

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use super::digest::{Digest, SHA256};
 use super::layer::{Allowances, Covers, Scanner, Summary, Wanted, windows};
 use super::needed::{self, ProcessConfig};
-use super::packages::{self, Files};
+use super::packages;
 pub use super::pkg_repo::fuzz::{catalogue, package};
 pub use super::source::fuzz::document;
-use super::tree::Tree;
+use super::tree::{Files, Tree};
 use super::{Options, analyze, measure};
 use crate::record::{Layer, Parcel};
 
@@ -26,7 +26,8 @@ fn with_checksums(tar: &[u8]) -> Vec<u8> {
 }
 
 fn summarise(blob: &[u8]) -> Option<Arc<Summary>> {
-    let scanner = Scanner { allowances: &Allowances::default(), wanted: &Wanted::default(), watch: &() };
+    let scanner =
+        Scanner { allowances: &Allowances::default(), wanted: &Wanted::named(analyze::reads_whole), watch: &() };
     let scan = scanner.scan(blob, SHA256, Covers::Stored).ok()?;
     scan.accept(&Digest::of(SHA256, blob), blob.len() as u64).ok()
 }

@@ -7,18 +7,26 @@ use foldhash::HashMap;
 
 use super::digest::WrongSize;
 use super::layer::{Summary, Wanted, windows};
-use super::source::{self, Image, LayerBlob, Location};
+use super::platform::Platform;
+use super::source::{self, Image, LayerBlob, Location, Request};
+use super::summaries::Summaries;
 use super::tree::Tree;
-use super::{Platform, Run, analyze, interruptible, limits, pull, sharing};
+use super::{analyze, interruptible, limits, pull, sharing};
 use crate::Watch;
 use crate::record::{Bytes, Gap, Layer, Millis, Parcel};
 
-pub(super) fn weigh(location: &Location, run: &Run, parcel: &mut Parcel) -> Result<()> {
-    let (store, image) = source::open(location, run)?;
+pub(super) fn weigh(
+    location: &Location,
+    request: &Request,
+    at_hand: &Summaries,
+    keep: &[String],
+    parcel: &mut Parcel,
+) -> Result<()> {
+    let (store, image) = source::open(location, request)?;
     parcel.pulled_from = store.pulled_from();
     limits::LAYERS.check(image.layers.len() as u64)?;
     describe(&image, parcel);
-    if run.options.wire_only {
+    if request.wire_only {
         note_uncompressed(image.layers.iter().filter(|blob| blob.labelled_plain).count(), location, parcel);
         analyze::omit(parcel, "--wire-only reads no layer");
         return Ok(());
@@ -26,8 +34,8 @@ pub(super) fn weigh(location: &Location, run: &Run, parcel: &mut Parcel) -> Resu
     limits::UNPACKED.check(sharing::download(&parcel.layers).0)?;
 
     let name = parcel.name.clone();
-    let pull = |wanted: &Wanted| pull::summarise_all(&*store, &image.layers, wanted, run, &name);
-    let summaries = pull(&Wanted::default()).inspect_err(|error| {
+    let pull = |wanted: &Wanted| pull::summarise_all(&*store, &image.layers, wanted, at_hand, request.watch, &name);
+    let summaries = pull(&Wanted::named(analyze::reads_whole)).inspect_err(|error| {
         if error.is::<WrongSize>() {
             parcel.download_bytes = None;
         }
@@ -47,17 +55,17 @@ pub(super) fn weigh(location: &Location, run: &Run, parcel: &mut Parcel) -> Resu
     let summaries: Vec<_> = summaries.into_iter().flatten().collect();
     note_uncompressed(summaries.iter().filter(|summary| !summary.compressed).count(), location, parcel);
     if image.platform.as_ref().is_some_and(Platform::is_windows) {
-        weigh_windows(&summaries, run.watch, parcel)?;
+        weigh_windows(&summaries, request.watch, parcel)?;
     } else {
-        let tree = unpack(&summaries, run.watch)?;
-        let missed = tree.missed_contents();
-        if missed.is_empty() {
-            analyze::tree(&tree, &image.process, &run.options.keep, parcel)?;
+        let tree = unpack(&summaries, request.watch)?;
+        let missed = tree.missed_contents(analyze::reads_whole);
+        if missed.paths.is_empty() {
+            analyze::tree(&tree, &image.process, keep, parcel)?;
         } else {
             // Only the layers that hold those files are read again.
             let summaries: Vec<_> = pull(&missed)?.into_iter().flatten().collect();
             ensure!(summaries.len() == image.layers.len(), "a layer went missing while it was being read");
-            analyze::tree(&unpack(&summaries, run.watch)?, &image.process, &run.options.keep, parcel)?;
+            analyze::tree(&unpack(&summaries, request.watch)?, &image.process, keep, parcel)?;
         }
     }
     parcel.unpack_ms = Some(Millis(summaries.iter().fold(0.0, |total, summary| total + summary.unpack_ms.0)));

@@ -26,6 +26,7 @@ mod path;
 mod pkg_repo;
 mod platform;
 mod pull;
+mod root_directory;
 mod settings_files;
 mod sharing;
 mod source;
@@ -94,14 +95,26 @@ fn weigh(name: &str, run: &Run, parcel: &mut Parcel) -> Result<()> {
     };
     ensure!(!run.watch.stop_requested(), "interrupted");
     match spelling {
-        Spelling::Image(location) => image::weigh(&location, run, parcel).inspect_err(|_| {
+        Spelling::Image(location) => weigh_image(&location, run, parcel).inspect_err(|_| {
             if matches!(location, source::Location::Registry(_)) && Path::new(name).is_dir() {
                 run.watch.notice(&format!("{name} was taken for an image; dir:{name} weighs the directory"));
             }
         }),
-        Spelling::Directory(root) => directory::weigh(&root, run, parcel),
+        Spelling::Directory(root) => root_directory::weigh(&root, run.options, run.watch, parcel),
         Spelling::Pkg(names) => pkg_repo::weigh(&names, run, parcel),
     }
+}
+
+fn weigh_image(location: &source::Location, run: &Run, parcel: &mut Parcel) -> Result<()> {
+    let Run { options, watch, http, summaries } = run;
+    let request = source::Request {
+        platform: options.platform.as_ref(),
+        wire_only: options.wire_only,
+        use_cache: options.cache,
+        http,
+        watch: *watch,
+    };
+    image::weigh(location, &request, summaries, &options.keep, parcel)
 }
 
 /// An option may suit only some parcels of a run. One that suits none is probably a mistake.

@@ -10,9 +10,10 @@ use anyhow::{Context, Result, ensure};
 use foldhash::HashMap;
 
 use super::digest::check_size;
+use super::interruptible;
 use super::layer::{Allowances, Scan, Scanner, Summary, Wanted};
 use super::source::{Contents, LayerBlob, NotTheBlob, Store};
-use super::{Run, interruptible};
+use super::summaries::Summaries;
 use crate::Watch;
 
 /// At least four, because a download mostly waits; at most eight, because each holds a decoder's window.
@@ -23,7 +24,8 @@ pub(super) fn summarise_all(
     store: &dyn Store,
     layers: &[LayerBlob],
     wanted: &Wanted,
-    run: &Run,
+    at_hand: &Summaries,
+    watch: &dyn Watch,
     name: &str,
 ) -> Result<Vec<Option<Arc<Summary>>>> {
     let mut first_uses = HashMap::default();
@@ -36,7 +38,8 @@ pub(super) fn summarise_all(
     let pull = Pull {
         store,
         wanted,
-        run,
+        at_hand,
+        watch,
         name,
         allowances: Allowances::default(),
         total_bytes: queue.iter().map(|&index| layers[index].size as f64).sum(),
@@ -74,7 +77,8 @@ pub(super) fn summarise_all(
 struct Pull<'a> {
     store: &'a dyn Store,
     wanted: &'a Wanted,
-    run: &'a Run<'a>,
+    at_hand: &'a Summaries,
+    watch: &'a dyn Watch,
     name: &'a str,
     allowances: Allowances,
     total_bytes: f64,
@@ -88,7 +92,7 @@ impl Pull<'_> {
         let key = self.store.cache_validator(blob).map(|cache_validator| {
             format!("{} {:?} {:?} {cache_validator}", blob.digest, blob.covers, blob.unknown_type)
         });
-        let recalled = key.as_ref().and_then(|key| self.run.summaries.recall(key));
+        let recalled = key.as_ref().and_then(|key| self.at_hand.recall(key));
         if let Some(summary) = recalled.filter(|summary| summary.keeps(self.wanted)) {
             check_size(summary.stored_bytes, blob.size)?;
             self.allowances.draw_for(&summary)?;
@@ -122,7 +126,7 @@ impl Pull<'_> {
             );
         }
         let summary = accepted?;
-        key.inspect(|key| self.run.summaries.remember(key, &summary));
+        key.inspect(|key| self.at_hand.remember(key, &summary));
         Ok(Some(summary))
     }
 
@@ -135,14 +139,14 @@ impl Pull<'_> {
 
     fn advance(&self, bytes: u64) {
         let read = self.bytes_read.fetch_add(bytes, Relaxed) + bytes;
-        self.run.watch.progress(self.name, (read as f64 / self.total_bytes).min(1.0));
+        self.watch.progress(self.name, (read as f64 / self.total_bytes).min(1.0));
     }
 }
 
 /// A layer's reader also stops when another layer has failed.
 impl Watch for Pull<'_> {
     fn stop_requested(&self) -> bool {
-        self.abandoned.load(Relaxed) || self.run.watch.stop_requested()
+        self.abandoned.load(Relaxed) || self.watch.stop_requested()
     }
 }
 

@@ -1,4 +1,4 @@
-//! Weighs a root directory, such as a jail's.
+//! Lists a root directory as the entries that a tree is built of.
 
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "bsd.rs")]
@@ -8,9 +8,8 @@ use std::collections::hash_map::{self, HashMap};
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStringExt;
-use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use nix::dir::Dir;
 use nix::errno::Errno;
 use nix::fcntl::{AtFlags, readlinkat};
@@ -18,53 +17,19 @@ use nix::sys::stat::{FileStat, SFlag, fstat, fstatat};
 
 use super::confined::{Confined, subdirectory};
 use super::layer::{Allowances, Capabilities, Entry, EntryKind, File};
-use super::needed::ProcessConfig;
-use super::tree::Tree;
-use super::{Run, analyze, interruptible, limits, path, source};
+use super::{interruptible, limits, path};
 use crate::Watch;
-use crate::record::{Bytes, Gap, Parcel};
-
-pub(super) fn weigh(root: &Path, run: &Run, parcel: &mut Parcel) -> Result<()> {
-    let disk = Confined::open(root).with_context(|| format!("cannot open the directory {}", root.display()))?;
-    parcel
-        .gaps
-        .extend(["download_bytes", "unpack_ms"].map(|field| Gap::absent(field, "a directory is not downloaded")));
-    parcel.gaps.extend(["digest", "platform"].map(|field| Gap::absent(field, "a directory has no manifest")));
-    if source::is_layout(root) {
-        let reason = format!("these are the files of a saved image; oci:{} weighs the image itself", root.display());
-        parcel.gaps.push(Gap::note("installed_bytes", reason));
-    }
-    if run.options.wire_only {
-        analyze::omit(parcel, "--wire-only reads manifests alone, and a directory has none");
-        return Ok(());
-    }
-    let mut listing = Listing::default();
-    let top = disk.open_directory(b"")?;
-    ensure!(!os::is_kernel_view(&top)?, "it is one of the kernel's own file systems, whose files have no true size");
-    listing.walk(top, run.watch)?;
-    let tree = Tree::of_directory(&listing.entries, &disk, run.watch)?;
-    analyze::tree(&tree, &ProcessConfig::default(), &run.options.keep, parcel)?;
-
-    if let Some(first) = listing.unreadable.first() {
-        let reason = format!("cannot read {first} ({} unreadable in all)", listing.unreadable.len());
-        (parcel.installed_bytes, parcel.unowned, parcel.privileged) = (None, None, None);
-        parcel.packages.iter_mut().flat_map(|all| &mut all.items).for_each(|package| package.installed_bytes = None);
-        parcel.gaps.extend(["installed_bytes", "unowned", "privileged"].map(|field| Gap::failed(field, &reason)));
-    }
-    if !listing.kernel_mounts.is_empty() {
-        let reason = format!("leaves out the kernel's file systems on {}", listing.kernel_mounts.join(", "));
-        parcel.gaps.push(Gap::note("installed_bytes", reason));
-    }
-    Ok(())
-}
+use crate::record::Bytes;
 
 #[derive(Default)]
-struct Listing {
-    entries: Vec<Entry>,
+pub(super) struct Listing {
+    pub entries: Vec<Entry>,
     /// The first path of each file that has several, by device and inode.
     first_names: HashMap<(libc::dev_t, libc::ino_t), Box<[u8]>>,
-    unreadable: Vec<String>,
-    kernel_mounts: Vec<String>,
+    /// Each path that could not be read, with the reason.
+    pub unreadable: Vec<String>,
+    /// The mount points that were left out.
+    pub kernel_mounts: Vec<String>,
 }
 
 /// A directory that is being walked.
@@ -94,6 +59,17 @@ impl Level {
 }
 
 impl Listing {
+    pub(super) fn of(disk: &Confined, watch: &dyn Watch) -> Result<Self> {
+        let top = disk.open_directory(b"")?;
+        ensure!(
+            !os::is_kernel_view(&top)?,
+            "it is one of the kernel's own file systems, whose files have no true size"
+        );
+        let mut listing = Self::default();
+        listing.walk(top, watch)?;
+        Ok(listing)
+    }
+
     fn walk(&mut self, root: OwnedFd, watch: &dyn Watch) -> Result<()> {
         let allowances = Allowances::default();
         let mut levels = vec![Level::open(root, b"", watch)?];

@@ -7,8 +7,11 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use nix::time::{ClockId, clock_gettime};
 
+use super::allowances::Allowances;
+use super::read::read_entries;
+use super::summary::Summary;
 use super::tar::Skip;
-use super::{Allowances, Summary, Wanted, read_entries};
+use super::wanted::Wanted;
 use crate::Watch;
 use crate::weigh::decompress::{self, Codec};
 use crate::weigh::digest::{Algorithm, Digest, Hashed, check_size};

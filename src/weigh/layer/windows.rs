@@ -1,6 +1,6 @@
 //! The layers of a Windows image, whose names are compared as NTFS compares them.
 
-use super::{Entry, EntryKind, File};
+use super::entry::{Entry, EntryKind, File};
 use crate::weigh::path;
 
 /// The same entries, spelled so that two names for one file are equal. What was kept of the files is left behind.

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::context::{Context, WORD_OVERHEAD, Word};
 use crate::weigh::limits::Allowance;
-use crate::weigh::packages::Files;
+use crate::weigh::tree::Files;
 
 pub(super) const LAUNCHER: &[u8] = b"/cnb/lifecycle/launcher";
 /// The launcher takes its own directories off the search path.

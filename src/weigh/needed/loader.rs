@@ -9,8 +9,7 @@ use super::elf::{Elf, Machine};
 use super::findings::Findings;
 use super::hints::{self, GlibcCache};
 use super::program::Program;
-use crate::weigh::packages::Files;
-use crate::weigh::tree::{NodeId, Tree};
+use crate::weigh::tree::{Files, NodeId, Tree};
 use crate::weigh::{limits, path};
 
 pub(super) const GLIBC_CACHE: &str = "/etc/ld.so.cache";

@@ -10,7 +10,7 @@ mod interpreters;
 mod launchers;
 mod loader;
 mod process_config;
-mod program;
+pub(super) mod program;
 mod search;
 mod shell;
 mod shell_syntax;
@@ -20,15 +20,13 @@ use std::io;
 use foldhash::HashSet;
 
 use super::limits::{self, Allowance};
-use super::packages::Files;
-use super::tree::{FileId, Tree};
+use super::tree::{FileId, Files, Tree};
 use crate::record::{Gap, Needed, Parcel};
 use context::Context;
 use findings::{Findings, Trail};
 use hints::GlibcCache;
 pub(super) use loader::is_loader_file;
 pub(super) use process_config::ProcessConfig;
-pub(super) use program::Program;
 use search::Search;
 
 const MISSING_SHOWN: usize = 5;
@@ -108,7 +106,7 @@ fn report(tree: &Tree, found: Found, parcel: &mut Parcel) -> io::Result<HashSet<
 /// Reads `bytes` as a program, as each loader's hints, as a command line, as a shell's line and as a label.
 #[cfg(fuzzing)]
 pub(super) fn fuzz(bytes: &[u8], tree: &Tree) {
-    let _ = Program::read(bytes);
+    let _ = program::Program::read(bytes);
     for big_endian in [false, true] {
         let machine = elf::Machine { big_endian, ..elf::Machine::default() };
         let _ = (GlibcCache::new(Ok(bytes)).libraries(machine), hints::freebsd_directories(bytes, machine));

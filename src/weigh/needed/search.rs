@@ -14,9 +14,8 @@ use super::program::{Program, Script, is_shell};
 use super::shell::{self, Request, System};
 use super::{launchers, loader};
 use crate::weigh::limits::Allowance;
-use crate::weigh::packages::Files;
 use crate::weigh::path;
-use crate::weigh::tree::{NodeId, Tree};
+use crate::weigh::tree::{Files, NodeId, Tree};
 
 /// More than any real chain of launchers and scripts, such as `tini -- gosu app sh -c nginx`.
 const DEEPEST: usize = 32;

@@ -2,7 +2,11 @@
 
 use anyhow::{Context, Result, bail};
 
-use super::{Database, Installed, LimitedFiles, MemoryBudget, Owned, text};
+use super::database::Database;
+use super::installed::{Installed, Owned};
+use super::limited_files::LimitedFiles;
+use super::memory_budget::MemoryBudget;
+use super::text;
 
 pub(super) const DATABASE: Database = Database { manager: "apk", wants, read };
 

@@ -5,7 +5,11 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use super::{Database, Installed, LimitedFiles, MemoryBudget, Owned, dpkg, text};
+use super::database::Database;
+use super::installed::{Installed, Owned};
+use super::limited_files::LimitedFiles;
+use super::memory_budget::MemoryBudget;
+use super::{dpkg, text};
 use crate::Watch;
 use crate::weigh::decompress::decompress;
 use crate::weigh::interruptible::Stoppable;

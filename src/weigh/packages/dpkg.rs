@@ -4,7 +4,11 @@ use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Database, Installed, LimitedFiles, MemoryBudget, Owned, text};
+use super::database::Database;
+use super::installed::{Installed, Owned};
+use super::limited_files::LimitedFiles;
+use super::memory_budget::MemoryBudget;
+use super::text;
 
 pub(super) const DATABASE: Database = Database { manager: "dpkg", wants, read };
 
@@ -61,7 +65,9 @@ fn read(files: &LimitedFiles, memory: &mut MemoryBudget) -> Result<Vec<Installed
             present.insert(key, (package, stanza.conffiles, source.clone()));
             Ok(())
         };
-        parse_stanzas(&stanzas, memory, &mut take).with_context(|| source.clone())?;
+        // People mend this file by hand.
+        let stanzas = encoding_rs::UTF_8.decode(&stanzas).0;
+        parse_stanzas(stanzas.as_bytes(), memory, &mut take).with_context(|| source.clone())?;
     }
     if !any_stanza {
         let has_lists = files.names(&format!("{HOME}/info"))?.iter().any(|name| name.ends_with(".list"));

@@ -4,8 +4,11 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 
+use super::database::Database;
+use super::installed::{Installed, Owned};
+use super::limited_files::LimitedFiles;
+use super::memory_budget::MemoryBudget;
 use super::sqlite::{self, Sqlite};
-use super::{Database, Installed, LimitedFiles, MemoryBudget, Owned};
 
 pub(super) const DATABASE: Database = Database { manager: "pkg", wants, read };
 

@@ -5,9 +5,9 @@ use std::borrow::Cow;
 
 use anyhow::{Context, Result, ensure};
 
-use super::Files;
 use crate::Watch;
 use crate::weigh::limits::{Allowance, Limit};
+use crate::weigh::tree::Files;
 
 const READ: Limit = Limit::bytes(1 << 30, "all the package database files of a parcel");
 

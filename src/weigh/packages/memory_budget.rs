@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 
+use super::installed::Installed;
 use crate::Watch;
 use crate::weigh::interruptible;
 use crate::weigh::limits::{Allowance, Limit};
@@ -42,19 +43,19 @@ impl<'a> MemoryBudget<'a> {
     }
 
     /// A package with no paths yet.
-    pub fn package(&mut self, name: &[u8], version: &[u8], arch: &[u8]) -> Result<super::Installed> {
+    pub fn package(&mut self, name: &[u8], version: &[u8], arch: &[u8]) -> Result<Installed> {
         self.spend(name.len() + version.len() + arch.len() + PACKAGE_OVERHEAD)?;
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes.trim_ascii()).into_owned();
         let (name, version, arch) = (text(name), text(version), text(arch));
         ensure!(!name.is_empty(), "a package has no name");
         ensure!(!version.is_empty(), "package {name:.100} has no version");
-        Ok(super::Installed { name, version, arch: Some(arch).filter(|arch| !arch.is_empty()), ..Default::default() })
+        Ok(Installed { name, version, arch: Some(arch).filter(|arch| !arch.is_empty()), ..Default::default() })
     }
 
     /// A package of which only the name is known yet.
-    pub fn unversioned(&mut self, name: &[u8]) -> Result<super::Installed> {
+    pub fn unversioned(&mut self, name: &[u8]) -> Result<Installed> {
         self.spend(name.len() + PACKAGE_OVERHEAD)?;
-        Ok(super::Installed { name: String::from_utf8_lossy(name).into_owned(), ..Default::default() })
+        Ok(Installed { name: String::from_utf8_lossy(name).into_owned(), ..Default::default() })
     }
 
     fn spend(&mut self, bytes: usize) -> Result<()> {

@@ -2,8 +2,10 @@
 
 mod apk;
 mod chisel;
+mod database;
 mod dpkg;
 mod freebsd;
+mod installed;
 mod limited_files;
 mod memory_budget;
 mod nix_store;
@@ -14,54 +16,15 @@ mod sqlite;
 mod text;
 mod wal;
 
-use std::borrow::Cow;
-use std::io;
-
 use anyhow::{Context, Result};
 
 use crate::Watch;
 use crate::weigh::interruptible;
+use crate::weigh::tree::Files;
+use database::Database;
+pub(super) use installed::{Installed, Owned};
 use limited_files::LimitedFiles;
 use memory_budget::MemoryBudget;
-
-/// A root file system. Paths are absolute, and symlinks are followed without leaving the tree.
-pub(crate) trait Files {
-    /// A regular file's contents, or `None` if nothing is there or it is not a regular file.
-    /// A file that is there but is too large, was not kept or cannot be read is an error.
-    fn read(&self, path: &str) -> io::Result<Option<Cow<'_, [u8]>>>;
-
-    /// The names in a directory, in any order. Empty if there is no such directory.
-    fn list(&self, directory: &str) -> io::Result<Vec<String>>;
-
-    /// Those of the names in a directory that are directories themselves, and not links to one.
-    fn subdirectories(&self, directory: &str) -> io::Result<Vec<String>>;
-
-    /// Whether the path leads to a file or a directory that is not empty.
-    fn has_contents(&self, path: &str) -> io::Result<bool>;
-}
-
-/// A package, as a database tells of it.
-#[derive(Debug, Default, PartialEq)]
-pub(crate) struct Installed {
-    pub name: String,
-    pub version: String,
-    pub arch: Option<String>,
-    /// `dpkg`, `apk`, `rpm`, `pacman`, `pkg`, `chisel` or `nix`.
-    pub manager: &'static str,
-    pub owned: Owned,
-}
-
-/// The files of a package.
-#[derive(Debug, Default, PartialEq)]
-pub(crate) enum Owned {
-    /// The tree has no list of them.
-    #[default]
-    Unknown,
-    /// Absolute paths. They may be directories, lead through symlinked directories, or be gone from the tree.
-    Paths(Vec<Vec<u8>>),
-    /// Everything beneath this directory.
-    Directory(Vec<u8>),
-}
 
 /// What a tree tells of its packages.
 pub(crate) enum Inventory {
@@ -69,15 +32,6 @@ pub(crate) enum Inventory {
     Listed(Vec<Installed>),
     /// The path `sign` shows that there are packages which no database lists.
     Unlisted { sign: &'static str },
-}
-
-/// One kind of package database.
-struct Database {
-    manager: &'static str,
-    /// Whether `read` may ask for this file, given its directory and its name.
-    wants: fn(directory: &[u8], name: &[u8]) -> bool,
-    /// Its packages; none if the tree has no such database.
-    read: fn(&LimitedFiles, &mut MemoryBudget) -> Result<Vec<Installed>>,
 }
 
 const DATABASES: [Database; 7] = [

@@ -3,7 +3,10 @@
 
 use anyhow::Result;
 
-use super::{Database, Installed, LimitedFiles, MemoryBudget, Owned};
+use super::database::Database;
+use super::installed::{Installed, Owned};
+use super::limited_files::LimitedFiles;
+use super::memory_budget::MemoryBudget;
 
 pub(super) const DATABASE: Database = Database { manager: "nix", wants: |_, _| false, read };
 

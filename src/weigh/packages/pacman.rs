@@ -2,7 +2,11 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Database, Installed, LimitedFiles, MemoryBudget, Owned, text};
+use super::database::Database;
+use super::installed::{Installed, Owned};
+use super::limited_files::LimitedFiles;
+use super::memory_budget::MemoryBudget;
+use super::text;
 use crate::Watch;
 
 pub(super) const DATABASE: Database = Database { manager: "pacman", wants, read };

@@ -2,7 +2,8 @@
 
 use anyhow::{Result, bail};
 
-use super::{Installed, LimitedFiles, Owned};
+use super::installed::{Installed, Owned};
+use super::limited_files::LimitedFiles;
 
 /// Databases that isoprof does not read, each with its manager. `*` stands for any subdirectory.
 const UNREAD_DATABASES: [(&str, &str); 25] = [

@@ -5,7 +5,7 @@ use rusqlite::config::DbConfig;
 use rusqlite::limits::Limit;
 use rusqlite::{Connection, Row};
 
-use super::LimitedFiles;
+use super::limited_files::LimitedFiles;
 use super::wal::Checkpointed;
 use crate::Watch;
 use crate::weigh::interruptible;

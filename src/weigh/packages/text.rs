@@ -1,12 +1,10 @@
 //! Lines of the databases that are text. They hold paths, which need not be UTF-8.
 
 use crate::Watch;
-use crate::bom::without_bom;
 
-/// The lines of a file, without a byte-order mark or line ends. They end early when the run is stopped, and the whole
+/// The lines of a file, without their ends. They end early when the run is stopped, and the whole
 /// inventory then fails.
 pub(super) fn lines<'a>(text: &'a [u8], watch: &dyn Watch) -> impl Iterator<Item = &'a [u8]> {
-    let text = without_bom(text);
     let mut start = 0;
     memchr::memchr_iter(b'\n', text).chain([text.len()]).take_while(|_| !watch.stop_requested()).map(move |end| {
         let line = &text[std::mem::replace(&mut start, end + 1)..end];

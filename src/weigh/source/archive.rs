@@ -11,16 +11,17 @@ use anyhow::{Context, Result, bail, ensure};
 use foldhash::HashMap;
 use tar::EntryType;
 
+use super::layout;
+use super::request::Request;
 use super::saved::Members;
-use super::{Contents, layout};
+use super::store::Contents;
 use crate::Watch;
-use crate::bom::without_bom;
 use crate::weigh::decompress::{self, Codec};
 use crate::weigh::digest::{Digest, SHA256};
 use crate::weigh::interruptible::{self, Interruptible, Stoppable};
 use crate::weigh::layer::tar::{self as walk, Skip, Walk};
 use crate::weigh::layer::{Allowances, Covers, Scan, Scanner, Wanted};
-use crate::weigh::{Run, limits, path};
+use crate::weigh::{analyze, limits, path};
 
 const HEADER_BYTES: u64 = 512;
 const STREAM_BUFFER: usize = 128 << 10;
@@ -64,7 +65,7 @@ fn head(file: &File) -> io::Result<Vec<u8>> {
 }
 
 impl Archive {
-    pub(super) fn open(path: &Path, run: &Run) -> Result<Self> {
+    pub(super) fn open(path: &Path, request: &Request) -> Result<Self> {
         let file =
             if path == Path::new("-") { io::stdin().as_fd().try_clone_to_owned().map(File::from) } else { open(path) };
         let file = file.with_context(|| format!("cannot open {}", path.display()))?;
@@ -75,15 +76,15 @@ impl Archive {
         let allowances = Allowances::default();
         let members = if file.metadata()?.is_file() && walk::is_header(&head(&file)?) {
             (&file).rewind()?;
-            list(&file, &allowances, run.watch, |_, _, data| Ok(Data::At(data.get_mut().stream_position()?)))
+            list(&file, &allowances, request.watch, |_, _, data| Ok(Data::At(data.get_mut().stream_position()?)))
         } else {
             let stream =
-                decompress::decompress(Interruptible { input: &file, give_up: || run.watch.stop_requested() })?;
+                decompress::decompress(Interruptible { input: &file, give_up: || request.watch.stop_requested() })?;
             // A few stored bytes can unpack for a long time, so both ends can be stopped.
-            let mut stream = BufReader::with_capacity(STREAM_BUFFER, Stoppable { stream, watch: run.watch });
+            let mut stream = BufReader::with_capacity(STREAM_BUFFER, Stoppable { stream, watch: request.watch });
             ensure!(!stream.fill_buf()?.is_empty(), "it is empty");
-            let members = list(&mut stream, &allowances, run.watch, |path, size, data| {
-                absorb(path, size, data, &allowances, run)
+            let members = list(&mut stream, &allowances, request.watch, |path, size, data| {
+                absorb(path, size, data, &allowances, request)
             });
             // The writer of a pipe may have padding left to send, and should not be cut off.
             members.and_then(|members| stream.skip(limits::DOCUMENT.max).map(|_| members))
@@ -134,17 +135,17 @@ fn list<R: Skip>(
 }
 
 /// Keeps what may be needed of a member that will not come by again.
-fn absorb(path: &[u8], size: u64, mut data: impl Read, allowances: &Allowances, run: &Run) -> io::Result<Data> {
+fn absorb(path: &[u8], size: u64, mut data: impl Read, allowances: &Allowances, request: &Request) -> io::Result<Data> {
     let mut head = Vec::new();
     data.by_ref().take(HEADER_BYTES).read_to_end(&mut head)?;
-    let first = without_bom(&head).trim_ascii_start().first();
-    let is_json = matches!(first, Some(b'{' | b'[')) && !walk::is_header(&head);
+    let text = encoding_rs::UTF_8.decode(&head).0;
+    let is_json = text.trim_ascii_start().starts_with(['{', '[']) && !walk::is_header(&head);
     if is_json && size <= limits::DOCUMENT.max {
         allowances.kept.draw(size)?;
         data.read_to_end(&mut head)?;
         return Ok(Data::Document(head));
     }
-    if is_json || run.options.wire_only {
+    if is_json || request.wire_only {
         return Ok(Data::Skipped);
     }
     let path = path::text(path);
@@ -153,7 +154,7 @@ fn absorb(path: &[u8], size: u64, mut data: impl Read, allowances: &Allowances, 
         None if format!("sha256:{path}").parse::<Digest>().is_ok() => (SHA256, Covers::Stored),
         None => (SHA256, Covers::Unpacked),
     };
-    let scanner = Scanner { allowances, wanted: &Wanted::default(), watch: run.watch };
+    let scanner = Scanner { allowances, wanted: &Wanted::named(analyze::reads_whole), watch: request.watch };
     scanner.scan(head.as_slice().chain(data), algorithm, covers).map(Data::Layer)
 }
 

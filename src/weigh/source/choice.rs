@@ -5,12 +5,14 @@ use foldhash::HashSet;
 use oci_spec::image::Descriptor;
 
 use super::config::Config;
+use super::description::Image;
 use super::manifest::{self, Document, Manifest};
-use super::{Image, Store};
+use super::request::Request;
+use super::store::Store;
 use crate::record::Gap;
 use crate::weigh::digest::Digest;
 use crate::weigh::limits::{self, Allowance};
-use crate::weigh::{Platform, Run};
+use crate::weigh::platform::Platform;
 
 /// How many names a message lists.
 const LISTED: usize = 24;
@@ -25,13 +27,13 @@ pub(super) struct Candidate {
 
 pub(super) struct Chooser<'a> {
     store: &'a dyn Store,
-    run: &'a Run<'a>,
+    request: &'a Request<'a>,
     entries_seen: Allowance,
 }
 
 impl<'a> Chooser<'a> {
-    pub(super) fn new(store: &'a dyn Store, run: &'a Run) -> Self {
-        Self { store, run, entries_seen: Allowance::new(limits::INDEX_ENTRIES) }
+    pub(super) fn new(store: &'a dyn Store, request: &'a Request<'a>) -> Self {
+        Self { store, request, entries_seen: Allowance::new(limits::INDEX_ENTRIES) }
     }
 
     /// The image that `document`, whose digest is `digest`, is or offers.
@@ -47,7 +49,7 @@ impl<'a> Chooser<'a> {
         self.entries_seen.draw(entries.len() as u64)?;
         let mut candidates = Vec::new();
         for entry in entries.iter().filter(|entry| manifest::may_run(entry)) {
-            ensure!(!self.run.watch.stop_requested(), "interrupted");
+            ensure!(!self.request.watch.stop_requested(), "interrupted");
             let (digest, stated) = (manifest::digest(entry)?, manifest::platform(entry));
             let held = self.store.holds(&digest);
             let candidate = |platform, held| Candidate { entry: entry.clone(), platform, held };
@@ -78,7 +80,7 @@ impl<'a> Chooser<'a> {
     }
 
     pub(super) fn pick(&self, candidates: Vec<Candidate>) -> Result<Image> {
-        let (candidate, gap) = choose(&candidates, self.run.options.platform.as_ref(), &Platform::host())?;
+        let (candidate, gap) = choose(&candidates, self.request.platform, &Platform::host())?;
         let platform = Some(candidate.platform.clone()).filter(|platform| !platform.is_unknown());
         let mut image = self.load(self.document(&candidate.entry)?, manifest::digest(&candidate.entry)?, platform)?;
         image.gaps.extend(gap);
@@ -92,13 +94,13 @@ impl<'a> Chooser<'a> {
             Document::Artifact(kind) => bail!("it is not an image but an artifact of the type {kind:.100}"),
             Document::Index(_) => bail!("its index labels another index as an image"),
         };
-        let wire_only = self.run.options.wire_only;
+        let wire_only = self.request.wire_only;
         if !wire_only && let Some(format) = manifest.unreadable_layers() {
             bail!("its layers are {format}; --wire-only still gives their size");
         }
         let config = if wire_only && stated.is_some() { Config::default() } else { self.config(&manifest)? };
         let platform = stated.or_else(|| config.platform());
-        require_platform(platform.as_ref(), self.run)?;
+        require_platform(platform.as_ref(), self.request)?;
         let mut layers = manifest.blobs()?;
         config.label(&mut layers);
         Ok(Image { digest: Some(digest), platform, layers, process: config.process(), gaps: Vec::new() })
@@ -132,8 +134,8 @@ impl<'a> Chooser<'a> {
 }
 
 /// Fails if `--platform` asks for something that this lone image is not.
-pub(super) fn require_platform(platform: Option<&Platform>, run: &Run) -> Result<()> {
-    match run.options.platform.as_ref().zip(platform) {
+pub(super) fn require_platform(platform: Option<&Platform>, request: &Request) -> Result<()> {
+    match request.platform.zip(platform) {
         Some((wanted, actual)) if !wanted.runs(actual) => bail!("it has no build for {wanted}, only for {actual}"),
         _ => Ok(()),
     }

@@ -3,10 +3,11 @@
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::{LayerBlob, manifest};
-use crate::weigh::Platform;
+use super::description::LayerBlob;
+use super::manifest;
 use crate::weigh::digest::Digest;
 use crate::weigh::needed::ProcessConfig;
+use crate::weigh::platform::Platform;
 
 #[derive(Default, Deserialize)]
 pub(super) struct Config {

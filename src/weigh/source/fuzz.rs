@@ -2,8 +2,8 @@
 
 use super::config::Config;
 use super::manifest::{self, Document};
-use super::{Reference, registry};
-use crate::weigh::Platform;
+use super::registry::{self, Reference};
+use crate::weigh::platform::Platform;
 
 /// Reads `data` as a manifest, a configuration, a login file, a name and a platform.
 pub fn document(data: &[u8]) {

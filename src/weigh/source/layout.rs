@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::saved::Members;
-use super::{Contents, NotTheBlob};
+use super::store::{Contents, NotTheBlob};
 use crate::weigh::confined::{self, Confined};
 use crate::weigh::digest::Digest;
 use crate::weigh::limits;

@@ -5,11 +5,10 @@ use oci_spec::image::{Descriptor, MediaType};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::LayerBlob;
-use crate::bom::without_bom;
-use crate::weigh::Platform;
+use super::description::LayerBlob;
 use crate::weigh::digest::{Digest, check_size};
 use crate::weigh::layer::Covers;
+use crate::weigh::platform::Platform;
 
 pub(super) const DOCKER_LIST: &str = "application/vnd.docker.distribution.manifest.list.v2+json";
 pub(super) const DOCKER_MANIFEST: &str = "application/vnd.docker.distribution.manifest.v2+json";
@@ -162,8 +161,8 @@ pub(super) fn verify(descriptor: &Descriptor, bytes: &[u8]) -> Result<()> {
 }
 
 pub(super) fn json<T: DeserializeOwned>(bytes: &[u8], what: &str) -> Result<T> {
-    let bytes = without_bom(bytes);
-    ensure!(!bytes.trim_ascii_start().starts_with(b"<"), "a web page came in place of its {what}");
-    let parsed = serde_json::from_slice(bytes).map_err(|error| anyhow::anyhow!("{:.300}", error.to_string()));
+    let text = encoding_rs::UTF_8.decode(bytes).0;
+    ensure!(!text.trim_ascii_start().starts_with('<'), "a web page came in place of its {what}");
+    let parsed = serde_json::from_str(&text).map_err(|error| anyhow::anyhow!("{:.300}", error.to_string()));
     parsed.with_context(|| format!("its {what} is not valid"))
 }

@@ -7,12 +7,15 @@ use serde::Deserialize;
 
 use super::choice::{Candidate, Chooser, list, require_platform};
 use super::config::Config;
+use super::description::{Image, LayerBlob};
 use super::manifest::{self, Document};
-use super::{Contents, Image, LayerBlob, Reference, Store};
+use super::registry::Reference;
+use super::request::Request;
+use super::store::{Contents, Store};
 use crate::record::Gap;
 use crate::weigh::digest::{Digest, SHA256};
 use crate::weigh::layer::Covers;
-use crate::weigh::{Run, limits};
+use crate::weigh::limits;
 
 const CONTAINERD_NAME: &str = "io.containerd.image.name";
 
@@ -46,22 +49,22 @@ struct DockerImage {
 pub(super) fn open<'a>(
     members: impl Members + 'a,
     choice: Option<&str>,
-    run: &Run,
+    request: &Request,
 ) -> Result<(Box<dyn Store + 'a>, Image)> {
     let saved = Saved(members);
-    let image = saved.image(choice, run)?;
+    let image = saved.image(choice, request)?;
     Ok((Box::new(saved), image))
 }
 
 impl<M: Members> Saved<M> {
-    fn image(&self, choice: Option<&str>, run: &Run) -> Result<Image> {
-        let chooser = Chooser::new(self, run);
+    fn image(&self, choice: Option<&str>, request: &Request) -> Result<Image> {
+        let chooser = Chooser::new(self, request);
         let index = self.0.document("index.json").context("index.json")?;
         if let Some(Document::Index(entries)) =
             index.as_deref().map(Document::parse).transpose().context("index.json")?
             && !entries.is_empty()
         {
-            return from_index(&chooser, entries, choice, run);
+            return from_index(&chooser, entries, choice, request);
         }
         let Some(listing) = self.0.document("manifest.json").context("manifest.json")? else {
             ensure!(index.is_none(), "it holds no image");
@@ -80,12 +83,12 @@ impl<M: Members> Saved<M> {
         let images = named(images, choice)?;
         match &images[..] {
             [] => bail!("it holds no image"),
-            [(_, image)] => self.docker_image(image, run),
+            [(_, image)] => self.docker_image(image, request),
             several => bail!(ask_to_choose(several)),
         }
     }
 
-    fn docker_image(&self, image: &DockerImage, run: &Run) -> Result<Image> {
+    fn docker_image(&self, image: &DockerImage, request: &Request) -> Result<Image> {
         let missing = |path: &str| format!("{path:.200} is missing");
         let config = self.0.document(&image.config)?.with_context(|| missing(&image.config))?;
         Digest::from_blob_path(&image.config)
@@ -93,7 +96,7 @@ impl<M: Members> Saved<M> {
             .transpose()
             .context("the configuration")?;
         let config = Config::parse(&config)?;
-        require_platform(config.platform().as_ref(), run)?;
+        require_platform(config.platform().as_ref(), request)?;
 
         let (paths, diff_ids) = (image.layers.as_deref().unwrap_or_default(), config.diff_ids()?);
         limits::LAYERS.check(paths.len() as u64)?;
@@ -158,7 +161,7 @@ impl<M: Members> Store for Saved<M> {
 }
 
 /// The top index of a layout lists images by name, or one image's builds by platform.
-fn from_index(chooser: &Chooser, entries: Vec<Descriptor>, choice: Option<&str>, run: &Run) -> Result<Image> {
+fn from_index(chooser: &Chooser, entries: Vec<Descriptor>, choice: Option<&str>, request: &Request) -> Result<Image> {
     limits::INDEX_ENTRIES.check(entries.len() as u64)?;
     let names = |entry: &Descriptor| {
         let names =
@@ -176,7 +179,7 @@ fn from_index(chooser: &Chooser, entries: Vec<Descriptor>, choice: Option<&str>,
     }
     images.retain(|(_, candidates)| !candidates.is_empty());
     let suits = |candidates: &[Candidate]| {
-        candidates.iter().any(|candidate| run.options.platform.iter().all(|it| it.runs(&candidate.platform)))
+        candidates.iter().any(|candidate| request.platform.iter().all(|it| it.runs(&candidate.platform)))
     };
     if images.iter().any(|(_, candidates)| suits(candidates)) {
         images.retain(|(_, candidates)| suits(candidates));

@@ -3,22 +3,28 @@
 use std::borrow::Cow;
 use std::io::{self, Read};
 
-use super::{Leaf, NodeId, Tree};
+use super::files::Files;
+use super::nodes::{Leaf, NodeId, Tree};
 use crate::weigh::confined::Confined;
 use crate::weigh::interruptible::Stoppable;
 use crate::weigh::layer::{Kept, Wanted};
-use crate::weigh::needed::Program;
-use crate::weigh::packages::Files;
+use crate::weigh::needed::program::Program;
 use crate::weigh::{limits, path};
 
 impl<'a> Tree<'a> {
     /// Files that went by unkept, and that a link then made into a package database, as in an OSTree image.
-    pub(in crate::weigh) fn missed_contents(&self) -> Wanted {
-        let files = self.links_to_read.iter().filter_map(|link| self.file_id(self.find(link).ok()??));
-        let sources = files.map(|file| &self.files[file.0 as usize]);
-        let missed =
-            sources.filter(|it| it.file.kept.is_none() && (1..=limits::DATABASE.max).contains(&it.file.size.0));
-        missed.map(|source| source.path.into()).collect()
+    pub(in crate::weigh) fn missed_contents(&self, by_name: fn(&[u8]) -> bool) -> Wanted {
+        let mut wanted = Wanted::named(by_name);
+        for link in self.links.iter().filter(|link| by_name(link)) {
+            let Ok(Some(target)) = self.find(link) else { continue };
+            let Some(file) = self.file_id(target) else { continue };
+            let source = &self.files[file.0 as usize];
+            let could_be_kept = (1..=limits::DATABASE.max).contains(&source.file.size.0);
+            if could_be_kept && source.file.kept.is_none() {
+                wanted.paths.insert(source.path.into());
+            }
+        }
+        wanted
     }
 
     /// What it takes to run or load the file, if it is a program or a library.

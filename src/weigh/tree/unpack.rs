@@ -4,10 +4,10 @@ use std::cell::Cell;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Body, Directory, FileId, Leaf, Node, NodeId, ROOT, Source, Tree};
+use super::nodes::{Body, Directory, FileId, Leaf, Node, NodeId, ROOT, Source, Tree};
 use crate::Watch;
 use crate::weigh::confined::Confined;
-use crate::weigh::layer::{Entry, EntryKind, is_read_whole};
+use crate::weigh::layer::{Entry, EntryKind};
 use crate::weigh::{limits, path};
 
 impl<'a> Tree<'a> {
@@ -44,7 +44,7 @@ impl<'a> Tree<'a> {
 
     fn empty(disk: Option<&'a Confined>, watch: &'a dyn Watch) -> Self {
         let root = Node { name: b"", parent: ROOT, path_length: 0, layer: 0, body: Body::Directory(Box::default()) };
-        Self { nodes: vec![root], files: Vec::new(), links_to_read: Vec::new(), disk, steps: Cell::new(0), watch }
+        Self { nodes: vec![root], files: Vec::new(), links: Vec::new(), disk, steps: Cell::new(0), watch }
     }
 
     fn add(&mut self, entry: &'a Entry, layer: u16) -> Result<()> {
@@ -60,8 +60,8 @@ impl<'a> Tree<'a> {
             return Ok(());
         }
         self.unlink(parent, name);
-        if matches!(entry.kind, EntryKind::HardLink(_) | EntryKind::Symlink(_)) && is_read_whole(&entry.path) {
-            self.links_to_read.push(&entry.path);
+        if matches!(entry.kind, EntryKind::HardLink(_) | EntryKind::Symlink(_)) {
+            self.links.push(&entry.path);
         }
         let body = match &entry.kind {
             EntryKind::Directory => Body::Directory(Box::default()),

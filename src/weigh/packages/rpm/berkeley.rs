@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{ByteOrder, TakeHeader, span};
+use super::bytes::{ByteOrder, TakeHeader, span};
 
 const HASH_MAGIC: usize = 0x0006_1561;
 

@@ -2,8 +2,10 @@
 
 use anyhow::{Context, Result};
 
-use super::ByteOrder::Big;
-use super::{Installed, MemoryBudget, Owned, span};
+use super::bytes::ByteOrder::Big;
+use super::bytes::span;
+use crate::weigh::packages::installed::{Installed, Owned};
+use crate::weigh::packages::memory_budget::MemoryBudget;
 
 const NAME: usize = 1000;
 const VERSION: usize = 1001;

@@ -2,8 +2,9 @@
 
 use anyhow::{Result, bail};
 
-use super::super::text;
-use super::{Installed, MemoryBudget};
+use crate::weigh::packages::installed::Installed;
+use crate::weigh::packages::memory_budget::MemoryBudget;
+use crate::weigh::packages::text;
 
 pub(super) const PLACE: &str = "/var/lib/rpmmanifest/container-manifest-2";
 

@@ -1,21 +1,24 @@
 //! rpm: one header for each package, stored in SQLite, ndb or Berkeley DB.
 
 mod berkeley;
+mod bytes;
 mod header;
 mod manifest;
 mod ndb;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
+use super::database::Database;
+use super::installed::Installed;
+use super::limited_files::LimitedFiles;
+use super::memory_budget::MemoryBudget;
 use super::sqlite::{self, Sqlite};
-use super::{Database, Installed, LimitedFiles, MemoryBudget, Owned};
+use bytes::TakeHeader;
 
 pub(super) const DATABASE: Database = Database { manager: "rpm", wants, read };
 
 /// Usually one directory, through symlinks.
 const PLACES: [&str; 3] = ["/var/lib/rpm", "/usr/lib/sysimage/rpm", "/usr/share/rpm"];
-
-type TakeHeader<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
 
 /// Newest first, since a conversion can leave the older file behind.
 const STORES: [&str; 3] = ["rpmdb.sqlite", "Packages.db", "Packages"];
@@ -60,30 +63,4 @@ fn each_header(files: &LimitedFiles, path: &str, take: TakeHeader) -> Result<()>
         if path.ends_with(".db") { ndb::each_header(&file, take_once) } else { berkeley::each_header(&file, take_once) }
     };
     outcome.with_context(|| path.to_owned())
-}
-
-/// `length` bytes from `start`.
-fn span(bytes: &[u8], start: usize, length: usize) -> Result<&[u8]> {
-    match bytes.get(start..).and_then(|rest| rest.get(..length)) {
-        Some(span) => Ok(span),
-        None => bail!("it is cut short or damaged: a record lies past the end"),
-    }
-}
-
-#[derive(Clone, Copy)]
-enum ByteOrder {
-    Little,
-    Big,
-}
-
-impl ByteOrder {
-    /// The unsigned number of `width` bytes, at most four, at `start`.
-    fn number(self, bytes: &[u8], start: usize, width: usize) -> Result<usize> {
-        let digits = span(bytes, start, width)?.iter();
-        let append = |number: usize, &byte: &u8| number << 8 | usize::from(byte);
-        Ok(match self {
-            Self::Little => digits.rev().fold(0, append),
-            Self::Big => digits.fold(0, append),
-        })
-    }
 }

@@ -2,8 +2,8 @@
 
 use anyhow::{Result, ensure};
 
-use super::ByteOrder::Little;
-use super::{TakeHeader, span};
+use super::bytes::ByteOrder::Little;
+use super::bytes::{TakeHeader, span};
 
 const PAGE: usize = 4096;
 const FILE_HEADER: usize = 32;

@@ -13,8 +13,9 @@ use super::sources::Source;
 use crate::weigh::digest::{Digest, SHA256};
 use crate::weigh::http::{self, Authorizer, Http, Peer, Request, Response};
 use crate::weigh::limits;
+use crate::weigh::source::description::LayerBlob;
 use crate::weigh::source::manifest::{DOCKER_LIST, DOCKER_MANIFEST, Document};
-use crate::weigh::source::{Contents, LayerBlob, Store};
+use crate::weigh::source::store::{Contents, Store};
 
 const MANIFEST_TYPES: [&str; 4] = [
     "application/vnd.oci.image.index.v1+json",

@@ -1,0 +1,42 @@
+//! What is kept of one member of a layer, or of one name in a directory.
+
+use serde::{Deserialize, Serialize};
+
+use super::capabilities::Capabilities;
+use crate::record::Bytes;
+use crate::weigh::needed::program::Program;
+
+#[derive(Serialize, Deserialize)]
+pub(in crate::weigh) struct Entry {
+    /// As `path::clean` leaves it.
+    pub path: Box<[u8]>,
+    pub kind: EntryKind,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(in crate::weigh) enum EntryKind {
+    Directory,
+    File(File),
+    Symlink(Box<[u8]>),
+    /// Another name for what is at this clean path.
+    HardLink(Box<[u8]>),
+    /// A device, socket or FIFO.
+    Special,
+    /// Something in a `dir:` root that could not be looked into.
+    Unreadable,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(in crate::weigh) struct File {
+    pub size: Bytes,
+    pub mode: u32,
+    pub capabilities: Capabilities,
+    pub kept: Option<Box<Kept>>,
+}
+
+/// What was kept of a file's contents.
+#[derive(Serialize, Deserialize)]
+pub(in crate::weigh) enum Kept {
+    Whole(Vec<u8>),
+    Program(Program),
+}

@@ -1,0 +1,58 @@
+//! Weighs a root directory, such as a jail's.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::confined::Confined;
+use super::directory::Listing;
+use super::needed::ProcessConfig;
+use super::options::Options;
+use super::tree::Tree;
+use super::{analyze, source};
+use crate::Watch;
+use crate::record::{Gap, Parcel};
+
+pub(super) fn weigh(root: &Path, options: &Options, watch: &dyn Watch, parcel: &mut Parcel) -> Result<()> {
+    let disk = Confined::open(root).with_context(|| format!("cannot open the directory {}", root.display()))?;
+    for field in ["download_bytes", "unpack_ms"] {
+        parcel.gaps.push(Gap::absent(field, "a directory is not downloaded"));
+    }
+    for field in ["digest", "platform"] {
+        parcel.gaps.push(Gap::absent(field, "a directory has no manifest"));
+    }
+    if source::is_layout(root) {
+        let reason = format!("these are the files of a saved image; oci:{} weighs the image itself", root.display());
+        parcel.gaps.push(Gap::note("installed_bytes", reason));
+    }
+    if options.wire_only {
+        analyze::omit(parcel, "--wire-only reads manifests alone, and a directory has none");
+        return Ok(());
+    }
+
+    let listing = Listing::of(&disk, watch)?;
+    let tree = Tree::of_directory(&listing.entries, &disk, watch)?;
+    analyze::tree(&tree, &ProcessConfig::default(), &options.keep, parcel)?;
+
+    if let Some(first) = listing.unreadable.first() {
+        withdraw_sizes(parcel, &format!("cannot read {first} ({} unreadable in all)", listing.unreadable.len()));
+    }
+    if !listing.kernel_mounts.is_empty() {
+        let reason = format!("leaves out the kernel's file systems on {}", listing.kernel_mounts.join(", "));
+        parcel.gaps.push(Gap::note("installed_bytes", reason));
+    }
+    Ok(())
+}
+
+/// Takes back the figures that would be too small because part of the tree was not seen.
+fn withdraw_sizes(parcel: &mut Parcel, reason: &str) {
+    parcel.installed_bytes = None;
+    parcel.unowned = None;
+    parcel.privileged = None;
+    for package in parcel.packages.iter_mut().flat_map(|packages| &mut packages.items) {
+        package.installed_bytes = None;
+    }
+    for field in ["installed_bytes", "unowned", "privileged"] {
+        parcel.gaps.push(Gap::failed(field, reason));
+    }
+}
