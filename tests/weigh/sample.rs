@@ -37,17 +37,19 @@ pub fn image() -> Image {
     image
 }
 
+/// With `ISOPROF_WRITE_SAMPLE` set, this writes the fixture first.
 #[test]
 fn the_fixture_is_what_this_file_makes() {
-    let run = Home::new().weigh(&[&format!("oci:{}", project_file("fixtures/sample-image").display())]);
+    let directory = project_file("fixtures/sample-image");
+    if std::env::var_os("ISOPROF_WRITE_SAMPLE").is_some() {
+        std::fs::remove_dir_all(directory.join("blobs")).unwrap();
+        Store::of(&image()).write(&directory);
+    }
+    // The configuration has the digest of each layer's tar stream, which does not depend on the compressor.
+    let config = directory.join(blob_path(&digest(image().config.to_string().as_bytes())));
+    assert!(config.exists(), "the source changed; run ISOPROF_WRITE_SAMPLE=1 cargo test --test weigh sample");
+
+    let run = Home::new().weigh(&[&format!("oci:{}", directory.display())]);
     assert_eq!(tree_figures(run.parcel()), tree_figures(weigh_image(&image(), &[]).parcel()));
     assert_eq!(json!([run.parcel()["needed"]["packages"], run.parcel()["packages"]["count"]]), json!([4, 6]));
-}
-
-#[test]
-#[ignore = "rewrites fixtures/sample-image"]
-fn remake() {
-    let directory = project_file("fixtures/sample-image");
-    let _ = std::fs::remove_dir_all(directory.join("blobs"));
-    Store::of(&image()).write(&directory);
 }
