@@ -27,7 +27,8 @@ pub(super) fn weigh(
     limits::LAYERS.check(image.layers.len() as u64)?;
     describe(&image, parcel);
     if request.wire_only {
-        note_uncompressed(image.layers.iter().filter(|blob| blob.labelled_plain).count(), location, parcel);
+        let uncompressed = image.layers.iter().filter(|blob| blob.labelled_plain).count();
+        note_uncompressed(uncompressed, location, parcel);
         analyze::omit(parcel, "--wire-only reads no layer");
         return Ok(());
     }
@@ -35,16 +36,21 @@ pub(super) fn weigh(
 
     let name = parcel.name.clone();
     let pull = |wanted: &Wanted| pull::summarise_all(&*store, &image.layers, wanted, at_hand, request.watch, &name);
-    let summaries = pull(&Wanted::named(analyze::reads_whole)).inspect_err(|error| {
-        if error.is::<WrongSize>() {
-            parcel.download_bytes = None;
-        }
-    })?;
-    for (layer, summary) in parcel.layers.iter_mut().zip(&summaries) {
-        layer.file_bytes = summary.as_ref().map(|summary| summary.file_bytes());
+    let outcomes = pull(&Wanted::named(analyze::reads_whole));
+    if outcomes.as_ref().is_err_and(|error| error.is::<WrongSize>()) {
+        parcel.download_bytes = None;
     }
-    let unopened = summaries.iter().zip(1..).filter(|(summary, _)| summary.is_none());
-    let unopened: Vec<_> = unopened.map(|(_, number)| format!("layer {number}")).collect();
+    let mut summaries = Vec::new();
+    let mut unopened = Vec::new();
+    for (index, outcome) in outcomes?.into_iter().enumerate() {
+        match outcome {
+            Some(summary) => {
+                parcel.layers[index].file_bytes = Some(summary.file_bytes());
+                summaries.push(summary);
+            }
+            None => unopened.push(format!("layer {}", index + 1)),
+        }
+    }
     if !unopened.is_empty() {
         let reason = format!("foreign layers are kept elsewhere and were not opened: {}", unopened.join(", "));
         parcel.gaps.push(Gap::note("download_bytes", "it counts foreign layers at their declared size"));
@@ -52,8 +58,8 @@ pub(super) fn weigh(
         return Ok(());
     }
 
-    let summaries: Vec<_> = summaries.into_iter().flatten().collect();
-    note_uncompressed(summaries.iter().filter(|summary| !summary.compressed).count(), location, parcel);
+    let uncompressed = summaries.iter().filter(|summary| !summary.compressed).count();
+    note_uncompressed(uncompressed, location, parcel);
     if image.platform.as_ref().is_some_and(Platform::is_windows) {
         weigh_windows(&summaries, request.watch, parcel)?;
     } else {
@@ -68,7 +74,8 @@ pub(super) fn weigh(
             analyze::tree(&unpack(&summaries, request.watch)?, &image.process, keep, parcel)?;
         }
     }
-    parcel.unpack_ms = Some(Millis(summaries.iter().fold(0.0, |total, summary| total + summary.unpack_ms.0)));
+    let unpack_ms = summaries.iter().fold(0.0, |total, summary| total + summary.unpack_ms.0);
+    parcel.unpack_ms = Some(Millis(unpack_ms));
     Ok(())
 }
 
@@ -111,7 +118,8 @@ fn describe(image: &Image, parcel: &mut Parcel) {
     if parcel.platform.is_none() {
         parcel.gaps.push(Gap::absent("platform", "its configuration names none"));
     }
-    if parcel.download_bytes != Some(parcel.layers.iter().map(|layer| layer.download_bytes).sum()) {
+    let listed_bytes: Bytes = parcel.layers.iter().map(|layer| layer.download_bytes).sum();
+    if parcel.download_bytes != Some(listed_bytes) {
         parcel.gaps.push(Gap::note("download_bytes", "a layer that is listed more than once is counted once"));
     }
 }

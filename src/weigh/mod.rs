@@ -21,6 +21,7 @@ mod layer;
 mod limits;
 mod needed;
 mod options;
+mod ownership;
 mod packages;
 mod path;
 mod pkg_repo;

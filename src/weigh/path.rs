@@ -13,7 +13,9 @@ pub(super) fn clean(path: &[u8]) -> Vec<u8> {
             b"" | b"." => {}
             b".." => cleaned.truncate(split(&cleaned).0.len()),
             _ => {
-                cleaned.extend(Some(b'/').filter(|_| !cleaned.is_empty()));
+                if !cleaned.is_empty() {
+                    cleaned.push(b'/');
+                }
                 cleaned.extend_from_slice(name);
             }
         }

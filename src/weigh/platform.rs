@@ -56,25 +56,28 @@ impl Platform {
         self.os == "unknown" && self.arch == "unknown"
     }
 
-    /// The offer that suits this platform best: its own variant, then older ones, never a newer one.
+    /// The build that suits this platform best: its own variant, then older ones, never a newer one.
     /// Of equals, the first.
-    pub(super) fn best<T>(&self, offers: impl IntoIterator<Item = T>, of: impl Fn(&T) -> &Self) -> Option<T> {
-        let ranked = offers.into_iter().filter_map(|offer| Some((self.rank(of(&offer))?, offer)));
-        ranked.min_by_key(|&(rank, _)| std::cmp::Reverse(rank)).map(|(_, offer)| offer)
+    pub(super) fn best<T>(&self, builds: impl IntoIterator<Item = T>, platform_of: impl Fn(&T) -> &Self) -> Option<T> {
+        let ranked = builds.into_iter().filter_map(|build| Some((self.rank(platform_of(&build))?, build)));
+        let (_, best) = ranked.min_by_key(|&(rank, _)| std::cmp::Reverse(rank))?;
+        Some(best)
     }
 
-    pub(super) fn runs(&self, offer: &Self) -> bool {
-        self.rank(offer).is_some()
+    pub(super) fn runs(&self, build: &Self) -> bool {
+        self.rank(build).is_some()
     }
 
-    fn rank(&self, offer: &Self) -> Option<(bool, Level)> {
-        if (&self.os, &self.arch) != (&offer.os, &offer.arch) {
+    /// Whether the variant is exactly this one, and how new it is. `None` if the build cannot run here.
+    fn rank(&self, build: &Self) -> Option<(bool, Level)> {
+        if self.os != build.os || self.arch != build.arch {
             return None;
         }
-        let exact = self.variant == offer.variant;
-        match self.level().zip(offer.level()) {
-            Some((wanted, offered)) if offered <= wanted => Some((exact, offered)),
-            _ => (exact || offer.variant.is_none()).then_some((exact, (0, 0))),
+        let is_exact = self.variant == build.variant;
+        match (self.level(), build.level()) {
+            (Some(wanted), Some(offered)) if offered <= wanted => Some((is_exact, offered)),
+            _ if is_exact || build.variant.is_none() => Some((is_exact, (0, 0))),
+            _ => None,
         }
     }
 

@@ -15,12 +15,21 @@ pub(super) fn download(layers: &[Layer]) -> Bytes {
 
 /// `None` unless the layers of at least two images are known.
 pub(super) fn among(parcels: &[Parcel]) -> Option<Sharing> {
-    let images = parcels.iter().filter(|parcel| parcel.kind == ParcelKind::Image && parcel.download_bytes.is_some());
-    images.clone().nth(1)?;
+    let is_known_image = |parcel: &&Parcel| parcel.kind == ParcelKind::Image && parcel.download_bytes.is_some();
+    let images: Vec<_> = parcels.iter().filter(is_known_image).collect();
+    if images.len() < 2 {
+        return None;
+    }
     let mut users = HashMap::<_, usize>::default();
-    for layer in images.flat_map(|image| distinct(&image.layers)) {
+    for layer in images.iter().flat_map(|image| distinct(&image.layers)) {
         *users.entry((&layer.digest, layer.download_bytes)).or_default() += 1;
     }
-    let used_by = |least| users.iter().filter(|&(_, &count)| count >= least).map(|(&(_, bytes), _)| bytes).sum();
-    Some(Sharing { shared_bytes: used_by(2), total_download_bytes: used_by(1) })
+    let mut sharing = Sharing { shared_bytes: Bytes(0), total_download_bytes: Bytes(0) };
+    for ((_, bytes), count) in users {
+        sharing.total_download_bytes += bytes;
+        if count > 1 {
+            sharing.shared_bytes += bytes;
+        }
+    }
+    Some(sharing)
 }

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::entry::{Entry, EntryKind, File, Kept};
+use super::entry::Entry;
 use super::summary::Summary;
 use crate::weigh::limits::{self, Allowance};
 
@@ -18,19 +18,8 @@ pub(in crate::weigh) struct Allowances {
 impl Allowances {
     /// Draws the memory that reading this layer would have.
     pub(in crate::weigh) fn draw_for(&self, summary: &Summary) -> io::Result<()> {
-        let held = |entry: &Entry| {
-            entry.path.len() as u64
-                + match &entry.kind {
-                    EntryKind::Symlink(target) | EntryKind::HardLink(target) => target.len() as u64,
-                    EntryKind::File(File { kept: Some(kept), .. }) => match &**kept {
-                        Kept::Whole(contents) => contents.len() as u64,
-                        Kept::Program(program) => program.held_bytes(),
-                    },
-                    _ => 0,
-                }
-        };
         self.files.draw(summary.entries.len() as u64)?;
-        self.kept.draw(summary.entries.iter().map(held).sum())
+        self.kept.draw(summary.entries.iter().map(Entry::held_bytes).sum())
     }
 }
 

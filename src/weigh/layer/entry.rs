@@ -40,3 +40,18 @@ pub(in crate::weigh) enum Kept {
     Whole(Vec<u8>),
     Program(Program),
 }
+
+impl Entry {
+    /// About how much memory its path and its kept contents take.
+    pub(super) fn held_bytes(&self) -> u64 {
+        let contents = match &self.kind {
+            EntryKind::Symlink(target) | EntryKind::HardLink(target) => target.len() as u64,
+            EntryKind::File(File { kept: Some(kept), .. }) => match &**kept {
+                Kept::Whole(contents) => contents.len() as u64,
+                Kept::Program(program) => program.held_bytes(),
+            },
+            _ => 0,
+        };
+        self.path.len() as u64 + contents
+    }
+}

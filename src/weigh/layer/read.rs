@@ -25,12 +25,16 @@ pub(super) fn read_entries(stream: impl Skip, wanted: &Wanted, allowances: &Allo
             EntryType::Directory => EntryKind::Directory,
             EntryType::Symlink => EntryKind::Symlink(member.link.into()),
             EntryType::Link => EntryKind::HardLink(path::clean(&member.link).into()),
-            EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => EntryKind::File(File {
-                size: Bytes(member.sparse_size.unwrap_or(member.stored)),
-                mode: member.mode,
-                capabilities: member.capabilities,
-                kept: keep(wanted.includes(&path), &member, walk.data(), &allowances.kept)?.map(Box::new),
-            }),
+            EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
+                let size = Bytes(member.sparse_size.unwrap_or(member.stored));
+                let kept = keep(wanted.includes(&path), &member, walk.data(), &allowances.kept)?;
+                EntryKind::File(File {
+                    size,
+                    mode: member.mode,
+                    capabilities: member.capabilities,
+                    kept: kept.map(Box::new),
+                })
+            }
             _ => EntryKind::Special,
         };
         entries.push(Entry { path: path.into(), kind });

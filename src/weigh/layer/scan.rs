@@ -4,7 +4,7 @@ use std::io::{self, BufReader, Read};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, bail};
 use nix::time::{ClockId, clock_gettime};
 
 use super::allowances::Allowances;
@@ -47,8 +47,13 @@ impl Scan {
     /// The summary, if the blob is the one that was promised.
     pub fn accept(&self, digest: &Digest, stored_bytes: u64) -> Result<Arc<Summary>> {
         check_size(self.stored_bytes, stored_bytes)?;
-        self.digest.as_ref().map(|found| digest.check(found)).transpose()?;
-        self.summary.as_ref().map(Arc::clone).map_err(|error| anyhow!("it cannot be unpacked: {error}"))
+        if let Some(found) = &self.digest {
+            digest.check(found)?;
+        }
+        match &self.summary {
+            Ok(summary) => Ok(Arc::clone(summary)),
+            Err(error) => bail!("it cannot be unpacked: {error}"),
+        }
     }
 }
 
@@ -66,27 +71,25 @@ impl Scanner<'_> {
         let began = thread_time();
         let (codec, blob) = decompress::sniff(blob)?;
         let hash_inside = covers == Covers::Unpacked && codec != Codec::Plain;
-        let mut stored = Hashed::new(Stoppable { stream: blob, watch }, Some(algorithm).filter(|_| !hash_inside));
+        let (stored_algorithm, unpacked_algorithm) =
+            if hash_inside { (None, Some(algorithm)) } else { (Some(algorithm), None) };
         // A few stored bytes can unpack for a long time, so both streams can be stopped.
-        let mut unpacked = Hashed::new(
-            Stoppable { stream: codec.decoder(&mut stored)?, watch },
-            Some(algorithm).filter(|_| hash_inside),
-        );
+        let mut stored = Hashed::new(Stoppable { stream: blob, watch }, stored_algorithm);
+        let decoder = codec.decoder(&mut stored)?;
+        let mut unpacked = Hashed::new(Stoppable { stream: decoder, watch }, unpacked_algorithm);
 
-        let mut entries = read_entries(BufReader::with_capacity(TAR_BUFFER, &mut unpacked), wanted, allowances);
-        if hash_inside && entries.is_ok() {
-            let rest = BufReader::new(&mut unpacked).skip(limits::UNPACKED.max);
-            entries = rest.and_then(|bytes| allowances.unpacked.draw(bytes)).and(entries);
-        }
+        let mut read_all = || {
+            let entries = read_entries(BufReader::with_capacity(TAR_BUFFER, &mut unpacked), wanted, allowances)?;
+            if hash_inside {
+                let trailing_bytes = BufReader::new(&mut unpacked).skip(limits::UNPACKED.max)?;
+                allowances.unpacked.draw(trailing_bytes)?;
+            }
+            Ok(entries)
+        };
+        let entries: io::Result<_> = read_all();
         let inner_digest = unpacked.finish().filter(|_| entries.is_ok());
         let entries = match entries {
-            Err(error)
-                if stored.failed()
-                    || watch.stop_requested()
-                    || error.get_ref().is_some_and(|cause| cause.is::<Limit>()) =>
-            {
-                return Err(error);
-            }
+            Err(error) if stored.failed() || watch.stop_requested() || is_over_a_limit(&error) => return Err(error),
             entries => entries,
         };
         // The digest also covers whatever follows the end of the tar.
@@ -97,6 +100,10 @@ impl Scanner<'_> {
         let summary = entries.map(|entries| Arc::new(Summary { entries, stored_bytes, compressed, unpack_ms }));
         Ok(Scan { stored_bytes, digest: stored.finish().or(inner_digest), summary })
     }
+}
+
+fn is_over_a_limit(error: &io::Error) -> bool {
+    error.get_ref().is_some_and(|cause| cause.is::<Limit>())
 }
 
 /// Processor time, which leaves out waits for the network and for other threads.

@@ -178,14 +178,17 @@ impl<R: Skip> Walk<R> {
         self.stream.get_mut().skip(self.padding)?;
         self.begin_data(0);
         let is_blank = |header: &Header| header.as_bytes().iter().all(|&byte| byte == 0);
-        match self.block()? {
-            Some(header) if is_blank(&header) => match self.block()? {
+        let Some(header) = self.block()? else { return Ok(None) };
+        if is_blank(&header) {
+            return match self.block()? {
                 Some(next) if !is_blank(&next) => Err(invalid("a blank block in the middle")),
                 _ => Ok(None),
-            },
-            Some(header) if !checksum_holds(header.as_bytes()) => Err(invalid("a header with a wrong checksum")),
-            header => Ok(header),
+            };
         }
+        if !checksum_holds(header.as_bytes()) {
+            return Err(invalid("a header with a wrong checksum"));
+        }
+        Ok(Some(header))
     }
 
     fn block(&mut self) -> io::Result<Option<Header>> {
@@ -207,35 +210,50 @@ pub(in crate::weigh) fn is_header(head: &[u8]) -> bool {
     head.first_chunk().is_some_and(checksum_holds)
 }
 
+/// The sum counts the checksum's own field as spaces. Some old writers took the bytes for signed.
 fn checksum_holds(block: &[u8; BLOCK as usize]) -> bool {
     let field = &block[CHECKSUM_FIELD];
+    let Ok(stated) = number(field) else { return false };
     let total = |value: fn(&u8) -> i32| {
-        block.iter().map(value).sum::<i32>() - field.iter().map(value).sum::<i32>() + 8 * i32::from(b' ')
+        let of_block: i32 = block.iter().map(value).sum();
+        let of_field: i32 = field.iter().map(value).sum();
+        (of_block - of_field + 8 * i32::from(b' ')) as u64
     };
-    let is = |sum: i32| number(field).is_ok_and(|stated| stated == sum as u64);
-    is(total(|&byte| byte.into())) || is(total(|&byte| (byte as i8).into()))
+    stated == total(|&byte| byte.into()) || stated == total(|&byte| (byte as i8).into())
 }
 
 /// A header's number: octal amid spaces and NULs, or big-endian binary after a set top bit.
 fn number(field: &[u8]) -> io::Result<u64> {
-    let append = |base: u64, value: u64, digit: u8| value.checked_mul(base)?.checked_add(digit.into());
     let value = match field {
-        [first @ 0x80..0xc0, rest @ ..] => {
-            rest.iter().try_fold(u64::from(first & 0x3f), |sum, &it| append(256, sum, it))
-        }
-        _ => {
-            let start = field.iter().position(|byte| !b" \0".contains(byte)).unwrap_or(field.len());
-            let digit = |byte: u8| (b'0'..b'8').contains(&byte).then(|| byte - b'0');
-            until_nul(&field[start..]).trim_ascii_end().iter().try_fold(0, |sum, &it| append(8, sum, digit(it)?))
-        }
+        [first @ 0x80..0xc0, rest @ ..] => binary(first & 0x3f, rest),
+        _ => octal(field),
     };
     value.ok_or_else(|| invalid("a header with a damaged number"))
+}
+
+fn binary(first: u8, rest: &[u8]) -> Option<u64> {
+    let mut value = u64::from(first);
+    for &byte in rest {
+        value = value.checked_mul(256)? + u64::from(byte);
+    }
+    Some(value)
+}
+
+fn octal(field: &[u8]) -> Option<u64> {
+    let start = field.iter().position(|byte| !b" \0".contains(byte)).unwrap_or(field.len());
+    let mut value = 0_u64;
+    for &byte in until_nul(&field[start..]).trim_ascii_end() {
+        let digit = char::from(byte).to_digit(8)?;
+        value = value.checked_mul(8)? + u64::from(digit);
+    }
+    Some(value)
 }
 
 /// Takes one `LENGTH KEY=VALUE\n` off the front.
 fn next_pax_record<'a>(records: &mut &'a [u8]) -> Option<(&'a [u8], &'a [u8])> {
     let space = memchr::memchr(b' ', records)?;
-    let (record, rest) = records.split_at_checked(decimal(&records[..space])?.try_into().ok()?)?;
+    let length = usize::try_from(decimal(&records[..space])?).ok()?;
+    let (record, rest) = records.split_at_checked(length)?;
     *records = rest;
     let pair = record.get(space + 1..)?.strip_suffix(b"\n")?;
     let equals = memchr::memchr(b'=', pair)?;

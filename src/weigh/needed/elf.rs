@@ -66,10 +66,26 @@ impl Machine {
         self.field(bytes, index * self.word_bytes(), self.word_bytes())
     }
 
+    /// Each tag of a dynamic section with its value, up to the one that ends it.
+    fn tags(self, dynamic: &[u8]) -> Vec<(u64, u64)> {
+        let entries = dynamic.chunks(2 * self.word_bytes());
+        let tags = entries.filter_map(|entry| self.word(entry, 0).zip(self.word(entry, 1)));
+        tags.take_while(|&(tag, _)| tag != 0).collect()
+    }
+
     fn segment(self, header: &[u8]) -> Option<Segment> {
         let word = |index| self.word(header, index);
         Some(Segment { kind: self.field(header, 0, 4)?, offset: word(1)?, address: word(2)?, size: word(4)? })
     }
+}
+
+/// Where in the file an address of the loaded program lies.
+fn file_offset(segments: &[Segment], address: u64) -> Option<u64> {
+    let mut loaded = segments.iter().filter(|segment| segment.kind == PT_LOAD);
+    loaded.find_map(|segment| {
+        let within = address.checked_sub(segment.address).filter(|&within| within < segment.size)?;
+        segment.offset.checked_add(within)
+    })
 }
 
 /// The machine, and the offset, entry size and length of the table of segments.
@@ -113,20 +129,17 @@ impl Elf {
     }
 
     fn read_names(&mut self, file: &mut Excerpts<impl Read>, dynamic: &[u8], segments: &[Segment]) -> io::Result<()> {
-        let machine = self.machine;
-        let tags =
-            dynamic.chunks(2 * machine.word_bytes()).filter_map(|it| machine.word(it, 0).zip(machine.word(it, 1)));
-        let tags = tags.take_while(|&(tag, _)| tag != 0);
-        let strings = tags.clone().find(|&(tag, _)| tag == DT_STRTAB).and_then(|(_, address)| {
-            segments.iter().filter(|segment| segment.kind == PT_LOAD).find_map(|segment| {
-                let within = address.checked_sub(segment.address).filter(|&within| within < segment.size)?;
-                segment.offset.checked_add(within)
-            })
-        });
-        let names = tags.filter(|(tag, _)| [DT_NEEDED, DT_SONAME, DT_RPATH, DT_RUNPATH].contains(tag));
-        for (tag, within) in names {
-            let offset = strings.and_then(|strings| strings.checked_add(within));
-            let name = offset.map(|offset| file.text(offset)).transpose()?.flatten();
+        let tags = self.machine.tags(dynamic);
+        let strings_address = tags.iter().find(|&&(tag, _)| tag == DT_STRTAB).map(|&(_, address)| address);
+        let strings = strings_address.and_then(|address| file_offset(segments, address));
+        for (tag, within) in tags {
+            if ![DT_NEEDED, DT_SONAME, DT_RPATH, DT_RUNPATH].contains(&tag) {
+                continue;
+            }
+            let name = match strings.and_then(|strings| strings.checked_add(within)) {
+                Some(offset) => file.text(offset)?,
+                None => None,
+            };
             self.incomplete |= name.is_none();
             match tag {
                 DT_NEEDED => self.libraries.extend(name),

@@ -44,6 +44,12 @@ struct Object {
     parent: Option<usize>,
 }
 
+struct Located {
+    node: NodeId,
+    elf: Elf,
+    found_at: Vec<u8>,
+}
+
 /// One imagined process.
 struct Process<'s, 't> {
     tree: &'t Tree<'t>,
@@ -227,58 +233,75 @@ impl Process<'_, '_> {
             return Ok(());
         }
         match self.locate(name, asker)? {
-            Some((node, elf, found_at)) => self.admit(node, elf, &found_at, Some(asker)),
-            None => drop(self.findings.missing.insert(name.to_owned())),
+            Some(Located { node, elf, found_at }) => self.admit(node, elf, &found_at, Some(asker)),
+            None => {
+                self.findings.missing.insert(name.to_owned());
+            }
         }
         Ok(())
     }
 
-    fn locate(&self, name: &str, asker: usize) -> io::Result<Option<(NodeId, Elf, Vec<u8>)>> {
-        for candidate in self.candidates(name, asker) {
+    /// The first library of this name that is for the same machine, and the path by which it was found.
+    fn locate(&self, name: &str, asker: usize) -> io::Result<Option<Located>> {
+        let asker = &self.objects[asker];
+        if name.contains('/') {
+            return self.first_library(self.expand(name, asker).into_iter().map(String::into_bytes));
+        }
+        let within = |directory: &str| {
+            let directory = if directory.is_empty() { "." } else { directory };
+            format!("{directory}/{name}").into_bytes()
+        };
+        for (list, owner) in self.search_lists(asker) {
+            let directories = list.split(':').flat_map(|entry| self.expand(entry, owner));
+            if let Some(found) = self.first_library(directories.map(|directory| within(&directory)))? {
+                return Ok(Some(found));
+            }
+        }
+        let cached = self.cache.and_then(|cache| cache.get(name.as_bytes()));
+        let cached_paths = cached.into_iter().flatten().map(|path| path.to_vec());
+        let system_paths = self.system_directories.iter().map(|directory| within(directory));
+        self.first_library(cached_paths.chain(system_paths))
+    }
+
+    fn first_library(&self, paths: impl Iterator<Item = Vec<u8>>) -> io::Result<Option<Located>> {
+        for found_at in paths {
             self.tree.check_effort()?;
-            let Some(node) = self.context.lookup(self.tree, &candidate) else { continue };
+            let Some(node) = self.context.lookup(self.tree, &found_at) else { continue };
             if let Some(Program::Elf(elf)) = self.tree.program(node)?.as_deref()
                 && elf.machine == self.machine
             {
-                return Ok(Some((node, elf.clone(), candidate)));
+                return Ok(Some(Located { node, elf: elf.clone(), found_at }));
             }
         }
         Ok(None)
     }
 
-    fn candidates(&self, name: &str, asker: usize) -> Box<dyn Iterator<Item = Vec<u8>> + '_> {
-        let asker = &self.objects[asker];
-        if name.contains('/') {
-            return Box::new(self.expand(name, asker).into_iter().map(String::into_bytes));
-        }
+    /// The lists of directories that come before the system's, in order, each with the object that `$ORIGIN` means.
+    fn search_lists<'p>(&'p self, asker: &'p Object) -> Vec<(&'p str, &'p Object)> {
+        let program = &self.objects[0];
+        let environment = self.context.variable("LD_LIBRARY_PATH").map(|list| (list, program));
+        // The asker, the object that asked for it, and so on up to the program.
         let lineage = std::iter::successors(Some(asker), |object| Some(&self.objects[object.parent?]));
-        let environment = std::iter::once((self.context.variable("LD_LIBRARY_PATH"), &self.objects[0]));
-        let runpath = std::iter::once((asker.elf.runpath.as_deref(), asker));
-        let lists: Box<dyn Iterator<Item = (Option<&str>, &Object)>> = match self.family {
-            Family::Musl => Box::new(
-                environment.chain(lineage.map(|it| (it.elf.runpath.as_deref().or(it.elf.rpath.as_deref()), it))),
-            ),
-            Family::Glibc | Family::FreeBsd => {
-                let inherits =
-                    move |it: &&Object| self.family == Family::Glibc || it.parent.is_none() || std::ptr::eq(*it, asker);
-                let rpaths = lineage.filter(inherits).map(move |it| {
-                    (it.elf.rpath.as_deref().filter(|_| it.elf.runpath.is_none() && asker.elf.runpath.is_none()), it)
-                });
-                Box::new(rpaths.chain(environment).chain(runpath))
+        let mut lists = Vec::new();
+        if self.family == Family::Musl {
+            lists.extend(environment);
+            for object in lineage {
+                let list = object.elf.runpath.as_deref().or(object.elf.rpath.as_deref());
+                lists.extend(list.map(|list| (list, object)));
             }
-        };
-        let asked = lists.flat_map(move |(list, owner)| {
-            list.into_iter().flat_map(|list| list.split(':')).flat_map(move |it| self.expand(it, owner))
-        });
-        let within = {
-            let name = name.to_owned();
-            move |directory: String| {
-                format!("{}/{name}", if directory.is_empty() { "." } else { &directory }).into_bytes()
+            return lists;
+        }
+        for object in lineage {
+            // FreeBSD passes over the libraries between the asker and the program.
+            let is_consulted = self.family == Family::Glibc || object.parent.is_none() || std::ptr::eq(object, asker);
+            let is_superseded = object.elf.runpath.is_some() || asker.elf.runpath.is_some();
+            if is_consulted && !is_superseded {
+                lists.extend(object.elf.rpath.as_deref().map(|list| (list, object)));
             }
-        };
-        let cached =
-            self.cache.and_then(|cache| cache.get(name.as_bytes())).into_iter().flatten().map(|path| path.to_vec());
-        Box::new(asked.map(within.clone()).chain(cached).chain(self.system_directories.iter().cloned().map(within)))
+        }
+        lists.extend(environment);
+        lists.extend(asker.elf.runpath.as_deref().map(|list| (list, asker)));
+        lists
     }
 
     /// What `text` may mean once `$ORIGIN` and `$LIB` are filled in.

@@ -241,7 +241,9 @@ impl<'t> Search<'t> {
         for input in interpreter.inputs(arguments) {
             match input {
                 Input::Required(path) => match context.file(self.tree, &path) {
-                    Some(node) => drop(self.findings.reached.insert(node)),
+                    Some(node) => {
+                        self.findings.reached.insert(node);
+                    }
                     None => trail = self.not_found(&path, context),
                 },
                 Input::Possible(path) => self.findings.reached.extend(context.file(self.tree, &path)),

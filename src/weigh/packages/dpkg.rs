@@ -38,22 +38,86 @@ fn wants(directory: &[u8], name: &[u8]) -> bool {
         || directory.ends_with(b"dpkg") && matches!(name, b"status" | b"diversions")
 }
 
-fn read(files: &LimitedFiles, memory: &mut MemoryBudget) -> Result<Vec<Installed>> {
-    // A later stanza replaces an earlier one, so the journal comes last.
-    let is_stanza = |name: &String| !name.rsplit_once('.').is_some_and(|(_, end)| NOT_STANZAS.contains(&end));
-    let is_journal = |name: &String| name.bytes().all(|byte| byte.is_ascii_digit());
-    let split = files.names(&format!("{HOME}/status.d"))?.into_iter().filter(is_stanza);
-    let journal = files.names(&format!("{HOME}/updates"))?.into_iter().filter(is_journal);
-    let sources = split
-        .map(|name| format!("{HOME}/status.d/{name}"))
-        .chain([format!("{HOME}/status")])
-        .chain(journal.map(|name| format!("{HOME}/updates/{name}")));
+/// A file of stanzas.
+enum Source {
+    Status,
+    /// One package of a distroless image, by its file's name.
+    Split(String),
+    /// A change that dpkg has not yet merged into `status`.
+    Journal(String),
+}
 
+impl Source {
+    fn path(&self) -> String {
+        match self {
+            Self::Status => format!("{HOME}/status"),
+            Self::Split(name) => format!("{HOME}/status.d/{name}"),
+            Self::Journal(name) => format!("{HOME}/updates/{name}"),
+        }
+    }
+}
+
+/// What the latest stanza says of a package that is installed.
+struct Present<'a> {
+    package: Installed,
+    conffiles: Vec<Vec<u8>>,
+    source: &'a Source,
+}
+
+/// A later stanza replaces an earlier one, so the journal comes last.
+fn sources(files: &LimitedFiles) -> Result<Vec<Source>> {
+    let mut sources = Vec::new();
+    for name in files.names(&format!("{HOME}/status.d"))? {
+        let is_other_file = name.rsplit_once('.').is_some_and(|(_, ending)| NOT_STANZAS.contains(&ending));
+        if !is_other_file {
+            sources.push(Source::Split(name));
+        }
+    }
+    sources.push(Source::Status);
+    for name in files.names(&format!("{HOME}/updates"))? {
+        if name.bytes().all(|byte| byte.is_ascii_digit()) {
+            sources.push(Source::Journal(name));
+        }
+    }
+    Ok(sources)
+}
+
+fn read(files: &LimitedFiles, memory: &mut MemoryBudget) -> Result<Vec<Installed>> {
+    let sources = sources(files)?;
+    let present = read_stanzas(files, &sources, memory)?;
+    let diversions = files.contents(&format!("{HOME}/diversions"))?.unwrap_or_default();
+    let diversions = parse_diversions(&diversions, memory)?;
+    let mut packages = Vec::new();
+    for Present { mut package, conffiles, source } in present {
+        if let Some(mut paths) = owned_paths(files, &package, source, conffiles, memory)? {
+            for path in &mut paths {
+                if let Some(diversion) = diversions.get(&path[..])
+                    && diversion.by != package.name.as_bytes()
+                {
+                    *path = memory.path(b"", diversion.to)?;
+                }
+            }
+            package.owned = Owned::Paths(paths);
+        }
+        packages.push(package);
+    }
+    Ok(packages)
+}
+
+fn read_stanzas<'a>(
+    files: &LimitedFiles,
+    sources: &'a [Source],
+    memory: &mut MemoryBudget,
+) -> Result<Vec<Present<'a>>> {
     let mut present = BTreeMap::new();
     let mut any_stanza = false;
     for source in sources {
-        let stanzas = if source.ends_with("dpkg/status") { files.database(&source) } else { files.contents(&source) };
-        let Some(stanzas) = stanzas? else { continue };
+        let path = source.path();
+        let contents = match source {
+            Source::Status => files.database(&path)?,
+            Source::Split(_) | Source::Journal(_) => files.contents(&path)?,
+        };
+        let Some(contents) = contents else { continue };
         let mut take = |stanza: Stanza, memory: &mut MemoryBudget| {
             any_stanza = true;
             let key = (stanza.package.to_vec(), stanza.architecture.to_vec());
@@ -62,32 +126,18 @@ fn read(files: &LimitedFiles, memory: &mut MemoryBudget) -> Result<Vec<Installed
                 return Ok(());
             }
             let package = memory.package(stanza.package, stanza.version, stanza.architecture)?;
-            present.insert(key, (package, stanza.conffiles, source.clone()));
+            present.insert(key, Present { package, conffiles: stanza.conffiles, source });
             Ok(())
         };
-        // People mend this file by hand.
-        let stanzas = encoding_rs::UTF_8.decode(&stanzas).0;
-        parse_stanzas(stanzas.as_bytes(), memory, &mut take).with_context(|| source.clone())?;
+        // People mend these files by hand.
+        let stanzas = encoding_rs::UTF_8.decode(&contents).0;
+        parse_stanzas(stanzas.as_bytes(), memory, &mut take).context(path)?;
     }
     if !any_stanza {
         let has_lists = files.names(&format!("{HOME}/info"))?.iter().any(|name| name.ends_with(".list"));
         ensure!(!has_lists, "{HOME}/status is empty or missing, though {HOME}/info lists packages' files");
     }
-
-    let diversions = files.contents(&format!("{HOME}/diversions"))?.unwrap_or_default();
-    let diversions = parse_diversions(&diversions, memory)?;
-    let mut packages = Vec::new();
-    for (package, conffiles, source) in present.into_values() {
-        let mut paths = owned_paths(files, &package, &source, conffiles, memory)?;
-        for path in paths.iter_mut().flatten() {
-            match diversions.get(&path[..]) {
-                Some(diversion) if diversion.by != package.name.as_bytes() => *path = memory.path(b"", diversion.to)?,
-                _ => {}
-            }
-        }
-        packages.push(Installed { owned: paths.map_or(Owned::Unknown, Owned::Paths), ..package });
-    }
-    Ok(packages)
+    Ok(present.into_values().collect())
 }
 
 #[derive(Default)]
@@ -151,7 +201,7 @@ fn parse_stanzas(
 fn owned_paths(
     files: &LimitedFiles,
     package: &Installed,
-    source: &str,
+    source: &Source,
     conffiles: Vec<Vec<u8>>,
     memory: &mut MemoryBudget,
 ) -> Result<Option<Vec<Vec<u8>>>> {
@@ -159,10 +209,15 @@ fn owned_paths(
     if name.contains('/') {
         return Ok(None);
     }
-    let qualified =
-        package.arch.iter().filter(|arch| !arch.contains('/')).map(|arch| format!("{HOME}/info/{name}:{arch}"));
-    let beside = source.contains("/status.d/").then(|| [source.to_owned(), format!("{HOME}/status.d/{name}")]);
-    let stems: Vec<_> = qualified.chain([format!("{HOME}/info/{name}")]).chain(beside.into_iter().flatten()).collect();
+    // Where its lists may be, without their endings.
+    let mut stems = Vec::new();
+    if let Some(arch) = package.arch.as_ref().filter(|arch| !arch.contains('/')) {
+        stems.push(format!("{HOME}/info/{name}:{arch}"));
+    }
+    stems.push(format!("{HOME}/info/{name}"));
+    if let Source::Split(_) = source {
+        stems.extend([source.path(), format!("{HOME}/status.d/{name}")]);
+    }
 
     for stem in &stems {
         if let Some(list) = files.contents(&format!("{stem}.list"))? {
@@ -188,6 +243,9 @@ struct Diversion<'a> {
 
 fn parse_diversions<'a>(diversions: &'a [u8], memory: &mut MemoryBudget) -> Result<HashMap<Vec<u8>, Diversion<'a>>> {
     let mut lines = text::lines(diversions, memory.watch);
-    let triples = std::iter::from_fn(|| Some((lines.next()?, Diversion { to: lines.next()?, by: lines.next()? })));
-    triples.map(|(from, diversion)| Ok((memory.path(b"", from)?, diversion))).collect()
+    let mut by_path = HashMap::new();
+    while let (Some(from), Some(to), Some(by)) = (lines.next(), lines.next(), lines.next()) {
+        by_path.insert(memory.path(b"", from)?, Diversion { to, by });
+    }
+    Ok(by_path)
 }

@@ -49,8 +49,10 @@ impl<'a> Sqlite<'a> {
     pub fn each_row(&self, table: &str, columns: &str, mut take: impl FnMut(&Row) -> Result<()>) -> Result<()> {
         // One step of a computed column or a virtual table can take any time.
         let mut computed = false;
-        self.connection
-            .pragma(None, "table_xinfo", table, |column| column.get("hidden").map(|it: bool| computed |= it))?;
+        self.connection.pragma(None, "table_xinfo", table, |column| {
+            computed |= column.get::<_, bool>("hidden")?;
+            Ok(())
+        })?;
         ensure!(!computed, "its table {table} is computed, not stored");
         let mut statement = self.connection.prepare(&format!("SELECT {columns} FROM {table}"))?;
         let columns = statement.column_count();

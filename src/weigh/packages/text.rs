@@ -7,7 +7,8 @@ use crate::Watch;
 pub(super) fn lines<'a>(text: &'a [u8], watch: &dyn Watch) -> impl Iterator<Item = &'a [u8]> {
     let mut start = 0;
     memchr::memchr_iter(b'\n', text).chain([text.len()]).take_while(|_| !watch.stop_requested()).map(move |end| {
-        let line = &text[std::mem::replace(&mut start, end + 1)..end];
+        let line = &text[start..end];
+        start = end + 1;
         line.strip_suffix(b"\r").unwrap_or(line)
     })
 }

@@ -78,16 +78,12 @@ impl Archive {
             (&file).rewind()?;
             list(&file, &allowances, request.watch, |_, _, data| Ok(Data::At(data.get_mut().stream_position()?)))
         } else {
-            let stream =
-                decompress::decompress(Interruptible { input: &file, give_up: || request.watch.stop_requested() })?;
+            let input = Interruptible { input: &file, give_up: || request.watch.stop_requested() };
             // A few stored bytes can unpack for a long time, so both ends can be stopped.
-            let mut stream = BufReader::with_capacity(STREAM_BUFFER, Stoppable { stream, watch: request.watch });
+            let unpacked = Stoppable { stream: decompress::decompress(input)?, watch: request.watch };
+            let mut stream = BufReader::with_capacity(STREAM_BUFFER, unpacked);
             ensure!(!stream.fill_buf()?.is_empty(), "it is empty");
-            let members = list(&mut stream, &allowances, request.watch, |path, size, data| {
-                absorb(path, size, data, &allowances, request)
-            });
-            // The writer of a pipe may have padding left to send, and should not be cut off.
-            members.and_then(|members| stream.skip(limits::DOCUMENT.max).map(|_| members))
+            absorb_all(stream, &allowances, request)
         };
         Ok(Self { members: members.context("cannot read it as a saved image")?, file })
     }
@@ -131,6 +127,18 @@ fn list<R: Skip>(
         };
         members.insert(path, member);
     }
+    Ok(members)
+}
+
+fn absorb_all(
+    mut stream: impl Skip,
+    allowances: &Allowances,
+    request: &Request,
+) -> io::Result<HashMap<Vec<u8>, Member>> {
+    let members =
+        list(&mut stream, allowances, request.watch, |path, size, data| absorb(path, size, data, allowances, request))?;
+    // The writer of a pipe may have padding left to send, and should not be cut off.
+    stream.skip(limits::DOCUMENT.max)?;
     Ok(members)
 }
 
@@ -202,6 +210,8 @@ struct Slice<'a> {
 
 impl Read for Slice<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.file.read_at(buffer, self.offset).inspect(|&count| self.offset += count as u64)
+        let count = self.file.read_at(buffer, self.offset)?;
+        self.offset += count as u64;
+        Ok(count)
     }
 }

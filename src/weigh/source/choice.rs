@@ -1,6 +1,6 @@
 //! From a manifest or an index to the one image that is meant.
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use foldhash::HashSet;
 use oci_spec::image::Descriptor;
 
@@ -50,33 +50,41 @@ impl<'a> Chooser<'a> {
         let mut candidates = Vec::new();
         for entry in entries.iter().filter(|entry| manifest::may_run(entry)) {
             ensure!(!self.request.watch.stop_requested(), "interrupted");
-            let (digest, stated) = (manifest::digest(entry)?, manifest::platform(entry));
-            let held = self.store.holds(&digest);
-            let candidate = |platform, held| Candidate { entry: entry.clone(), platform, held };
+            let held = self.store.holds(&manifest::digest(entry)?);
+            let stated = manifest::platform(entry);
+            // A registry counts each manifest as a pull, so only the chosen one is fetched.
+            let need_not_open = held != Some(true) && !manifest::is_index(entry);
             match stated {
-                // A registry counts each manifest as a pull, so only the chosen one is fetched.
-                Some(platform) if held != Some(true) && !manifest::is_index(entry) => {
-                    candidates.push(candidate(platform, held.is_none()))
+                Some(platform) if need_not_open => {
+                    candidates.push(Candidate { entry: entry.clone(), platform, held: held.is_none() });
                 }
                 _ if held == Some(false) && entries.len() > 1 => {}
-                _ => match self.document(entry)? {
-                    Document::Index(inner) => {
-                        limits::INDEX_DEPTH.check(depth + 1)?;
-                        candidates.extend(self.candidates(&inner, depth + 1)?);
-                    }
-                    Document::Image(image) => {
-                        let platform =
-                            stated.map_or_else(|| self.config(&image).map(|it| it.platform()), |it| Ok(Some(it)))?;
-                        let platform = platform.unwrap_or_else(|| Platform::new("unknown", "unknown", None));
-                        candidates.push(candidate(platform, self.holds_all(&image)));
-                    }
-                    Document::Artifact(_) => {}
-                },
+                _ => candidates.extend(self.open_entry(entry, stated, depth)?),
             }
         }
         let mut seen = HashSet::default();
         candidates.retain(|candidate| seen.insert((candidate.entry.digest().clone(), candidate.platform.clone())));
         Ok(candidates)
+    }
+
+    /// The runnable images in the document that `entry` names.
+    fn open_entry(&self, entry: &Descriptor, stated: Option<Platform>, depth: u64) -> Result<Vec<Candidate>> {
+        match self.document(entry)? {
+            Document::Index(inner) => {
+                limits::INDEX_DEPTH.check(depth + 1)?;
+                self.candidates(&inner, depth + 1)
+            }
+            Document::Image(image) => {
+                let platform = match stated {
+                    Some(platform) => platform,
+                    None => {
+                        self.config(&image)?.platform().unwrap_or_else(|| Platform::new("unknown", "unknown", None))
+                    }
+                };
+                Ok(vec![Candidate { entry: entry.clone(), platform, held: self.holds_all(&image) }])
+            }
+            Document::Artifact(_) => Ok(Vec::new()),
+        }
     }
 
     pub(super) fn pick(&self, candidates: Vec<Candidate>) -> Result<Image> {
@@ -153,11 +161,13 @@ fn choose<'o>(
     let best = |platform: &Platform| platform.best(pool.iter().copied(), |candidate| &candidate.platform);
     let available = || list(pool.iter().map(|candidate| candidate.platform.to_string()));
     if let Some(wanted) = wanted {
-        let listed = candidates.iter().any(|candidate| wanted.runs(&candidate.platform));
-        return best(wanted).map(|candidate| (candidate, None)).ok_or_else(|| match listed {
-            true => anyhow!("it lists {wanted} but holds the blobs only of {}", available()),
-            false => anyhow!("it has no build for {wanted}, only for {}", available()),
-        });
+        if let Some(candidate) = best(wanted) {
+            return Ok((candidate, None));
+        }
+        if candidates.iter().any(|candidate| wanted.runs(&candidate.platform)) {
+            bail!("it lists {wanted} but holds the blobs only of {}", available());
+        }
+        bail!("it has no build for {wanted}, only for {}", available());
     }
     if let Some(candidate) = best(host) {
         return Ok((candidate, None));

@@ -110,6 +110,13 @@ impl Members for Layout {
 
 /// Changes with every write to the file.
 pub(super) fn cache_validator(file: &File) -> Option<String> {
-    let it = file.metadata().ok()?;
-    Some(format!("{} {} {} {}.{}", it.dev(), it.ino(), it.len(), it.ctime(), it.ctime_nsec()))
+    let metadata = file.metadata().ok()?;
+    Some(format!(
+        "{} {} {} {}.{}",
+        metadata.dev(),
+        metadata.ino(),
+        metadata.len(),
+        metadata.ctime(),
+        metadata.ctime_nsec()
+    ))
 }

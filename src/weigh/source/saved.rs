@@ -60,8 +60,8 @@ impl<M: Members> Saved<M> {
     fn image(&self, choice: Option<&str>, request: &Request) -> Result<Image> {
         let chooser = Chooser::new(self, request);
         let index = self.0.document("index.json").context("index.json")?;
-        if let Some(Document::Index(entries)) =
-            index.as_deref().map(Document::parse).transpose().context("index.json")?
+        if let Some(bytes) = &index
+            && let Document::Index(entries) = Document::parse(bytes).context("index.json")?
             && !entries.is_empty()
         {
             return from_index(&chooser, entries, choice, request);
@@ -91,10 +91,9 @@ impl<M: Members> Saved<M> {
     fn docker_image(&self, image: &DockerImage, request: &Request) -> Result<Image> {
         let missing = |path: &str| format!("{path:.200} is missing");
         let config = self.0.document(&image.config)?.with_context(|| missing(&image.config))?;
-        Digest::from_blob_path(&image.config)
-            .map(|digest| digest.check_bytes(&config))
-            .transpose()
-            .context("the configuration")?;
+        if let Some(digest) = Digest::from_blob_path(&image.config) {
+            digest.check_bytes(&config).context("the configuration")?;
+        }
         let config = Config::parse(&config)?;
         require_platform(config.platform().as_ref(), request)?;
 
@@ -107,8 +106,10 @@ impl<M: Members> Saved<M> {
             diff_ids.len()
         );
         let blob = |(path, diff_id): (&String, Digest)| {
-            let (digest, covers) =
-                Digest::from_blob_path(path).map_or((diff_id, Covers::Unpacked), |it| (it, Covers::Stored));
+            let (digest, covers) = match Digest::from_blob_path(path) {
+                Some(digest) => (digest, Covers::Stored),
+                None => (diff_id, Covers::Unpacked),
+            };
             let size = self.0.size(path)?.with_context(|| missing(path))?;
             Ok(LayerBlob {
                 digest,
@@ -206,12 +207,14 @@ fn named<T>(images: impl Iterator<Item = (Vec<String>, T)>, choice: Option<&str>
     let (mut exact, mut close, mut others) = (Vec::new(), Vec::new(), Vec::new());
     for (place, (mut names, image)) in images.enumerate() {
         names.push(format!("@{place}"));
-        match choice {
+        let group = match choice {
+            None => &mut close,
             Some(choice) if names.iter().any(|name| same_image(name, choice)) => &mut exact,
-            Some(choice) if !names.iter().any(|name| ends_alike(name, choice)) => &mut others,
-            _ => &mut close,
-        }
-        .push((names.swap_remove(0), image));
+            Some(choice) if names.iter().any(|name| ends_alike(name, choice)) => &mut close,
+            Some(_) => &mut others,
+        };
+        let label = names.swap_remove(0);
+        group.push((label, image));
     }
     match choice {
         Some(choice) if exact.is_empty() && close.is_empty() => {

@@ -126,7 +126,9 @@ impl<'a> Tree<'a> {
         let mut found = Vec::new();
         let mut pending = vec![top];
         while let Some(id) = pending.pop() {
-            found.extend(self.file_id(id).map(|file| (id, file)));
+            if let Some(file) = self.file_id(id) {
+                found.push((id, file));
+            }
             pending.extend(self.children(id));
         }
         found.sort_unstable_by_key(|(id, _)| id.0);
@@ -140,7 +142,9 @@ impl<'a> Tree<'a> {
     /// Every regular file once, under the first of its names.
     pub(in crate::weigh) fn distinct_files(&self) -> Vec<(NodeId, FileId)> {
         let mut seen = HashSet::default();
-        self.names().into_iter().filter(|&(_, file)| seen.insert(file)).collect()
+        let mut names = self.names();
+        names.retain(|&(_, file)| seen.insert(file));
+        names
     }
 
     /// The absolute path, which passes through no symlink.
@@ -193,8 +197,11 @@ impl<'a> Tree<'a> {
     {
         interruptible::check(self.watch)?;
         let names = |path: &'p [u8]| path.split(|&byte| byte == b'/');
-        let (mut node, mut missing) = (ROOT, Vec::new());
-        let (mut current, mut suspended) = (names(path), Vec::new());
+        let mut node = ROOT;
+        let mut missing = Vec::new();
+        let mut current = names(path);
+        // What is left of each path that a symlink interrupted.
+        let mut suspended = Vec::new();
         let mut links = 0;
         while past_missing || missing.is_empty() {
             let Some(name) = current.next() else {
@@ -203,25 +210,39 @@ impl<'a> Tree<'a> {
                 continue;
             };
             self.spend(name.len())?;
-            match name {
-                b"" | b"." => {}
-                b".." if missing.pop().is_some() => {}
-                b".." => node = self.node(node).parent,
-                _ => match self.child(node, name).filter(|_| missing.is_empty()).map(|id| (id, self.leaf(id))) {
-                    None => missing.push(name),
-                    Some((_, Some(Leaf::Symlink(target)))) => {
-                        links += 1;
-                        limits::LINK_DEPTH.check(links)?;
-                        node = if target.starts_with(b"/") { ROOT } else { node };
-                        suspended.push(std::mem::replace(&mut current, names(target)));
+            if matches!(name, b"" | b".") {
+                continue;
+            }
+            if name == b".." {
+                if missing.pop().is_none() {
+                    node = self.node(node).parent;
+                }
+                continue;
+            }
+            let child = if missing.is_empty() { self.child(node, name) } else { None };
+            let Some(child) = child else {
+                missing.push(name);
+                continue;
+            };
+            match self.leaf(child) {
+                Some(Leaf::Symlink(target)) => {
+                    links += 1;
+                    limits::LINK_DEPTH.check(links)?;
+                    if target.starts_with(b"/") {
+                        node = ROOT;
                     }
-                    Some((id, Some(Leaf::Unreadable))) => {
-                        return Err(io::Error::other(format!("{} cannot be read", path::text(&self.path(id)))));
-                    }
-                    Some((id, _)) => node = id,
-                },
+                    suspended.push(current);
+                    current = names(target);
+                }
+                Some(Leaf::Unreadable) => return Err(self.unreadable(child)),
+                _ => node = child,
             }
         }
         Ok(Destination { node, missing })
+    }
+
+    /// The error for a [`Leaf::Unreadable`].
+    pub(in crate::weigh) fn unreadable(&self, id: NodeId) -> io::Error {
+        io::Error::other(format!("{} cannot be read", path::text(&self.path(id))))
     }
 }

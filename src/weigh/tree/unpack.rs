@@ -38,7 +38,9 @@ impl<'a> Tree<'a> {
         watch: &'a dyn Watch,
     ) -> Result<Self> {
         let mut tree = Self::empty(Some(disk), watch);
-        entries.iter().try_for_each(|entry| tree.add(entry, 0))?;
+        for entry in entries {
+            tree.add(entry, 0)?;
+        }
         Ok(tree)
     }
 
@@ -77,7 +79,8 @@ impl<'a> Tree<'a> {
             EntryKind::Special => Body::Leaf(Leaf::Special),
             EntryKind::Unreadable => Body::Leaf(Leaf::Unreadable),
         };
-        self.create(parent, name, body, layer).map(drop)
+        self.create(parent, name, body, layer)?;
+        Ok(())
     }
 
     fn make_directories(&mut self, path: &'a [u8], layer: u16) -> Result<NodeId> {
@@ -148,7 +151,10 @@ impl<'a> Tree<'a> {
     fn sweep(&mut self, top: NodeId, layer: u16) {
         let mut pending = vec![top];
         while let Some(id) = pending.pop() {
-            let Some(directory) = self.directory_mut(id).filter(|it| it.swept_by != Some(layer)) else { continue };
+            let Some(directory) = self.directory_mut(id) else { continue };
+            if directory.swept_by == Some(layer) {
+                continue;
+            }
             let mut children = std::mem::take(&mut directory.children);
             children.retain(|_, child| self.node(*child).layer == layer);
             pending.extend(children.values());

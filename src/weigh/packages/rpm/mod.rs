@@ -20,20 +20,28 @@ pub(super) const DATABASE: Database = Database { manager: "rpm", wants, read };
 /// Usually one directory, through symlinks.
 const PLACES: [&str; 3] = ["/var/lib/rpm", "/usr/lib/sysimage/rpm", "/usr/share/rpm"];
 
+#[derive(Clone, Copy)]
+enum Format {
+    Sqlite,
+    Ndb,
+    Berkeley,
+}
+
 /// Newest first, since a conversion can leave the older file behind.
-const STORES: [&str; 3] = ["rpmdb.sqlite", "Packages.db", "Packages"];
+const STORES: [(&str, Format); 3] =
+    [("rpmdb.sqlite", Format::Sqlite), ("Packages.db", Format::Ndb), ("Packages", Format::Berkeley)];
 
 fn wants(directory: &[u8], name: &[u8]) -> bool {
     let store = name.strip_suffix(b"-wal").unwrap_or(name);
-    directory.ends_with(b"rpm") && STORES.iter().any(|known| known.as_bytes() == store)
+    directory.ends_with(b"rpm") && STORES.iter().any(|(known, _)| known.as_bytes() == store)
         || directory.ends_with(b"rpmmanifest") && name == b"container-manifest-2"
 }
 
 fn read(files: &LimitedFiles, memory: &mut MemoryBudget) -> Result<Vec<Installed>> {
     let mut packages = Vec::new();
-    for store in STORES {
+    for (store, format) in STORES {
         for place in PLACES {
-            each_header(files, &format!("{place}/{store}"), &mut |header| {
+            each_header(files, &format!("{place}/{store}"), format, &mut |header| {
                 packages.push(header::parse(header, memory)?);
                 Ok(())
             })?;
@@ -48,19 +56,21 @@ fn read(files: &LimitedFiles, memory: &mut MemoryBudget) -> Result<Vec<Installed
     manifest::parse(&files.database(manifest::PLACE)?.unwrap_or_default(), memory).context(manifest::PLACE)
 }
 
-fn each_header(files: &LimitedFiles, path: &str, take: TakeHeader) -> Result<()> {
-    let outcome = if path.ends_with(".sqlite") {
-        let Some(database) = Sqlite::open(files, path)? else { return Ok(()) };
-        database.each_row("Packages", "blob", |row| take(sqlite::bytes(row, 0)?))
-    } else {
-        let Some(file) = files.database(path)? else { return Ok(()) };
-        let mut taken = 0;
-        let take_once = &mut |header: &[u8]| {
-            taken += header.len();
-            ensure!(taken <= file.len(), "its records overlap");
-            take(header)
-        };
-        if path.ends_with(".db") { ndb::each_header(&file, take_once) } else { berkeley::each_header(&file, take_once) }
+fn each_header(files: &LimitedFiles, path: &str, format: Format, take: TakeHeader) -> Result<()> {
+    let read_store = match format {
+        Format::Ndb => ndb::each_header,
+        Format::Berkeley => berkeley::each_header,
+        Format::Sqlite => {
+            let Some(database) = Sqlite::open(files, path)? else { return Ok(()) };
+            return database.each_row("Packages", "blob", |row| take(sqlite::bytes(row, 0)?)).context(path.to_owned());
+        }
     };
-    outcome.with_context(|| path.to_owned())
+    let Some(file) = files.database(path)? else { return Ok(()) };
+    let mut taken = 0;
+    let mut take_once = |header: &[u8]| {
+        taken += header.len();
+        ensure!(taken <= file.len(), "its records overlap");
+        take(header)
+    };
+    read_store(&file, &mut take_once).context(path.to_owned())
 }
