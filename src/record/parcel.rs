@@ -19,6 +19,9 @@ pub struct Parcel {
     pub kind: ParcelKind,
     /// The digest of an image's manifest, or of a repository's catalogue.
     pub digest: Option<String>,
+    /// An image's complete name at the registry that was read, which may be a mirror or the target of an alias.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pulled_from: Option<String>,
     /// `OS/ARCH[/VARIANT]`.
     pub platform: Option<String>,
     /// An image's layer blobs as stored, or the sum of `pkgsize`.
@@ -38,7 +41,7 @@ pub struct Parcel {
     pub needed: Option<Needed>,
     /// Regular files that no package owns.
     pub unowned: Option<Unowned>,
-    /// Setuid and setgid files.
+    /// Files that are setuid or setgid, or that have capabilities.
     pub privileged: Option<Vec<PrivilegedFile>>,
     /// The repository behind a `pkg:` parcel.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -142,7 +145,7 @@ pub struct Package {
     pub name: String,
     /// Its version, as its manager writes it.
     pub version: String,
-    /// `dpkg`, `apk`, `rpm`, `pacman` or `pkg`.
+    /// `dpkg`, `apk`, `rpm`, `pacman`, `pkg`, `chisel` or `nix`.
     pub manager: String,
     /// Its architecture, which tells apart two packages of one name.
     pub arch: Option<String>,
@@ -212,7 +215,7 @@ pub struct SizedFile {
     pub bytes: Bytes,
 }
 
-/// A regular file that runs as its owner or group.
+/// A regular file that runs as its owner or group, or with capabilities.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct PrivilegedFile {
@@ -222,6 +225,9 @@ pub struct PrivilegedFile {
     pub setuid: bool,
     /// It runs as its group.
     pub setgid: bool,
+    /// Its Linux file capabilities, such as `cap_net_raw`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub capabilities: Vec<String>,
 }
 
 /// What several images take together.

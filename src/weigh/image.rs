@@ -3,57 +3,79 @@
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+use foldhash::HashMap;
 
 use super::digest::WrongSize;
-use super::layer::{Summary, Wanted};
-use super::source::{self, Image, LayerBlob, Location};
+use super::layer::{Summary, Wanted, windows};
+use super::platform::Platform;
+use super::source::{self, Image, LayerBlob, Location, Request};
+use super::summaries::Summaries;
 use super::tree::Tree;
-use super::{Run, census, limits, pull, sharing};
+use super::{analyze, interruptible, limits, pull, sharing};
+use crate::Watch;
 use crate::record::{Bytes, Gap, Layer, Millis, Parcel};
 
-pub(super) fn weigh(location: &Location, run: &Run, parcel: &mut Parcel) -> Result<()> {
-    let (store, image) = source::open(location, run)?;
+pub(super) fn weigh(
+    location: &Location,
+    request: &Request,
+    at_hand: &Summaries,
+    keep: &[String],
+    parcel: &mut Parcel,
+) -> Result<()> {
+    let (store, image) = source::open(location, request)?;
+    parcel.pulled_from = store.pulled_from();
     limits::LAYERS.check(image.layers.len() as u64)?;
     describe(&image, parcel);
-    if run.options.wire_only {
-        note_uncompressed(image.layers.iter().filter(|blob| blob.labelled_plain).count(), location, parcel);
-        census::omit(parcel, "--wire-only reads no layer");
+    if request.wire_only {
+        let uncompressed = image.layers.iter().filter(|blob| blob.labelled_plain).count();
+        note_uncompressed(uncompressed, location, parcel);
+        analyze::omit(parcel, "--wire-only reads no layer");
         return Ok(());
     }
     limits::UNPACKED.check(sharing::download(&parcel.layers).0)?;
 
     let name = parcel.name.clone();
-    let pull = |wanted: &Wanted| pull::summarise_all(&*store, &image.layers, wanted, run, &name);
-    let summaries = pull(&Wanted::default()).inspect_err(|error| {
-        if error.is::<WrongSize>() {
-            parcel.download_bytes = None;
-        }
-    })?;
-    for (layer, summary) in parcel.layers.iter_mut().zip(&summaries) {
-        layer.file_bytes = summary.as_ref().map(|summary| summary.file_bytes());
+    let pull = |wanted: &Wanted| pull::summarise_all(&*store, &image.layers, wanted, at_hand, request.watch, &name);
+    let outcomes = pull(&Wanted::named(analyze::reads_whole));
+    if outcomes.as_ref().is_err_and(|error| error.is::<WrongSize>()) {
+        parcel.download_bytes = None;
     }
-    let unopened = summaries.iter().zip(1..).filter(|(summary, _)| summary.is_none());
-    let unopened: Vec<_> = unopened.map(|(_, number)| format!("layer {number}")).collect();
+    let mut summaries = Vec::new();
+    let mut unopened = Vec::new();
+    for (index, outcome) in outcomes?.into_iter().enumerate() {
+        match outcome {
+            Some(summary) => {
+                parcel.layers[index].file_bytes = Some(summary.file_bytes());
+                summaries.push(summary);
+            }
+            None => unopened.push(format!("layer {}", index + 1)),
+        }
+    }
     if !unopened.is_empty() {
         let reason = format!("foreign layers are kept elsewhere and were not opened: {}", unopened.join(", "));
         parcel.gaps.push(Gap::note("download_bytes", "it counts foreign layers at their declared size"));
-        census::omit(parcel, &reason);
+        analyze::omit(parcel, &reason);
         return Ok(());
     }
 
-    let summaries: Vec<_> = summaries.into_iter().flatten().collect();
-    note_uncompressed(summaries.iter().filter(|summary| !summary.compressed).count(), location, parcel);
-    let tree = unpack(&summaries)?;
-    let missed = tree.missed_contents();
-    if missed.is_empty() {
-        census::take(&tree, &image.launch, &run.options.keep, parcel)?;
+    let uncompressed = summaries.iter().filter(|summary| !summary.compressed).count();
+    note_uncompressed(uncompressed, location, parcel);
+    if image.platform.as_ref().is_some_and(Platform::is_windows) {
+        weigh_windows(&summaries, request.watch, parcel)?;
     } else {
-        // Only the layers that hold those files are read again.
-        let summaries: Vec<_> = pull(&missed)?.into_iter().flatten().collect();
-        ensure!(summaries.len() == image.layers.len(), "a layer went missing while it was being read");
-        census::take(&unpack(&summaries)?, &image.launch, &run.options.keep, parcel)?;
+        let tree = unpack(&summaries, request.watch)?;
+        let missed = tree.missed_contents(analyze::reads_whole);
+        if missed.paths.is_empty() {
+            analyze::tree(&tree, &image.process, keep, parcel)?;
+        } else {
+            // Only the layers that hold those files are read again.
+            let summaries: Vec<_> = pull(&missed)?.into_iter().flatten().collect();
+            ensure!(summaries.len() == image.layers.len(), "a layer went missing while it was being read");
+            analyze::tree(&unpack(&summaries, request.watch)?, &image.process, keep, parcel)?;
+        }
     }
-    parcel.unpack_ms = Some(Millis(summaries.iter().fold(0.0, |total, summary| total + summary.unpack_ms.0)));
+    let unpack_ms = summaries.iter().fold(0.0, |total, summary| total + summary.unpack_ms.0);
+    parcel.unpack_ms = Some(Millis(unpack_ms));
     Ok(())
 }
 
@@ -63,8 +85,21 @@ fn note_uncompressed(count: usize, location: &Location, parcel: &mut Parcel) {
     }
 }
 
-fn unpack(summaries: &[Arc<Summary>]) -> Result<Tree<'_>> {
-    Tree::of_layers(summaries.iter().map(|summary| &summary.entries[..]))
+fn unpack<'a>(summaries: &'a [Arc<Summary>], watch: &'a dyn Watch) -> Result<Tree<'a>> {
+    Tree::of_layers(summaries.iter().map(|summary| &summary.entries[..]), watch)
+}
+
+fn weigh_windows(summaries: &[Arc<Summary>], watch: &dyn Watch, parcel: &mut Parcel) -> Result<()> {
+    // A layer that is listed many times is copied once.
+    let mut normalised = HashMap::default();
+    for summary in summaries {
+        interruptible::check(watch)?;
+        normalised.entry(Arc::as_ptr(summary)).or_insert_with(|| windows::normalise(&summary.entries));
+    }
+    let layers = summaries.iter().map(|summary| &normalised[&Arc::as_ptr(summary)][..]);
+    let tree = Tree::of_layers(layers, watch)?;
+    analyze::sizes_alone(&tree, "isoprof does not read the packages, programs or permissions of Windows", parcel);
+    Ok(())
 }
 
 /// Fills in all that is known without opening a layer.
@@ -83,7 +118,8 @@ fn describe(image: &Image, parcel: &mut Parcel) {
     if parcel.platform.is_none() {
         parcel.gaps.push(Gap::absent("platform", "its configuration names none"));
     }
-    if parcel.download_bytes != Some(parcel.layers.iter().map(|layer| layer.download_bytes).sum()) {
+    let listed_bytes: Bytes = parcel.layers.iter().map(|layer| layer.download_bytes).sum();
+    if parcel.download_bytes != Some(listed_bytes) {
         parcel.gaps.push(Gap::note("download_bytes", "a layer that is listed more than once is counted once"));
     }
 }

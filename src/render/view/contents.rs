@@ -95,6 +95,9 @@ fn summary_facts(parcel: &Parcel) -> Vec<Fact> {
     if let Some(repository) = &parcel.repository {
         facts.push(fact("From", &repository.location));
     }
+    if let Some(place) = &parcel.pulled_from {
+        facts.push(fact("From", place));
+    }
     if let Some(needed) = &parcel.needed {
         facts.push(fact("Needed", format!("at least {}", part_of(parcel, needed.files, needed.bytes))));
     } else if let Some(gap) = Gap::on(Field::Needed, &parcel.gaps)
@@ -110,7 +113,8 @@ fn summary_facts(parcel: &Parcel) -> Vec<Fact> {
         facts.push(fact("Hidden", format!("{} that later layers replace or delete", number::bytes(hidden))));
     }
     let privileged = parcel.privileged.iter().flatten().map(|file| &file.path);
-    facts.push(fact("Setuid, setgid", list_some(privileged, 3)));
+    let name = if has_capabilities(parcel) { "Privileged" } else { "Setuid, setgid" };
+    facts.push(fact(name, list_some(privileged, 3)));
     if let Some(fix) = FixSizes::of(parcel) {
         facts.push(fact("One fix", format!("in the median package ships {} again", number::bytes(fix.median))));
     }
@@ -168,11 +172,18 @@ fn file_table(parcel: &Parcel) -> Table {
     for file in parcel.unowned.iter().flat_map(|unowned| &unowned.largest) {
         rows.push(row([file.path.clone(), number::bytes(file.bytes)]).under("the largest that no package owns"));
     }
+    let heading = if has_capabilities(parcel) { "setuid, setgid and capabilities" } else { "setuid and setgid" };
     for file in parcel.privileged.iter().flatten() {
-        let bits = join([file.setuid.then(|| "setuid".to_owned()), file.setgid.then(|| "setgid".to_owned())], ", ");
-        rows.push(row([file.path.clone(), bits]).under("setuid and setgid"));
+        let setuid = file.setuid.then(|| "setuid".to_owned());
+        let setgid = file.setgid.then(|| "setgid".to_owned());
+        let privileges = join([setuid, setgid, Some(file.capabilities.join(", "))], ", ");
+        rows.push(row([file.path.clone(), privileges]).under(heading));
     }
     Table::new([words("file"), figures("")], rows)
+}
+
+fn has_capabilities(parcel: &Parcel) -> bool {
+    parcel.privileged.iter().flatten().any(|file| !file.capabilities.is_empty())
 }
 
 fn layer_table(layers: &[NumberedLayer], detail: Detail) -> Table {

@@ -4,13 +4,18 @@ use std::io::{self, BufReader, Read};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, bail};
 use nix::time::{ClockId, clock_gettime};
 
+use super::allowances::Allowances;
+use super::read::read_entries;
+use super::summary::Summary;
 use super::tar::Skip;
-use super::{Allowances, Summary, Wanted, read_entries};
+use super::wanted::Wanted;
+use crate::Watch;
 use crate::weigh::decompress::{self, Codec};
 use crate::weigh::digest::{Algorithm, Digest, Hashed, check_size};
+use crate::weigh::interruptible::Stoppable;
 use crate::weigh::limits::{self, Limit};
 
 /// Large, because the inflater copies its 32 KiB window once for every call.
@@ -34,45 +39,57 @@ pub(in crate::weigh) struct Scan {
 }
 
 impl Scan {
+    /// Whether the blob is the one that was promised.
+    pub fn matches(&self, digest: &Digest, stored_bytes: u64) -> bool {
+        self.stored_bytes == stored_bytes && self.digest.as_ref() == Some(digest)
+    }
+
     /// The summary, if the blob is the one that was promised.
     pub fn accept(&self, digest: &Digest, stored_bytes: u64) -> Result<Arc<Summary>> {
         check_size(self.stored_bytes, stored_bytes)?;
-        self.digest.as_ref().map(|found| digest.check(found)).transpose()?;
-        self.summary.as_ref().map(Arc::clone).map_err(|error| anyhow!("it cannot be unpacked: {error}"))
+        if let Some(found) = &self.digest {
+            digest.check(found)?;
+        }
+        match &self.summary {
+            Ok(summary) => Ok(Arc::clone(summary)),
+            Err(error) => bail!("it cannot be unpacked: {error}"),
+        }
     }
 }
 
 pub(in crate::weigh) struct Scanner<'a> {
     pub allowances: &'a Allowances,
     pub wanted: &'a Wanted,
-    pub stop: &'a dyn Fn() -> bool,
+    pub watch: &'a dyn Watch,
 }
 
 impl Scanner<'_> {
-    /// Fails only when `blob` does, a limit is passed or `stop` says so. Faults in the bytes wait for
+    /// Fails only when `blob` does, a limit is passed or the run is stopped. Faults in the bytes wait for
     /// [`Scan::accept`], since a wrong digest explains them better.
     pub fn scan(&self, blob: impl Read, algorithm: Algorithm, covers: Covers) -> io::Result<Scan> {
-        let Self { allowances, wanted, stop } = *self;
+        let Self { allowances, wanted, watch } = *self;
         let began = thread_time();
         let (codec, blob) = decompress::sniff(blob)?;
         let hash_inside = covers == Covers::Unpacked && codec != Codec::Plain;
-        let mut stored = Hashed::new(Stoppable { stream: blob, stop }, Some(algorithm).filter(|_| !hash_inside));
-        // A few stored bytes can unpack for a long time, so both streams heed `stop`.
-        let mut unpacked = Hashed::new(
-            Stoppable { stream: codec.decoder(&mut stored)?, stop },
-            Some(algorithm).filter(|_| hash_inside),
-        );
+        let (stored_algorithm, unpacked_algorithm) =
+            if hash_inside { (None, Some(algorithm)) } else { (Some(algorithm), None) };
+        // A few stored bytes can unpack for a long time, so both streams can be stopped.
+        let mut stored = Hashed::new(Stoppable { stream: blob, watch }, stored_algorithm);
+        let decoder = codec.decoder(&mut stored)?;
+        let mut unpacked = Hashed::new(Stoppable { stream: decoder, watch }, unpacked_algorithm);
 
-        let mut entries = read_entries(BufReader::with_capacity(TAR_BUFFER, &mut unpacked), wanted, allowances);
-        if hash_inside && entries.is_ok() {
-            let rest = BufReader::new(&mut unpacked).skip(limits::UNPACKED.max);
-            entries = rest.and_then(|bytes| allowances.unpacked.draw(bytes)).and(entries);
-        }
+        let mut read_all = || {
+            let entries = read_entries(BufReader::with_capacity(TAR_BUFFER, &mut unpacked), wanted, allowances)?;
+            if hash_inside {
+                let trailing_bytes = BufReader::new(&mut unpacked).skip(limits::UNPACKED.max)?;
+                allowances.unpacked.draw(trailing_bytes)?;
+            }
+            Ok(entries)
+        };
+        let entries: io::Result<_> = read_all();
         let inner_digest = unpacked.finish().filter(|_| entries.is_ok());
         let entries = match entries {
-            Err(error) if stored.failed() || stop() || error.get_ref().is_some_and(|cause| cause.is::<Limit>()) => {
-                return Err(error);
-            }
+            Err(error) if stored.failed() || watch.stop_requested() || is_over_a_limit(&error) => return Err(error),
             entries => entries,
         };
         // The digest also covers whatever follows the end of the tar.
@@ -85,15 +102,8 @@ impl Scanner<'_> {
     }
 }
 
-struct Stoppable<'a, R> {
-    stream: R,
-    stop: &'a dyn Fn() -> bool,
-}
-
-impl<R: Read> Read for Stoppable<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if (self.stop)() { Err(io::Error::other("interrupted")) } else { self.stream.read(buffer) }
-    }
+fn is_over_a_limit(error: &io::Error) -> bool {
+    error.get_ref().is_some_and(|cause| cause.is::<Limit>())
 }
 
 /// Processor time, which leaves out waits for the network and for other threads.

@@ -4,7 +4,11 @@ use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Database, Installed, Ledger, Shelf, text};
+use super::database::Database;
+use super::installed::{Installed, Owned};
+use super::limited_files::LimitedFiles;
+use super::memory_budget::MemoryBudget;
+use super::text;
 
 pub(super) const DATABASE: Database = Database { manager: "dpkg", wants, read };
 
@@ -34,54 +38,106 @@ fn wants(directory: &[u8], name: &[u8]) -> bool {
         || directory.ends_with(b"dpkg") && matches!(name, b"status" | b"diversions")
 }
 
-fn read(shelf: &Shelf, ledger: &mut Ledger) -> Result<Vec<Installed>> {
-    // A later stanza replaces an earlier one, so the journal comes last.
-    let is_stanza = |name: &String| !name.rsplit_once('.').is_some_and(|(_, end)| NOT_STANZAS.contains(&end));
-    let is_journal = |name: &String| name.bytes().all(|byte| byte.is_ascii_digit());
-    let split = shelf.names(&format!("{HOME}/status.d"))?.into_iter().filter(is_stanza);
-    let journal = shelf.names(&format!("{HOME}/updates"))?.into_iter().filter(is_journal);
-    let sources = split
-        .map(|name| format!("{HOME}/status.d/{name}"))
-        .chain([format!("{HOME}/status")])
-        .chain(journal.map(|name| format!("{HOME}/updates/{name}")));
+/// A file of stanzas.
+enum Source {
+    Status,
+    /// One package of a distroless image, by its file's name.
+    Split(String),
+    /// A change that dpkg has not yet merged into `status`.
+    Journal(String),
+}
 
+impl Source {
+    fn path(&self) -> String {
+        match self {
+            Self::Status => format!("{HOME}/status"),
+            Self::Split(name) => format!("{HOME}/status.d/{name}"),
+            Self::Journal(name) => format!("{HOME}/updates/{name}"),
+        }
+    }
+}
+
+/// What the latest stanza says of a package that is installed.
+struct Present<'a> {
+    package: Installed,
+    conffiles: Vec<Vec<u8>>,
+    source: &'a Source,
+}
+
+/// A later stanza replaces an earlier one, so the journal comes last.
+fn sources(files: &LimitedFiles) -> Result<Vec<Source>> {
+    let mut sources = Vec::new();
+    for name in files.names(&format!("{HOME}/status.d"))? {
+        let is_other_file = name.rsplit_once('.').is_some_and(|(_, ending)| NOT_STANZAS.contains(&ending));
+        if !is_other_file {
+            sources.push(Source::Split(name));
+        }
+    }
+    sources.push(Source::Status);
+    for name in files.names(&format!("{HOME}/updates"))? {
+        if name.bytes().all(|byte| byte.is_ascii_digit()) {
+            sources.push(Source::Journal(name));
+        }
+    }
+    Ok(sources)
+}
+
+fn read(files: &LimitedFiles, memory: &mut MemoryBudget) -> Result<Vec<Installed>> {
+    let sources = sources(files)?;
+    let present = read_stanzas(files, &sources, memory)?;
+    let diversions = files.contents(&format!("{HOME}/diversions"))?.unwrap_or_default();
+    let diversions = parse_diversions(&diversions, memory)?;
+    let mut packages = Vec::new();
+    for Present { mut package, conffiles, source } in present {
+        if let Some(mut paths) = owned_paths(files, &package, source, conffiles, memory)? {
+            for path in &mut paths {
+                if let Some(diversion) = diversions.get(&path[..])
+                    && diversion.by != package.name.as_bytes()
+                {
+                    *path = memory.path(b"", diversion.to)?;
+                }
+            }
+            package.owned = Owned::Paths(paths);
+        }
+        packages.push(package);
+    }
+    Ok(packages)
+}
+
+fn read_stanzas<'a>(
+    files: &LimitedFiles,
+    sources: &'a [Source],
+    memory: &mut MemoryBudget,
+) -> Result<Vec<Present<'a>>> {
     let mut present = BTreeMap::new();
     let mut any_stanza = false;
     for source in sources {
-        let stanzas = if source.ends_with("dpkg/status") { shelf.database(&source) } else { shelf.contents(&source) };
-        let Some(stanzas) = stanzas? else { continue };
-        let mut take = |stanza: Stanza, ledger: &mut Ledger| {
+        let path = source.path();
+        let contents = match source {
+            Source::Status => files.database(&path)?,
+            Source::Split(_) | Source::Journal(_) => files.contents(&path)?,
+        };
+        let Some(contents) = contents else { continue };
+        let mut take = |stanza: Stanza, memory: &mut MemoryBudget| {
             any_stanza = true;
             let key = (stanza.package.to_vec(), stanza.architecture.to_vec());
             if stanza.is_removed() {
                 present.remove(&key);
                 return Ok(());
             }
-            let package = ledger.package(stanza.package, stanza.version, stanza.architecture)?;
-            present.insert(key, (package, stanza.conffiles, source.clone()));
+            let package = memory.package(stanza.package, stanza.version, stanza.architecture)?;
+            present.insert(key, Present { package, conffiles: stanza.conffiles, source });
             Ok(())
         };
-        parse_stanzas(&stanzas, ledger, &mut take).with_context(|| source.clone())?;
+        // People mend these files by hand.
+        let stanzas = encoding_rs::UTF_8.decode(&contents).0;
+        parse_stanzas(stanzas.as_bytes(), memory, &mut take).context(path)?;
     }
     if !any_stanza {
-        let has_lists = shelf.names(&format!("{HOME}/info"))?.iter().any(|name| name.ends_with(".list"));
+        let has_lists = files.names(&format!("{HOME}/info"))?.iter().any(|name| name.ends_with(".list"));
         ensure!(!has_lists, "{HOME}/status is empty or missing, though {HOME}/info lists packages' files");
     }
-
-    let diversions = shelf.contents(&format!("{HOME}/diversions"))?.unwrap_or_default();
-    let diversions = parse_diversions(&diversions, ledger)?;
-    let mut packages = Vec::new();
-    for (mut package, conffiles, source) in present.into_values() {
-        package.paths = owned_paths(shelf, &package, &source, conffiles, ledger)?;
-        for path in package.paths.iter_mut().flatten() {
-            match diversions.get(&path[..]) {
-                Some(diversion) if diversion.by != package.name.as_bytes() => *path = ledger.path(b"", diversion.to)?,
-                _ => {}
-            }
-        }
-        packages.push(package);
-    }
-    Ok(packages)
+    Ok(present.into_values().collect())
 }
 
 #[derive(Default)]
@@ -101,24 +157,24 @@ impl Stanza<'_> {
 
 fn parse_stanzas(
     stanzas: &[u8],
-    ledger: &mut Ledger,
-    take: &mut dyn FnMut(Stanza, &mut Ledger) -> Result<()>,
+    memory: &mut MemoryBudget,
+    take: &mut dyn FnMut(Stanza, &mut MemoryBudget) -> Result<()>,
 ) -> Result<()> {
     let mut open: Option<Stanza> = None;
     let mut field: &[u8] = b"";
-    for (number, line) in text::numbered_lines(stanzas) {
+    for (number, line) in text::numbered_lines(stanzas, memory.watch) {
         if line.trim_ascii().is_empty() {
             // dpkg once wrote lines of white space inside descriptions.
             if line.is_empty()
                 && let Some(stanza) = open.take()
             {
-                take(stanza, ledger).with_context(|| format!("the stanza before line {number}"))?;
+                take(stanza, memory).with_context(|| format!("the stanza before line {number}"))?;
             }
         } else if let (b' ' | b'\t', Some(stanza)) = (line[0], &mut open) {
             if field.eq_ignore_ascii_case(b"Conffiles")
                 && let Some((path, _sum)) = text::split_once(line.trim_ascii(), b' ')
             {
-                stanza.conffiles.push(ledger.path(b"", path)?);
+                stanza.conffiles.push(memory.path(b"", path)?);
             }
         } else if let Some((name, value)) = text::split_once(line, b':') {
             field = name.trim_ascii();
@@ -143,31 +199,36 @@ fn parse_stanzas(
 
 /// A package's `.list`, or else its `.md5sums`, which leaves out configuration files.
 fn owned_paths(
-    shelf: &Shelf,
+    files: &LimitedFiles,
     package: &Installed,
-    source: &str,
+    source: &Source,
     conffiles: Vec<Vec<u8>>,
-    ledger: &mut Ledger,
+    memory: &mut MemoryBudget,
 ) -> Result<Option<Vec<Vec<u8>>>> {
     let name = &package.name;
     if name.contains('/') {
         return Ok(None);
     }
-    let qualified =
-        package.arch.iter().filter(|arch| !arch.contains('/')).map(|arch| format!("{HOME}/info/{name}:{arch}"));
-    let beside = source.contains("/status.d/").then(|| [source.to_owned(), format!("{HOME}/status.d/{name}")]);
-    let stems: Vec<_> = qualified.chain([format!("{HOME}/info/{name}")]).chain(beside.into_iter().flatten()).collect();
+    // Where its lists may be, without their endings.
+    let mut stems = Vec::new();
+    if let Some(arch) = package.arch.as_ref().filter(|arch| !arch.contains('/')) {
+        stems.push(format!("{HOME}/info/{name}:{arch}"));
+    }
+    stems.push(format!("{HOME}/info/{name}"));
+    if let Source::Split(_) = source {
+        stems.extend([source.path(), format!("{HOME}/status.d/{name}")]);
+    }
 
     for stem in &stems {
-        if let Some(list) = shelf.contents(&format!("{stem}.list"))? {
-            let paths = text::lines(&list).filter(|line| !line.is_empty() && line != b"/.");
-            return paths.map(|path| ledger.path(b"", path)).collect::<Result<_>>().map(Some);
+        if let Some(list) = files.contents(&format!("{stem}.list"))? {
+            let paths = text::lines(&list, files.watch).filter(|line| !line.is_empty() && line != b"/.");
+            return paths.map(|path| memory.path(b"", path)).collect::<Result<_>>().map(Some);
         }
     }
     for stem in &stems {
-        if let Some(sums) = shelf.contents(&format!("{stem}.md5sums"))? {
-            let paths = text::lines(&sums).filter_map(|line| text::split_once(line, b' '));
-            let paths = paths.map(|(_sum, path)| ledger.path(b"", path.trim_ascii_start()));
+        if let Some(sums) = files.contents(&format!("{stem}.md5sums"))? {
+            let paths = text::lines(&sums, files.watch).filter_map(|line| text::split_once(line, b' '));
+            let paths = paths.map(|(_sum, path)| memory.path(b"", path.trim_ascii_start()));
             return paths.chain(conffiles.into_iter().map(Ok)).collect::<Result<_>>().map(Some);
         }
     }
@@ -180,8 +241,11 @@ struct Diversion<'a> {
     by: &'a [u8],
 }
 
-fn parse_diversions<'a>(diversions: &'a [u8], ledger: &mut Ledger) -> Result<HashMap<Vec<u8>, Diversion<'a>>> {
-    let mut lines = text::lines(diversions);
-    let triples = std::iter::from_fn(|| Some((lines.next()?, Diversion { to: lines.next()?, by: lines.next()? })));
-    triples.map(|(from, diversion)| Ok((ledger.path(b"", from)?, diversion))).collect()
+fn parse_diversions<'a>(diversions: &'a [u8], memory: &mut MemoryBudget) -> Result<HashMap<Vec<u8>, Diversion<'a>>> {
+    let mut lines = text::lines(diversions, memory.watch);
+    let mut by_path = HashMap::new();
+    while let (Some(from), Some(to), Some(by)) = (lines.next(), lines.next(), lines.next()) {
+        by_path.insert(memory.path(b"", from)?, Diversion { to, by });
+    }
+    Ok(by_path)
 }

@@ -1,58 +1,48 @@
 //! The packages that a tree's databases list. A new database is one file and one entry in [`DATABASES`].
 
 mod apk;
+mod chisel;
+mod database;
 mod dpkg;
 mod freebsd;
-mod ledger;
+mod installed;
+mod limited_files;
+mod memory_budget;
+mod nix_store;
 mod pacman;
 mod rpm;
-mod shelf;
+mod signs;
 mod sqlite;
 mod text;
-mod unread;
 mod wal;
-
-use std::borrow::Cow;
-use std::io;
 
 use anyhow::{Context, Result};
 
-use ledger::Ledger;
-use shelf::Shelf;
+use crate::Watch;
+use crate::weigh::interruptible;
+use crate::weigh::tree::Files;
+use database::Database;
+pub(super) use installed::{Installed, Owned};
+use limited_files::LimitedFiles;
+use memory_budget::MemoryBudget;
 
-/// A root file system. Paths are absolute, and symlinks are followed without leaving the tree.
-pub(crate) trait Files {
-    /// A regular file's contents, or `None` if nothing is there or it is not a regular file.
-    /// A file that is there but is too large, was not kept or cannot be read is an error.
-    fn read(&self, path: &str) -> io::Result<Option<Cow<'_, [u8]>>>;
-
-    /// The names in a directory, in any order. Empty if there is no such directory.
-    fn list(&self, directory: &str) -> io::Result<Vec<String>>;
+/// What a tree tells of its packages.
+pub(crate) enum Inventory {
+    /// Every installed package, sorted by name.
+    Listed(Vec<Installed>),
+    /// The path `sign` shows that there are packages which no database lists.
+    Unlisted { sign: &'static str },
 }
 
-/// A package, as a database tells of it.
-#[derive(Debug, Default, PartialEq)]
-pub(crate) struct Installed {
-    pub name: String,
-    pub version: String,
-    pub arch: Option<String>,
-    /// `dpkg`, `apk`, `rpm`, `pacman` or `pkg`.
-    pub manager: &'static str,
-    /// The absolute paths that it owns, or `None` if the tree has no list of them. They may be
-    /// directories, lead through symlinked directories, or be gone from the tree.
-    pub paths: Option<Vec<Vec<u8>>>,
-}
-
-/// One kind of package database.
-struct Database {
-    manager: &'static str,
-    /// Whether `read` may ask for this file, given its directory and its name.
-    wants: fn(directory: &[u8], name: &[u8]) -> bool,
-    /// Its packages; none if the tree has no such database.
-    read: fn(&Shelf, &mut Ledger) -> Result<Vec<Installed>>,
-}
-
-const DATABASES: [Database; 5] = [dpkg::DATABASE, apk::DATABASE, rpm::DATABASE, pacman::DATABASE, freebsd::DATABASE];
+const DATABASES: [Database; 7] = [
+    dpkg::DATABASE,
+    apk::DATABASE,
+    rpm::DATABASE,
+    pacman::DATABASE,
+    freebsd::DATABASE,
+    chisel::DATABASE,
+    nix_store::DATABASE,
+];
 
 /// Whether [`inventory`] may read the file at this normalised path, with or without a leading slash.
 /// Only the end of its directory is matched, since a directory above may be a symlink to elsewhere.
@@ -61,18 +51,21 @@ pub(crate) fn is_database_file(path: &[u8]) -> bool {
     DATABASES.iter().any(|database| (database.wants)(&path[..slash], &path[slash + 1..]))
 }
 
-/// Every installed package, sorted by name. A tree with no database has none. If any database
-/// cannot be read the count is unknown, so that is an error.
-pub(crate) fn inventory(files: &dyn Files) -> Result<Vec<Installed>> {
+/// Reads every database of a tree. If any cannot be read the count is unknown, so that is an error.
+pub(crate) fn inventory(files: &dyn Files, watch: &dyn Watch) -> Result<Inventory> {
     let mut all = Vec::new();
-    let (shelf, mut ledger) = (Shelf::new(files), Ledger::new());
+    let files = LimitedFiles::new(files, watch);
+    let mut memory = MemoryBudget::new(watch);
     for Database { manager, read, .. } in DATABASES {
-        let packages = read(&shelf, &mut ledger).with_context(|| format!("cannot read the {manager} database"))?;
+        let packages = read(&files, &mut memory).with_context(|| format!("cannot read the {manager} database"))?;
         all.extend(packages.into_iter().map(|package| Installed { manager, ..package }));
     }
-    if all.is_empty() {
-        unread::rule_out(&shelf)?;
+    interruptible::check(watch)?;
+    chisel::drop_twins(&mut all);
+    signs::refuse_unread_databases(&files)?;
+    if let Some(sign) = signs::of_unlisted_packages(&files, &all)? {
+        return Ok(Inventory::Unlisted { sign });
     }
     all.sort_by(|a, b| (&a.name, &a.arch, &a.version).cmp(&(&b.name, &b.arch, &b.version)));
-    Ok(all)
+    Ok(Inventory::Listed(all))
 }

@@ -1,22 +1,24 @@
 //! From a manifest or an index to the one image that is meant.
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use foldhash::HashSet;
 use oci_spec::image::Descriptor;
 
 use super::config::Config;
+use super::description::Image;
 use super::manifest::{self, Document, Manifest};
-use super::{Image, Store};
+use super::request::Request;
+use super::store::Store;
 use crate::record::Gap;
 use crate::weigh::digest::Digest;
 use crate::weigh::limits::{self, Allowance};
-use crate::weigh::{Platform, Run};
+use crate::weigh::platform::Platform;
 
 /// How many names a message lists.
 const LISTED: usize = 24;
 
 /// An image that an index offers.
-pub(super) struct Offer {
+pub(super) struct Candidate {
     pub entry: Descriptor,
     pub platform: Platform,
     /// All its blobs are there. An archive may list every platform and hold one.
@@ -25,62 +27,70 @@ pub(super) struct Offer {
 
 pub(super) struct Chooser<'a> {
     store: &'a dyn Store,
-    run: &'a Run<'a>,
+    request: &'a Request<'a>,
     entries_seen: Allowance,
 }
 
 impl<'a> Chooser<'a> {
-    pub(super) fn new(store: &'a dyn Store, run: &'a Run) -> Self {
-        Self { store, run, entries_seen: Allowance::new(limits::INDEX_ENTRIES) }
+    pub(super) fn new(store: &'a dyn Store, request: &'a Request<'a>) -> Self {
+        Self { store, request, entries_seen: Allowance::new(limits::INDEX_ENTRIES) }
     }
 
     /// The image that `document`, whose digest is `digest`, is or offers.
     pub(super) fn image(&self, document: Document, digest: Digest) -> Result<Image> {
         match document {
-            Document::Index(entries) => self.pick(self.offers(&entries, 1)?),
+            Document::Index(entries) => self.pick(self.candidates(&entries, 1)?),
             single => self.load(single, digest, None),
         }
     }
 
     /// The runnable images that these entries lead to, each once.
-    pub(super) fn offers(&self, entries: &[Descriptor], depth: u64) -> Result<Vec<Offer>> {
+    pub(super) fn candidates(&self, entries: &[Descriptor], depth: u64) -> Result<Vec<Candidate>> {
         self.entries_seen.draw(entries.len() as u64)?;
-        let mut offers = Vec::new();
+        let mut candidates = Vec::new();
         for entry in entries.iter().filter(|entry| manifest::may_run(entry)) {
-            ensure!(!self.run.watch.stop_requested(), "interrupted");
-            let (digest, stated) = (manifest::digest(entry)?, manifest::platform(entry));
-            let held = self.store.holds(&digest);
-            let offer = |platform, held| Offer { entry: entry.clone(), platform, held };
+            ensure!(!self.request.watch.stop_requested(), "interrupted");
+            let held = self.store.holds(&manifest::digest(entry)?);
+            let stated = manifest::platform(entry);
+            // A registry counts each manifest as a pull, so only the chosen one is fetched.
+            let need_not_open = held != Some(true) && !manifest::is_index(entry);
             match stated {
-                // A registry counts each manifest as a pull, so only the chosen one is fetched.
-                Some(platform) if held != Some(true) && !manifest::is_index(entry) => {
-                    offers.push(offer(platform, held.is_none()))
+                Some(platform) if need_not_open => {
+                    candidates.push(Candidate { entry: entry.clone(), platform, held: held.is_none() });
                 }
                 _ if held == Some(false) && entries.len() > 1 => {}
-                _ => match self.document(entry)? {
-                    Document::Index(inner) => {
-                        limits::INDEX_DEPTH.check(depth + 1)?;
-                        offers.extend(self.offers(&inner, depth + 1)?);
-                    }
-                    Document::Image(image) => {
-                        let platform =
-                            stated.map_or_else(|| self.config(&image).map(|it| it.platform()), |it| Ok(Some(it)))?;
-                        let platform = platform.unwrap_or_else(|| Platform::new("unknown", "unknown", None));
-                        offers.push(offer(platform, self.holds_all(&image)));
-                    }
-                    Document::Artifact(_) => {}
-                },
+                _ => candidates.extend(self.open_entry(entry, stated, depth)?),
             }
         }
         let mut seen = HashSet::default();
-        offers.retain(|offer| seen.insert((offer.entry.digest().clone(), offer.platform.clone())));
-        Ok(offers)
+        candidates.retain(|candidate| seen.insert((candidate.entry.digest().clone(), candidate.platform.clone())));
+        Ok(candidates)
     }
 
-    pub(super) fn pick(&self, offers: Vec<Offer>) -> Result<Image> {
-        let (offer, gap) = choose(&offers, self.run.options.platform.as_ref(), &Platform::host())?;
-        let platform = Some(offer.platform.clone()).filter(|platform| !platform.is_unknown());
-        let mut image = self.load(self.document(&offer.entry)?, manifest::digest(&offer.entry)?, platform)?;
+    /// The runnable images in the document that `entry` names.
+    fn open_entry(&self, entry: &Descriptor, stated: Option<Platform>, depth: u64) -> Result<Vec<Candidate>> {
+        match self.document(entry)? {
+            Document::Index(inner) => {
+                limits::INDEX_DEPTH.check(depth + 1)?;
+                self.candidates(&inner, depth + 1)
+            }
+            Document::Image(image) => {
+                let platform = match stated {
+                    Some(platform) => platform,
+                    None => {
+                        self.config(&image)?.platform().unwrap_or_else(|| Platform::new("unknown", "unknown", None))
+                    }
+                };
+                Ok(vec![Candidate { entry: entry.clone(), platform, held: self.holds_all(&image) }])
+            }
+            Document::Artifact(_) => Ok(Vec::new()),
+        }
+    }
+
+    pub(super) fn pick(&self, candidates: Vec<Candidate>) -> Result<Image> {
+        let (candidate, gap) = choose(&candidates, self.request.platform, &Platform::host())?;
+        let platform = Some(candidate.platform.clone()).filter(|platform| !platform.is_unknown());
+        let mut image = self.load(self.document(&candidate.entry)?, manifest::digest(&candidate.entry)?, platform)?;
         image.gaps.extend(gap);
         Ok(image)
     }
@@ -92,14 +102,16 @@ impl<'a> Chooser<'a> {
             Document::Artifact(kind) => bail!("it is not an image but an artifact of the type {kind:.100}"),
             Document::Index(_) => bail!("its index labels another index as an image"),
         };
-        let wire_only = self.run.options.wire_only;
-        ensure!(wire_only || !manifest.is_encrypted(), "its layers are encrypted; --wire-only still gives their size");
+        let wire_only = self.request.wire_only;
+        if !wire_only && let Some(format) = manifest.unreadable_layers() {
+            bail!("its layers are {format}; --wire-only still gives their size");
+        }
         let config = if wire_only && stated.is_some() { Config::default() } else { self.config(&manifest)? };
         let platform = stated.or_else(|| config.platform());
-        require_platform(platform.as_ref(), self.run)?;
+        require_platform(platform.as_ref(), self.request)?;
         let mut layers = manifest.blobs()?;
         config.label(&mut layers);
-        Ok(Image { digest: Some(digest), platform, layers, launch: config.launch(), gaps: Vec::new() })
+        Ok(Image { digest: Some(digest), platform, layers, process: config.process(), gaps: Vec::new() })
     }
 
     fn document(&self, entry: &Descriptor) -> Result<Document> {
@@ -130,33 +142,39 @@ impl<'a> Chooser<'a> {
 }
 
 /// Fails if `--platform` asks for something that this lone image is not.
-pub(super) fn require_platform(platform: Option<&Platform>, run: &Run) -> Result<()> {
-    match run.options.platform.as_ref().zip(platform) {
+pub(super) fn require_platform(platform: Option<&Platform>, request: &Request) -> Result<()> {
+    match request.platform.zip(platform) {
         Some((wanted, actual)) if !wanted.runs(actual) => bail!("it has no build for {wanted}, only for {actual}"),
         _ => Ok(()),
     }
 }
 
-fn choose<'o>(offers: &'o [Offer], wanted: Option<&Platform>, host: &Platform) -> Result<(&'o Offer, Option<Gap>)> {
-    ensure!(!offers.is_empty(), "it holds no runnable image");
+fn choose<'o>(
+    candidates: &'o [Candidate],
+    wanted: Option<&Platform>,
+    host: &Platform,
+) -> Result<(&'o Candidate, Option<Gap>)> {
+    ensure!(!candidates.is_empty(), "it holds no runnable image");
     // With none whole, the one that is chosen will say what it lacks.
-    let any_held = offers.iter().any(|offer| offer.held);
-    let pool: Vec<_> = offers.iter().filter(|offer| offer.held || !any_held).collect();
-    let best = |platform: &Platform| platform.best(pool.iter().copied(), |offer| &offer.platform);
-    let available = || list(pool.iter().map(|offer| offer.platform.to_string()));
+    let any_held = candidates.iter().any(|candidate| candidate.held);
+    let pool: Vec<_> = candidates.iter().filter(|candidate| candidate.held || !any_held).collect();
+    let best = |platform: &Platform| platform.best(pool.iter().copied(), |candidate| &candidate.platform);
+    let available = || list(pool.iter().map(|candidate| candidate.platform.to_string()));
     if let Some(wanted) = wanted {
-        let listed = offers.iter().any(|offer| wanted.runs(&offer.platform));
-        return best(wanted).map(|offer| (offer, None)).ok_or_else(|| match listed {
-            true => anyhow!("it lists {wanted} but holds the blobs only of {}", available()),
-            false => anyhow!("it has no build for {wanted}, only for {}", available()),
-        });
+        if let Some(candidate) = best(wanted) {
+            return Ok((candidate, None));
+        }
+        if candidates.iter().any(|candidate| wanted.runs(&candidate.platform)) {
+            bail!("it lists {wanted} but holds the blobs only of {}", available());
+        }
+        bail!("it has no build for {wanted}, only for {}", available());
     }
-    if let Some(offer) = best(host) {
-        return Ok((offer, None));
+    if let Some(candidate) = best(host) {
+        return Ok((candidate, None));
     }
-    if let Some(offer) = best(&host.with_linux()) {
-        let reason = format!("it has no build for {host}, so this is its build for {}", offer.platform);
-        return Ok((offer, Some(Gap::note("platform", reason))));
+    if let Some(candidate) = best(&host.with_linux()) {
+        let reason = format!("it has no build for {host}, so this is its build for {}", candidate.platform);
+        return Ok((candidate, Some(Gap::note("platform", reason))));
     }
     ensure!(pool.len() == 1, "it has no build for {host}; --platform picks one of {}", available());
     Ok((pool[0], None))
@@ -183,17 +201,17 @@ mod tests {
     fn another_system_takes_its_own_build_or_else_linux_and_says_so() {
         let digest: oci_spec::image::Digest = format!("sha256:{:064}", 0).parse().unwrap();
         let entry = Descriptor::new(MediaType::ImageManifest, 0, digest);
-        let offers = ["linux/arm64", "linux/amd64", "freebsd/amd64"].map(|platform| Offer {
+        let candidates = ["linux/arm64", "linux/amd64", "freebsd/amd64"].map(|platform| Candidate {
             entry: entry.clone(),
             platform: platform.parse().unwrap(),
             held: true,
         });
         let on = |host: &str| {
-            let (offer, gap) = choose(&offers, None, &host.parse().unwrap()).unwrap();
-            (offer.platform.to_string(), gap.is_some())
+            let (candidate, gap) = choose(&candidates, None, &host.parse().unwrap()).unwrap();
+            (candidate.platform.to_string(), gap.is_some())
         };
         assert_eq!(on("freebsd/amd64"), ("freebsd/amd64".into(), false));
         assert_eq!(on("macos/aarch64"), ("linux/arm64".into(), true));
-        assert!(choose(&offers, None, &"linux/riscv64".parse().unwrap()).is_err());
+        assert!(choose(&candidates, None, &"linux/riscv64".parse().unwrap()).is_err());
     }
 }

@@ -4,10 +4,11 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use super::history::{self, Step};
-use super::{LayerBlob, manifest};
-use crate::weigh::Platform;
+use super::description::LayerBlob;
+use super::manifest;
 use crate::weigh::digest::Digest;
-use crate::weigh::needed::Launch;
+use crate::weigh::needed::ProcessConfig;
+use crate::weigh::platform::Platform;
 
 #[derive(Default, Deserialize)]
 pub(super) struct Config {
@@ -31,6 +32,14 @@ struct Process {
     env: Option<Vec<String>>,
     #[serde(alias = "workingDir", alias = "workingdir")]
     working_dir: Option<String>,
+    #[serde(alias = "labels")]
+    labels: Option<Labels>,
+}
+
+#[derive(Clone, Deserialize)]
+struct Labels {
+    #[serde(rename = "io.buildpacks.build.metadata")]
+    buildpacks: Option<String>,
 }
 
 /// Docker takes a lone string for a list of one.
@@ -56,7 +65,7 @@ impl Config {
         (!os.is_empty() && !arch.is_empty()).then(|| Platform::new(os, arch, self.variant.as_deref()))
     }
 
-    pub(super) fn launch(&self) -> Launch {
+    pub(super) fn process(&self) -> ProcessConfig {
         let process = self.config.clone().unwrap_or_default();
         let words = |words| {
             let words = match words {
@@ -67,11 +76,12 @@ impl Config {
             // `ENTRYPOINT [""]` is how a build clears an inherited one.
             if words == [""] { Vec::new() } else { words }
         };
-        Launch {
+        ProcessConfig {
             entrypoint: words(process.entrypoint),
             command: words(process.cmd),
             environment: process.env.unwrap_or_default(),
             directory: process.working_dir.unwrap_or_default(),
+            buildpacks_label: process.labels.and_then(|labels| labels.buildpacks),
         }
     }
 

@@ -2,8 +2,8 @@
 
 use super::config::Config;
 use super::manifest::{self, Document};
-use super::{Reference, registry};
-use crate::weigh::Platform;
+use super::registry::{self, Reference};
+use crate::weigh::platform::Platform;
 
 /// Reads `data` as a manifest, a configuration, a login file, a name and a platform.
 pub fn document(data: &[u8]) {
@@ -16,7 +16,7 @@ pub fn document(data: &[u8]) {
         _ => {}
     }
     if let Ok(config) = Config::parse(data) {
-        let _ = (config.platform(), config.launch(), config.diff_ids(), config.instructions());
+        let _ = (config.platform(), config.process(), config.diff_ids(), config.instructions());
     }
     registry::fuzz_logins(data);
 

@@ -5,19 +5,25 @@ use foldhash::HashSet;
 use oci_spec::image::{ANNOTATION_REF_NAME, Descriptor};
 use serde::Deserialize;
 
-use super::choice::{Chooser, Offer, list, require_platform};
+use super::choice::{Candidate, Chooser, list, require_platform};
 use super::config::Config;
+use super::description::{Image, LayerBlob};
 use super::manifest::{self, Document};
-use super::{Contents, Image, LayerBlob, Reference, Store};
+use super::registry::Reference;
+use super::request::Request;
+use super::store::{Contents, Store};
 use crate::record::Gap;
 use crate::weigh::digest::{Digest, SHA256};
 use crate::weigh::layer::Covers;
-use crate::weigh::{Run, limits};
+use crate::weigh::limits;
 
 const CONTAINERD_NAME: &str = "io.containerd.image.name";
 
 /// The files of a saved image, by their paths from its top. What is not there is `None`.
 pub(super) trait Members: Sync {
+    /// What cannot be looked at counts as there, so that reading it reports why.
+    fn has(&self, path: &str) -> bool;
+
     fn size(&self, path: &str) -> Result<Option<u64>>;
 
     fn document(&self, path: &str) -> Result<Option<Vec<u8>>>;
@@ -25,7 +31,7 @@ pub(super) trait Members: Sync {
     fn contents(&self, path: &str) -> Result<Option<Contents<'_>>>;
 
     /// Text that changes whenever the file may have, so that damage is not hidden by a cached summary.
-    fn edition(&self, path: &str) -> Option<String>;
+    fn cache_validator(&self, path: &str) -> Option<String>;
 }
 
 struct Saved<M>(M);
@@ -43,22 +49,22 @@ struct DockerImage {
 pub(super) fn open<'a>(
     members: impl Members + 'a,
     choice: Option<&str>,
-    run: &Run,
+    request: &Request,
 ) -> Result<(Box<dyn Store + 'a>, Image)> {
     let saved = Saved(members);
-    let image = saved.image(choice, run)?;
+    let image = saved.image(choice, request)?;
     Ok((Box::new(saved), image))
 }
 
 impl<M: Members> Saved<M> {
-    fn image(&self, choice: Option<&str>, run: &Run) -> Result<Image> {
-        let chooser = Chooser::new(self, run);
+    fn image(&self, choice: Option<&str>, request: &Request) -> Result<Image> {
+        let chooser = Chooser::new(self, request);
         let index = self.0.document("index.json").context("index.json")?;
-        if let Some(Document::Index(entries)) =
-            index.as_deref().map(Document::parse).transpose().context("index.json")?
+        if let Some(bytes) = &index
+            && let Document::Index(entries) = Document::parse(bytes).context("index.json")?
             && !entries.is_empty()
         {
-            return from_index(&chooser, entries, choice, run);
+            return from_index(&chooser, entries, choice, request);
         }
         let Some(listing) = self.0.document("manifest.json").context("manifest.json")? else {
             ensure!(index.is_none(), "it holds no image");
@@ -77,20 +83,19 @@ impl<M: Members> Saved<M> {
         let images = named(images, choice)?;
         match &images[..] {
             [] => bail!("it holds no image"),
-            [(_, image)] => self.docker_image(image, run),
+            [(_, image)] => self.docker_image(image, request),
             several => bail!(ask_to_choose(several)),
         }
     }
 
-    fn docker_image(&self, image: &DockerImage, run: &Run) -> Result<Image> {
+    fn docker_image(&self, image: &DockerImage, request: &Request) -> Result<Image> {
         let missing = |path: &str| format!("{path:.200} is missing");
         let config = self.0.document(&image.config)?.with_context(|| missing(&image.config))?;
-        Digest::from_blob_path(&image.config)
-            .map(|digest| digest.check_bytes(&config))
-            .transpose()
-            .context("the configuration")?;
+        if let Some(digest) = Digest::from_blob_path(&image.config) {
+            digest.check_bytes(&config).context("the configuration")?;
+        }
         let config = Config::parse(&config)?;
-        require_platform(config.platform().as_ref(), run)?;
+        require_platform(config.platform().as_ref(), request)?;
 
         let (paths, diff_ids) = (image.layers.as_deref().unwrap_or_default(), config.diff_ids()?);
         limits::LAYERS.check(paths.len() as u64)?;
@@ -101,8 +106,10 @@ impl<M: Members> Saved<M> {
             diff_ids.len()
         );
         let blob = |(path, diff_id): (&String, Digest)| {
-            let (digest, covers) =
-                Digest::from_blob_path(path).map_or((diff_id, Covers::Unpacked), |it| (it, Covers::Stored));
+            let (digest, covers) = match Digest::from_blob_path(path) {
+                Some(digest) => (digest, Covers::Stored),
+                None => (diff_id, Covers::Unpacked),
+            };
             let size = self.0.size(path)?.with_context(|| missing(path))?;
             Ok(LayerBlob {
                 digest,
@@ -111,52 +118,51 @@ impl<M: Members> Saved<M> {
                 member: Some(path.clone()),
                 foreign: false,
                 labelled_plain: path.ends_with(".tar"),
+                unknown_type: None,
                 instruction: None,
             })
         };
         let mut layers = paths.iter().zip(diff_ids).map(blob).collect::<Result<Vec<_>>>()?;
         config.label(&mut layers);
         let gaps = vec![Gap::absent("digest", "this format of `docker save` keeps no registry manifest")];
-        Ok(Image { digest: None, platform: config.platform(), layers, launch: config.launch(), gaps })
+        Ok(Image { digest: None, platform: config.platform(), layers, process: config.process(), gaps })
     }
 
     /// Where a blob is: as in an OCI layout, or as in skopeo's directory format.
-    fn find(&self, digest: &Digest, suffix: &str) -> Result<String> {
+    fn find(&self, digest: &Digest, suffix: &str) -> String {
         let usual = digest.blob_path();
-        Ok(if self.0.size(&usual)?.is_some() { usual } else { format!("{}{suffix}", digest.hex()) })
+        if self.0.has(&usual) { usual } else { format!("{}{suffix}", digest.hex()) }
     }
 
-    fn layer_path(&self, blob: &LayerBlob) -> Result<String> {
-        blob.member.clone().map_or_else(|| self.find(&blob.digest, ""), Ok)
+    fn layer_path(&self, blob: &LayerBlob) -> String {
+        blob.member.clone().unwrap_or_else(|| self.find(&blob.digest, ""))
     }
 }
 
 impl<M: Members> Store for Saved<M> {
     fn manifest(&self, digest: &Digest) -> Result<Option<Vec<u8>>> {
-        self.0.document(&self.find(digest, ".manifest.json")?)
+        self.0.document(&self.find(digest, ".manifest.json"))
     }
 
     fn config(&self, digest: &Digest) -> Result<Option<Vec<u8>>> {
-        self.0.document(&self.find(digest, "")?)
+        self.0.document(&self.find(digest, ""))
     }
 
     fn layer(&self, blob: &LayerBlob) -> Result<Option<Contents<'_>>> {
-        self.0.contents(&self.layer_path(blob)?)
+        self.0.contents(&self.layer_path(blob))
     }
 
     fn holds(&self, digest: &Digest) -> Option<bool> {
-        // What cannot be looked at counts as there, so that reading it reports why.
-        let lacks = |suffix| matches!(self.find(digest, suffix).and_then(|path| self.0.size(&path)), Ok(None));
-        Some(!lacks("") || !lacks(".manifest.json"))
+        Some(["", ".manifest.json"].iter().any(|suffix| self.0.has(&self.find(digest, suffix))))
     }
 
-    fn edition(&self, blob: &LayerBlob) -> Option<String> {
-        self.0.edition(&self.layer_path(blob).ok()?)
+    fn cache_validator(&self, blob: &LayerBlob) -> Option<String> {
+        self.0.cache_validator(&self.layer_path(blob))
     }
 }
 
 /// The top index of a layout lists images by name, or one image's builds by platform.
-fn from_index(chooser: &Chooser, entries: Vec<Descriptor>, choice: Option<&str>, run: &Run) -> Result<Image> {
+fn from_index(chooser: &Chooser, entries: Vec<Descriptor>, choice: Option<&str>, request: &Request) -> Result<Image> {
     limits::INDEX_ENTRIES.check(entries.len() as u64)?;
     let names = |entry: &Descriptor| {
         let names =
@@ -170,19 +176,21 @@ fn from_index(chooser: &Chooser, entries: Vec<Descriptor>, choice: Option<&str>,
 
     let mut images = Vec::new();
     for (label, entry) in entries {
-        images.push((label, chooser.offers(&[entry], 0)?));
+        images.push((label, chooser.candidates(&[entry], 0)?));
     }
-    images.retain(|(_, offers)| !offers.is_empty());
-    let suits =
-        |offers: &[Offer]| offers.iter().any(|offer| run.options.platform.iter().all(|it| it.runs(&offer.platform)));
-    if images.iter().any(|(_, offers)| suits(offers)) {
-        images.retain(|(_, offers)| suits(offers));
+    images.retain(|(_, candidates)| !candidates.is_empty());
+    let suits = |candidates: &[Candidate]| {
+        candidates.iter().any(|candidate| request.platform.iter().all(|it| it.runs(&candidate.platform)))
+    };
+    if images.iter().any(|(_, candidates)| suits(candidates)) {
+        images.retain(|(_, candidates)| suits(candidates));
     }
     let mut platforms = HashSet::default();
-    let distinct_builds = images.iter().flat_map(|(_, offers)| offers).all(|offer| platforms.insert(&offer.platform));
+    let distinct_builds =
+        images.iter().flat_map(|(_, candidates)| candidates).all(|candidate| platforms.insert(&candidate.platform));
     let one_name = images.iter().all(|(label, _)| *label == images[0].0 || label.starts_with('@'));
     ensure!(images.len() <= 1 || (distinct_builds && one_name), ask_to_choose(&images));
-    chooser.pick(images.into_iter().flat_map(|(_, offers)| offers).collect())
+    chooser.pick(images.into_iter().flat_map(|(_, candidates)| candidates).collect())
 }
 
 /// Those of `images` that `choice` names, or all if there is no choice, each with the label that picks it.
@@ -199,12 +207,14 @@ fn named<T>(images: impl Iterator<Item = (Vec<String>, T)>, choice: Option<&str>
     let (mut exact, mut close, mut others) = (Vec::new(), Vec::new(), Vec::new());
     for (place, (mut names, image)) in images.enumerate() {
         names.push(format!("@{place}"));
-        match choice {
+        let group = match choice {
+            None => &mut close,
             Some(choice) if names.iter().any(|name| same_image(name, choice)) => &mut exact,
-            Some(choice) if !names.iter().any(|name| ends_alike(name, choice)) => &mut others,
-            _ => &mut close,
-        }
-        .push((names.swap_remove(0), image));
+            Some(choice) if names.iter().any(|name| ends_alike(name, choice)) => &mut close,
+            Some(_) => &mut others,
+        };
+        let label = names.swap_remove(0);
+        group.push((label, image));
     }
     match choice {
         Some(choice) if exact.is_empty() && close.is_empty() => {

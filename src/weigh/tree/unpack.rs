@@ -4,15 +4,19 @@ use std::cell::Cell;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Body, Directory, FileId, Leaf, Node, NodeId, ROOT, Source, Tree};
+use super::nodes::{Body, Directory, FileId, Leaf, Node, NodeId, ROOT, Source, Tree};
+use crate::Watch;
 use crate::weigh::confined::Confined;
-use crate::weigh::layer::{Entry, Kind, is_read_whole};
+use crate::weigh::layer::{Entry, EntryKind};
 use crate::weigh::{limits, path};
 
 impl<'a> Tree<'a> {
     /// The tree of these layers, lowest first.
-    pub(in crate::weigh) fn of_layers(layers: impl IntoIterator<Item = &'a [Entry]>) -> Result<Self> {
-        let mut tree = Self::empty(None);
+    pub(in crate::weigh) fn of_layers(
+        layers: impl IntoIterator<Item = &'a [Entry]>,
+        watch: &'a dyn Watch,
+    ) -> Result<Self> {
+        let mut tree = Self::empty(None, watch);
         for (entries, layer) in layers.into_iter().zip(0..) {
             for entry in entries {
                 let outcome = if path::is_whiteout(&entry.path) {
@@ -28,48 +32,55 @@ impl<'a> Tree<'a> {
     }
 
     /// The tree of a directory's listing, in which a whiteout's name means nothing.
-    pub(in crate::weigh) fn of_directory(entries: &'a [Entry], disk: &'a Confined) -> Result<Self> {
-        let mut tree = Self::empty(Some(disk));
-        entries.iter().try_for_each(|entry| tree.add(entry, 0))?;
+    pub(in crate::weigh) fn of_directory(
+        entries: &'a [Entry],
+        disk: &'a Confined,
+        watch: &'a dyn Watch,
+    ) -> Result<Self> {
+        let mut tree = Self::empty(Some(disk), watch);
+        for entry in entries {
+            tree.add(entry, 0)?;
+        }
         Ok(tree)
     }
 
-    fn empty(disk: Option<&'a Confined>) -> Self {
+    fn empty(disk: Option<&'a Confined>, watch: &'a dyn Watch) -> Self {
         let root = Node { name: b"", parent: ROOT, path_length: 0, layer: 0, body: Body::Directory(Box::default()) };
-        Self { nodes: vec![root], files: Vec::new(), links_to_read: Vec::new(), disk, steps: Cell::new(0) }
+        Self { nodes: vec![root], files: Vec::new(), links: Vec::new(), disk, steps: Cell::new(0), watch }
     }
 
     fn add(&mut self, entry: &'a Entry, layer: u16) -> Result<()> {
         let (directory, name) = path::split(&entry.path);
         if name.is_empty() {
-            ensure!(matches!(entry.kind, Kind::Directory), "the root can only be a directory");
+            ensure!(matches!(entry.kind, EntryKind::Directory), "the root can only be a directory");
             return Ok(());
         }
         let parent = self.make_directories(directory, layer)?;
         let existing = self.child(parent, name).filter(|&id| self.directory(id).is_some());
-        if let (Kind::Directory, Some(existing)) = (&entry.kind, existing) {
+        if let (EntryKind::Directory, Some(existing)) = (&entry.kind, existing) {
             self.mark(existing, layer);
             return Ok(());
         }
         self.unlink(parent, name);
-        if matches!(entry.kind, Kind::HardLink(_) | Kind::Symlink(_)) && is_read_whole(&entry.path) {
-            self.links_to_read.push(&entry.path);
+        if matches!(entry.kind, EntryKind::HardLink(_) | EntryKind::Symlink(_)) {
+            self.links.push(&entry.path);
         }
         let body = match &entry.kind {
-            Kind::Directory => Body::Directory(Box::default()),
-            Kind::File(file) => {
+            EntryKind::Directory => Body::Directory(Box::default()),
+            EntryKind::File(file) => {
                 self.files.push(Source { file, path: &entry.path, layer });
                 Body::Leaf(Leaf::File(FileId(self.files.len() as u32 - 1)))
             }
-            Kind::HardLink(target) => match self.existing_name(target)?.and_then(|id| self.leaf(id)) {
+            EntryKind::HardLink(target) => match self.existing_name(target)?.and_then(|id| self.leaf(id)) {
                 Some(leaf) => Body::Leaf(leaf),
                 None => bail!("it is a hard link to /{:.200}, which is not a file there", path::text(target)),
             },
-            Kind::Symlink(target) => Body::Leaf(Leaf::Symlink(target)),
-            Kind::Special => Body::Leaf(Leaf::Special),
-            Kind::Unreadable => Body::Leaf(Leaf::Unreadable),
+            EntryKind::Symlink(target) => Body::Leaf(Leaf::Symlink(target)),
+            EntryKind::Special => Body::Leaf(Leaf::Special),
+            EntryKind::Unreadable => Body::Leaf(Leaf::Unreadable),
         };
-        self.create(parent, name, body, layer).map(drop)
+        self.create(parent, name, body, layer)?;
+        Ok(())
     }
 
     fn make_directories(&mut self, path: &'a [u8], layer: u16) -> Result<NodeId> {
@@ -140,7 +151,10 @@ impl<'a> Tree<'a> {
     fn sweep(&mut self, top: NodeId, layer: u16) {
         let mut pending = vec![top];
         while let Some(id) = pending.pop() {
-            let Some(directory) = self.directory_mut(id).filter(|it| it.swept_by != Some(layer)) else { continue };
+            let Some(directory) = self.directory_mut(id) else { continue };
+            if directory.swept_by == Some(layer) {
+                continue;
+            }
             let mut children = std::mem::take(&mut directory.children);
             children.retain(|_, child| self.node(*child).layer == layer);
             pending.extend(children.values());

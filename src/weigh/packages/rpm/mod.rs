@@ -1,37 +1,48 @@
 //! rpm: one header for each package, stored in SQLite, ndb or Berkeley DB.
 
 mod berkeley;
+mod bytes;
 mod header;
 mod manifest;
 mod ndb;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
+use super::database::Database;
+use super::installed::Installed;
+use super::limited_files::LimitedFiles;
+use super::memory_budget::MemoryBudget;
 use super::sqlite::{self, Sqlite};
-use super::{Database, Installed, Ledger, Shelf};
+use bytes::TakeHeader;
 
 pub(super) const DATABASE: Database = Database { manager: "rpm", wants, read };
 
 /// Usually one directory, through symlinks.
 const PLACES: [&str; 3] = ["/var/lib/rpm", "/usr/lib/sysimage/rpm", "/usr/share/rpm"];
 
-type TakeHeader<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
+#[derive(Clone, Copy)]
+enum Format {
+    Sqlite,
+    Ndb,
+    Berkeley,
+}
 
 /// Newest first, since a conversion can leave the older file behind.
-const STORES: [&str; 3] = ["rpmdb.sqlite", "Packages.db", "Packages"];
+const STORES: [(&str, Format); 3] =
+    [("rpmdb.sqlite", Format::Sqlite), ("Packages.db", Format::Ndb), ("Packages", Format::Berkeley)];
 
 fn wants(directory: &[u8], name: &[u8]) -> bool {
     let store = name.strip_suffix(b"-wal").unwrap_or(name);
-    directory.ends_with(b"rpm") && STORES.iter().any(|known| known.as_bytes() == store)
+    directory.ends_with(b"rpm") && STORES.iter().any(|(known, _)| known.as_bytes() == store)
         || directory.ends_with(b"rpmmanifest") && name == b"container-manifest-2"
 }
 
-fn read(shelf: &Shelf, ledger: &mut Ledger) -> Result<Vec<Installed>> {
+fn read(files: &LimitedFiles, memory: &mut MemoryBudget) -> Result<Vec<Installed>> {
     let mut packages = Vec::new();
-    for store in STORES {
+    for (store, format) in STORES {
         for place in PLACES {
-            each_header(shelf, &format!("{place}/{store}"), &mut |header| {
-                packages.push(header::parse(header, ledger)?);
+            each_header(files, &format!("{place}/{store}"), format, &mut |header| {
+                packages.push(header::parse(header, memory)?);
                 Ok(())
             })?;
             if !packages.is_empty() {
@@ -40,50 +51,26 @@ fn read(shelf: &Shelf, ledger: &mut Ledger) -> Result<Vec<Installed>> {
         }
     }
     for place in PLACES {
-        ensure!(!shelf.has(&format!("{place}/data.mdb"))?, "{place} is in LMDB, which isoprof does not read");
+        ensure!(!files.has(&format!("{place}/data.mdb"))?, "{place} is in LMDB, which isoprof does not read");
     }
-    manifest::parse(&shelf.database(manifest::PLACE)?.unwrap_or_default(), ledger).context(manifest::PLACE)
+    manifest::parse(&files.database(manifest::PLACE)?.unwrap_or_default(), memory).context(manifest::PLACE)
 }
 
-fn each_header(shelf: &Shelf, path: &str, take: TakeHeader) -> Result<()> {
-    let outcome = if path.ends_with(".sqlite") {
-        let Some(database) = Sqlite::open(shelf, path)? else { return Ok(()) };
-        database.each_row("Packages", "blob", |row| take(sqlite::bytes(row, 0)?))
-    } else {
-        let Some(file) = shelf.database(path)? else { return Ok(()) };
-        let mut taken = 0;
-        let take_once = &mut |header: &[u8]| {
-            taken += header.len();
-            ensure!(taken <= file.len(), "its records overlap");
-            take(header)
-        };
-        if path.ends_with(".db") { ndb::each_header(&file, take_once) } else { berkeley::each_header(&file, take_once) }
+fn each_header(files: &LimitedFiles, path: &str, format: Format, take: TakeHeader) -> Result<()> {
+    let read_store = match format {
+        Format::Ndb => ndb::each_header,
+        Format::Berkeley => berkeley::each_header,
+        Format::Sqlite => {
+            let Some(database) = Sqlite::open(files, path)? else { return Ok(()) };
+            return database.each_row("Packages", "blob", |row| take(sqlite::bytes(row, 0)?)).context(path.to_owned());
+        }
     };
-    outcome.with_context(|| path.to_owned())
-}
-
-/// `length` bytes from `start`.
-fn span(bytes: &[u8], start: usize, length: usize) -> Result<&[u8]> {
-    match bytes.get(start..).and_then(|rest| rest.get(..length)) {
-        Some(span) => Ok(span),
-        None => bail!("it is cut short or damaged: a record lies past the end"),
-    }
-}
-
-#[derive(Clone, Copy)]
-enum ByteOrder {
-    Little,
-    Big,
-}
-
-impl ByteOrder {
-    /// The unsigned number of `width` bytes, at most four, at `start`.
-    fn number(self, bytes: &[u8], start: usize, width: usize) -> Result<usize> {
-        let digits = span(bytes, start, width)?.iter();
-        let append = |number: usize, &byte: &u8| number << 8 | usize::from(byte);
-        Ok(match self {
-            Self::Little => digits.rev().fold(0, append),
-            Self::Big => digits.fold(0, append),
-        })
-    }
+    let Some(file) = files.database(path)? else { return Ok(()) };
+    let mut taken = 0;
+    let mut take_once = |header: &[u8]| {
+        taken += header.len();
+        ensure!(taken <= file.len(), "its records overlap");
+        take(header)
+    };
+    read_store(&file, &mut take_once).context(path.to_owned())
 }
