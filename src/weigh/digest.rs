@@ -4,8 +4,7 @@ use std::fmt;
 use std::io::{self, Read};
 use std::str::FromStr;
 
-use anyhow::{Context, Result, bail, ensure};
-use oci_spec::image::DigestAlgorithm;
+use anyhow::{Result, anyhow, bail, ensure};
 use ring::digest;
 
 pub(super) type Algorithm = &'static digest::Algorithm;
@@ -34,7 +33,8 @@ impl Digest {
     }
 
     pub(super) fn from_blob_path(path: &str) -> Option<Self> {
-        path.trim_start_matches("./").strip_prefix("blobs/")?.replace('/', ":").parse().ok()
+        let beneath_blobs = path.trim_start_matches("./").strip_prefix("blobs/")?;
+        beneath_blobs.replace('/', ":").parse().ok()
     }
 
     pub(super) fn check(&self, found: &Self) -> Result<()> {
@@ -72,14 +72,24 @@ impl FromStr for Digest {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let parsed = oci_spec::image::Digest::from_str(text).ok();
-        let parsed =
-            parsed.with_context(|| format!("`{text:.150}` is not a digest, such as sha256: and 64 hex digits"))?;
-        match parsed.algorithm() {
-            DigestAlgorithm::Sha256 | DigestAlgorithm::Sha512 => Ok(Self(text.to_owned())),
-            other => bail!("the digest algorithm {:.50} is not supported", other.as_ref()),
-        }
+        let malformed = || anyhow!("`{text:.150}` is not a digest, such as sha256: and 64 hex digits");
+        let (name, encoded) = text.split_once(':').ok_or_else(malformed)?;
+        let algorithm = match name {
+            "sha256" => SHA256,
+            "sha512" => &digest::SHA512,
+            _ if is_algorithm_name(name) => bail!("the digest algorithm {name:.50} is not supported"),
+            _ => return Err(malformed()),
+        };
+        let is_lower_hex = encoded.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
+        ensure!(is_lower_hex && encoded.len() == 2 * algorithm.output_len(), malformed());
+        Ok(Self(text.to_owned()))
     }
+}
+
+/// By the grammar of the OCI image specification.
+fn is_algorithm_name(name: &str) -> bool {
+    let is_word = |word: &str| !word.is_empty() && word.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'z'));
+    name.split(['+', '.', '_', '-']).all(is_word)
 }
 
 impl fmt::Display for Digest {
@@ -123,5 +133,27 @@ impl<R: Read> Read for Hashed<R> {
             context.update(&buffer[..count]);
         }
         Ok(count)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_whole_sha256_or_sha512_in_lower_case_is_a_digest() {
+        let parse = |name: &str, unit: &str, count| format!("{name}{}", unit.repeat(count)).parse::<Digest>();
+        assert_eq!(parse("sha256:", "0f", 32).unwrap().algorithm(), SHA256);
+        assert_eq!(parse("sha512:", "0f", 64).unwrap().algorithm(), &digest::SHA512);
+        assert!(parse("blake3:", "0f", 32).unwrap_err().to_string().contains("blake3 is not supported"));
+        for (name, unit, count) in [
+            ("sha256:", "0f", 64),
+            ("sha512:", "0f", 32),
+            ("sha256:", "0F", 32),
+            ("sha256:", "../a", 16),
+            ("", "0f", 32),
+        ] {
+            assert!(parse(name, unit, count).unwrap_err().to_string().contains("is not a digest"), "{name}{unit}");
+        }
     }
 }

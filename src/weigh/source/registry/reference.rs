@@ -1,5 +1,5 @@
-//! An image's name, completed by Docker's rules. oci-spec's parser would compile a regular expression that
-//! takes as long as a whole cached run, and it refuses IPv6 hosts.
+//! An image's name, completed by Docker's rules. It is parsed by hand, because compiling the usual regular
+//! expression takes as long as a whole cached run.
 
 use std::fmt;
 use std::str::FromStr;
@@ -13,6 +13,8 @@ pub(super) const DOCKER_HUB: &str = "docker.io";
 pub(super) const DOCKER_HUB_API: &str = "registry-1.docker.io";
 const LONGEST_REPOSITORY: usize = 255;
 const LONGEST_TAG: usize = 128;
+/// What comes before a name that was copied from a browser or a shell.
+const PASTED: [&str; 4] = ["hub.docker.com/_/", "hub.docker.com/r/", "docker pull ", "podman pull "];
 
 /// Every part is safe to put in a URL.
 #[derive(Clone, Debug)]
@@ -71,7 +73,9 @@ impl Reference {
 
     /// What follows the login in `USER:PASSWORD@HOST/NAME`.
     pub(in crate::weigh) fn after_login(text: &str) -> Option<&str> {
-        Some(&text[text[..text.rfind('/')?].rfind('@')? + 1..])
+        let last_slash = text.rfind('/')?;
+        let end_of_login = text[..last_slash].rfind('@')?;
+        Some(&text[end_of_login + 1..])
     }
 }
 
@@ -91,52 +95,68 @@ impl FromStr for Reference {
     fn from_str(text: &str) -> Result<Self> {
         ensure!(Self::after_login(text).is_none(), "a name cannot hold a login; use `docker login` or `podman login`");
         let text = text.trim_end_matches('/');
-        let pasted = ["hub.docker.com/_/", "hub.docker.com/r/", "docker pull ", "podman pull "];
-        if let Some(name) = pasted.iter().find_map(|start| text.strip_prefix(start)) {
+        if let Some(name) = PASTED.iter().find_map(|start| text.strip_prefix(start)) {
             bail!("it is not an image's name; did you mean {name}?");
         }
-        let (name, digest) = text.split_once('@').map_or((text, None), |(name, digest)| (name, Some(digest)));
-        let (host, path) = match name.split_once('/') {
-            Some((host, path)) if host.contains(['.', ':']) || host.eq_ignore_ascii_case("localhost") => {
-                (canonical_host(host), path)
-            }
-            _ => (DOCKER_HUB.to_owned(), name),
+        let (name, digest) = match text.split_once('@') {
+            Some((name, digest)) => (name, Some(digest)),
+            None => (text, None),
         };
-        let (repository, tag) = path.split_once(':').unwrap_or((path, "latest"));
+        let (typed_host, path) = split_host(name);
+        let (repository, tag) = match path.split_once(':') {
+            Some((repository, tag)) => (repository, Some(tag)),
+            None => (path, None),
+        };
 
-        let plain_host = host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_:[]".contains(&byte));
-        ensure!(
-            plain_host && !host.ends_with(':') && Url::parse(&format!("https://{host}")).is_ok(),
-            "`{host}` is not a registry's host and port"
-        );
-        if !is_repository(repository) {
-            let lowered = repository.to_lowercase();
-            ensure!(
-                !is_repository(&lowered),
-                "an image's name is in lower case; did you mean {}?",
-                text.replacen(repository, &lowered, 1)
-            );
-            bail!("it is not a file, nor an image's name such as nginx:latest or ghcr.io/owner/app:1.0");
-        }
-        ensure!(is_tag(tag), "`{tag}` is not a tag, which is up to {LONGEST_TAG} letters, digits, `_`, `.` and `-`");
-        let version = match digest {
-            Some(bare) if format!("sha256:{bare}").parse::<Digest>().is_ok() => {
-                bail!("did you mean {name}@sha256:{bare}?")
-            }
-            Some(tag) if is_tag(tag) && !path.contains(':') => {
-                bail!("a digest follows `@`; did you mean {name}:{tag}?")
-            }
-            Some(digest) => Version::Digest(digest.parse()?),
-            None => Version::Tag(tag.to_owned()),
-        };
-        let official = host == DOCKER_HUB && !repository.contains('/');
-        Ok(Self {
-            host,
-            repository: if official { format!("library/{repository}") } else { repository.to_owned() },
-            version,
-            short_name: (path == name).then(|| repository.to_owned()),
-        })
+        let host = canonical_host(typed_host.unwrap_or(DOCKER_HUB));
+        ensure!(is_host(&host), "`{host}` is not a registry's host and port");
+        check_repository(repository, text)?;
+        let version = version(name, tag, digest)?;
+        let short_name = typed_host.is_none().then(|| repository.to_owned());
+        let is_official = host == DOCKER_HUB && !repository.contains('/');
+        let repository = if is_official { format!("library/{repository}") } else { repository.to_owned() };
+        Ok(Self { host, repository, version, short_name })
     }
+}
+
+/// The first part of a name is a host only if it looks like one.
+fn split_host(name: &str) -> (Option<&str>, &str) {
+    match name.split_once('/') {
+        Some((host, path)) if host.contains(['.', ':']) || host.eq_ignore_ascii_case("localhost") => (Some(host), path),
+        _ => (None, name),
+    }
+}
+
+fn is_host(host: &str) -> bool {
+    let is_plain = host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_:[]".contains(&byte));
+    is_plain && !host.ends_with(':') && Url::parse(&format!("https://{host}")).is_ok()
+}
+
+/// `text` is all that was typed.
+fn check_repository(repository: &str, text: &str) -> Result<()> {
+    if is_repository(repository) {
+        return Ok(());
+    }
+    let lowered = repository.to_lowercase();
+    if is_repository(&lowered) {
+        bail!("an image's name is in lower case; did you mean {}?", text.replacen(repository, &lowered, 1));
+    }
+    bail!("it is not a file, nor an image's name such as nginx:latest or ghcr.io/owner/app:1.0")
+}
+
+/// A digest counts for more than a tag. `name` is what was typed before the `@`.
+fn version(name: &str, tag: Option<&str>, digest: Option<&str>) -> Result<Version> {
+    if let Some(tag) = tag {
+        ensure!(is_tag(tag), "`{tag}` is not a tag, which is up to {LONGEST_TAG} letters, digits, `_`, `.` and `-`");
+    }
+    let Some(digest) = digest else { return Ok(Version::Tag(tag.unwrap_or("latest").to_owned())) };
+    if format!("sha256:{digest}").parse::<Digest>().is_ok() {
+        bail!("did you mean {name}@sha256:{digest}?");
+    }
+    if tag.is_none() && is_tag(digest) {
+        bail!("a digest follows `@`; did you mean {name}:{digest}?");
+    }
+    Ok(Version::Digest(digest.parse()?))
 }
 
 fn is_repository(name: &str) -> bool {
@@ -158,15 +178,24 @@ mod tests {
     use super::*;
 
     #[test]
-    fn names_are_completed_and_refused_as_oci_spec_does() {
-        let digest = format!("app:1@sha256:{:064}", 0);
-        let names = "nginx a/b:1.0 a.b:5000 localhost/a localhost:5000/a/b__c:T_1 docker.io/a index.docker.io/a/b a--b \
-                     a..b a/../b -a b:.x A a:b:c a//b a_-b x.test/a?b x.test/a#b";
-        for name in names.split(' ').chain([digest.as_str()]) {
-            let ours = name.parse::<Reference>().ok().map(|it| (it.host, it.repository));
-            let theirs = name.parse::<oci_spec::distribution::Reference>().ok();
-            assert_eq!(ours, theirs.map(|it| (it.registry().to_owned(), it.repository().to_owned())), "{name}");
+    fn names_are_completed_and_refused_by_dockers_rules() {
+        let digest = format!("@sha256:{:064}", 0);
+        for (typed, complete) in [
+            ("nginx", "docker.io/library/nginx:latest"),
+            ("a/b:1.0", "docker.io/a/b:1.0"),
+            ("a.b:5000", "docker.io/library/a.b:5000"),
+            ("a--b", "docker.io/library/a--b:latest"),
+            ("docker.io/a", "docker.io/library/a:latest"),
+            ("index.docker.io/a/b", "docker.io/a/b:latest"),
+            ("localhost/a", "localhost/a:latest"),
+            ("localhost:5000/a/b__c:T_1", "localhost:5000/a/b__c:T_1"),
+            ("[::1]:5000/a", "[::1]:5000/a:latest"),
+            (&format!("app:1{digest}"), &format!("docker.io/library/app{digest}")),
+        ] {
+            assert_eq!(typed.parse::<Reference>().unwrap().to_string(), complete);
         }
-        assert_eq!("[::1]:5000/a".parse::<Reference>().unwrap().host, "[::1]:5000");
+        for typed in ["a..b", "a/../b", "-a", "b:.x", "A", "a:b:c", "a//b", "a_-b", "x.test/a?b", "x.test/a#b"] {
+            assert!(typed.parse::<Reference>().is_err(), "{typed}");
+        }
     }
 }
