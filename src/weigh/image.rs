@@ -26,7 +26,8 @@ pub(super) fn weigh(location: &Location, run: &Run, parcel: &mut Parcel) -> Resu
     limits::UNPACKED.check(sharing::download(&parcel.layers).0)?;
 
     let name = parcel.name.clone();
-    let pull = |wanted: &Wanted| pull::summarise_all(&*store, &image.layers, wanted, run, &name);
+    let puller = pull::Puller { store: &*store, summaries: &run.summaries, watch: run.watch, name: &name };
+    let pull = |wanted: &Wanted| puller.summarise_all(&image.layers, wanted);
     let summaries = pull(&Wanted::default()).inspect_err(|error| {
         if error.is::<WrongSize>() {
             parcel.download_bytes = None;

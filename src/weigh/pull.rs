@@ -2,128 +2,154 @@
 
 use std::cmp::Reverse;
 use std::io::{self, Read};
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::thread;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use foldhash::HashMap;
 
 use super::digest::check_size;
+use super::interruptible;
 use super::layer::{Allowances, Scan, Scanner, Summary, Wanted};
 use super::source::{Contents, LayerBlob, NotTheBlob, Store};
-use super::{Run, interruptible};
+use super::summaries::Summaries;
 use crate::Watch;
 
-/// At least four, because a download mostly waits; at most eight, because each holds a decoder's window.
-const THREADS: std::ops::RangeInclusive<usize> = 4..=8;
+/// A download mostly waits, so even one core is worth this many.
+const FEWEST_THREADS: usize = 4;
+/// Each holds a decoder's window.
+const MOST_THREADS: usize = 8;
 
-/// A summary for each layer, or `None` for a foreign one that the store lacks.
-pub(super) fn summarise_all(
-    store: &dyn Store,
-    layers: &[LayerBlob],
-    wanted: &Wanted,
-    run: &Run,
-    name: &str,
-) -> Result<Vec<Option<Arc<Summary>>>> {
-    let mut first_uses = HashMap::default();
-    let first_use = |(index, blob)| *first_uses.entry(LayerBlob::identity(blob)).or_insert(index);
-    let first_use: Vec<usize> = layers.iter().enumerate().map(first_use).collect();
-    // The largest layer sets the finishing time, so it starts first.
-    let mut queue: Vec<usize> = first_uses.into_values().collect();
-    queue.sort_by_key(|&index| (Reverse(layers[index].size), index));
+/// Where one image's layers come from, and who is told of the progress.
+pub(super) struct Puller<'a> {
+    pub store: &'a dyn Store,
+    pub summaries: &'a Summaries,
+    pub watch: &'a dyn Watch,
+    /// The parcel's.
+    pub name: &'a str,
+}
 
-    let pull = Pull {
-        store,
-        wanted,
-        run,
-        name,
-        allowances: Allowances::default(),
-        total_bytes: queue.iter().map(|&index| layers[index].size as f64).sum(),
-        bytes_read: AtomicU64::new(0),
-        abandoned: AtomicBool::new(false),
-    };
-    let summaries = vec![OnceLock::new(); layers.len()];
-    let (next, failure) = (AtomicUsize::new(0), OnceLock::new());
-    let work = || {
-        while let Some(&index) = queue.get(next.fetch_add(1, Relaxed)).filter(|_| !pull.abandoned.load(Relaxed)) {
-            match pull.summarise(&layers[index]) {
-                Ok(summary) => drop(summaries[index].set(summary)),
-                Err(error) => {
-                    // The first failure is the cause, and the others follow from abandoning.
-                    failure
-                        .get_or_init(|| error.context(format!("layer {} ({:.19})", index + 1, layers[index].digest)));
-                    pull.abandoned.store(true, Relaxed);
-                }
-            }
+impl Puller<'_> {
+    /// A summary for each layer, or `None` for a foreign one that the store lacks.
+    pub(super) fn summarise_all(&self, layers: &[LayerBlob], wanted: &Wanted) -> Result<Vec<Option<Arc<Summary>>>> {
+        // A layer that is listed many times is read where it is listed first.
+        let mut first_listing = HashMap::default();
+        for (index, blob) in layers.iter().enumerate() {
+            first_listing.entry(blob.identity()).or_insert(index);
         }
-    };
-    let cores = thread::available_parallelism().map_or(1, usize::from);
-    thread::scope(|scope| {
-        for _ in 1..queue.len().min(cores.clamp(*THREADS.start(), *THREADS.end())) {
-            // Where no more threads are allowed, this one does their share.
-            let _ = thread::Builder::new().spawn_scoped(scope, work);
+        // The largest layer sets the finishing time, so it starts first.
+        let mut queue: Vec<usize> = first_listing.values().copied().collect();
+        queue.sort_by_key(|&index| (Reverse(layers[index].size), index));
+
+        let pull = Pull {
+            puller: self,
+            layers,
+            wanted,
+            total_bytes: queue.iter().map(|&index| layers[index].size as f64).sum(),
+            queue,
+            next_in_queue: AtomicUsize::new(0),
+            allowances: Allowances::default(),
+            bytes_read: AtomicU64::new(0),
+            summaries: vec![OnceLock::new(); layers.len()],
+            failure: OnceLock::new(),
+        };
+        pull.work_on_threads();
+        if let Some(error) = pull.failure.into_inner() {
+            return Err(error);
         }
-        work();
-    });
-    failure.into_inner().map_or(Ok(()), Err)?;
-    Ok(first_use.into_iter().map(|index| summaries[index].get().cloned().flatten()).collect())
+        let summary_of = |blob: &LayerBlob| pull.summaries[first_listing[&blob.identity()]].get().cloned();
+        Ok(layers.iter().map(summary_of).collect())
+    }
 }
 
 /// What the threads that read one image's layers share.
 struct Pull<'a> {
-    store: &'a dyn Store,
+    puller: &'a Puller<'a>,
+    layers: &'a [LayerBlob],
     wanted: &'a Wanted,
-    run: &'a Run<'a>,
-    name: &'a str,
+    /// Indexes into `layers`.
+    queue: Vec<usize>,
+    next_in_queue: AtomicUsize,
     allowances: Allowances,
     total_bytes: f64,
     bytes_read: AtomicU64,
-    abandoned: AtomicBool,
+    /// One place for each of `layers`.
+    summaries: Vec<OnceLock<Arc<Summary>>>,
+    /// The first failure is the cause. It stops the other layers, whose failures say nothing.
+    failure: OnceLock<anyhow::Error>,
 }
 
 impl Pull<'_> {
+    fn work_on_threads(&self) {
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        let threads = cores.clamp(FEWEST_THREADS, MOST_THREADS).min(self.queue.len());
+        thread::scope(|scope| {
+            for _ in 1..threads {
+                // Where no more threads are allowed, this one does their share.
+                let _ = thread::Builder::new().spawn_scoped(scope, || self.work());
+            }
+            self.work();
+        });
+    }
+
+    fn work(&self) {
+        while self.failure.get().is_none() {
+            let turn = self.next_in_queue.fetch_add(1, Relaxed);
+            let Some(&index) = self.queue.get(turn) else { return };
+            let blob = &self.layers[index];
+            match self.summarise(blob) {
+                Ok(Some(summary)) => {
+                    self.summaries[index].get_or_init(|| summary);
+                }
+                Ok(None) => {}
+                Err(error) => {
+                    self.failure.get_or_init(|| error.context(format!("layer {} ({:.19})", index + 1, blob.digest)));
+                }
+            }
+        }
+    }
+
     fn summarise(&self, blob: &LayerBlob) -> Result<Option<Arc<Summary>>> {
         interruptible::check(self)?;
-        let key = self.store.cache_validator(blob).map(|cache_validator| {
-            format!("{} {:?} {:?} {cache_validator}", blob.digest, blob.covers, blob.unknown_type)
-        });
-        let recalled = key.as_ref().and_then(|key| self.run.summaries.recall(key));
-        if let Some(summary) = recalled.filter(|summary| summary.keeps(self.wanted)) {
+        let Puller { store, summaries, .. } = self.puller;
+        let key = self.cache_key(blob);
+        if let Some(key) = &key
+            && let Some(summary) = summaries.recall(key)
+            && summary.keeps(self.wanted)
+        {
             check_size(summary.stored_bytes, blob.size)?;
             self.allowances.draw_for(&summary)?;
             self.advance(blob.size);
             return Ok(Some(summary));
         }
-        let contents = self.store.layer(blob)?;
-        if contents.is_none() && blob.foreign {
+        let Some(contents) = store.layer(blob)? else {
+            ensure!(blob.foreign, "its blob is missing");
             return Ok(None);
-        }
-        let scanned;
-        let scan = match contents.context("its blob is missing")? {
-            Contents::Scanned(scan) => scan,
-            Contents::Stream(stream) => {
-                scanned = self.scan(stream, blob)?;
-                &scanned
-            }
-            Contents::Outside(stream) => {
-                scanned = self.scan(stream, blob)?;
-                ensure!(scanned.matches(&blob.digest, blob.size), NotTheBlob);
-                &scanned
-            }
         };
-        let accepted = scan.accept(&blob.digest, blob.size);
-        if let Some(media_type) = &blob.unknown_type {
-            // A disk image may begin with zeros, and so pass for an empty archive.
-            let holds_files = accepted.as_ref().is_ok_and(|summary| !summary.entries.is_empty());
-            ensure!(
-                holds_files || !scan.matches(&blob.digest, blob.size),
-                "it is not a tar archive of files but of the type {media_type:.100}; --wire-only still gives its size"
-            );
+        let summary = self.read(contents, blob)?;
+        if let Some(key) = &key {
+            summaries.remember(key, &summary);
         }
-        let summary = accepted?;
-        key.inspect(|key| self.run.summaries.remember(key, &summary));
         Ok(Some(summary))
+    }
+
+    /// `None` if no earlier summary may stand for this layer.
+    fn cache_key(&self, blob: &LayerBlob) -> Option<String> {
+        let validator = self.puller.store.cache_validator(blob)?;
+        Some(format!("{} {:?} {:?} {validator}", blob.digest, blob.covers, blob.unknown_type))
+    }
+
+    fn read(&self, contents: Contents, blob: &LayerBlob) -> Result<Arc<Summary>> {
+        match contents {
+            Contents::Scanned(scan) => accept(scan, blob),
+            Contents::Stream(stream) => accept(&self.scan(stream, blob)?, blob),
+            Contents::Outside(stream) => {
+                let scan = self.scan(stream, blob)?;
+                ensure!(scan.matches(&blob.digest, blob.size), NotTheBlob);
+                accept(&scan, blob)
+            }
+        }
     }
 
     fn scan(&self, stream: impl Read, blob: &LayerBlob) -> io::Result<Scan> {
@@ -135,14 +161,28 @@ impl Pull<'_> {
 
     fn advance(&self, bytes: u64) {
         let read = self.bytes_read.fetch_add(bytes, Relaxed) + bytes;
-        self.run.watch.progress(self.name, (read as f64 / self.total_bytes).min(1.0));
+        self.puller.watch.progress(self.puller.name, (read as f64 / self.total_bytes).min(1.0));
     }
+}
+
+/// The summary of a scan that proves to be this layer, and to hold files.
+fn accept(scan: &Scan, blob: &LayerBlob) -> Result<Arc<Summary>> {
+    let accepted = scan.accept(&blob.digest, blob.size);
+    if let Some(media_type) = &blob.unknown_type {
+        // A disk image may begin with zeros, and so pass for an empty archive.
+        let holds_files = accepted.as_ref().is_ok_and(|summary| !summary.entries.is_empty());
+        ensure!(
+            holds_files || !scan.matches(&blob.digest, blob.size),
+            "it is not a tar archive of files but of the type {media_type:.100}; --wire-only still gives its size"
+        );
+    }
+    accepted
 }
 
 /// A layer's reader also stops when another layer has failed.
 impl Watch for Pull<'_> {
     fn stop_requested(&self) -> bool {
-        self.abandoned.load(Relaxed) || self.run.watch.stop_requested()
+        self.failure.get().is_some() || self.puller.watch.stop_requested()
     }
 }
 
@@ -154,6 +194,8 @@ struct Followed<'a, R> {
 
 impl<R: Read> Read for Followed<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.stream.read(buffer).inspect(|&count| self.pull.advance(count as u64))
+        let count = self.stream.read(buffer)?;
+        self.pull.advance(count as u64);
+        Ok(count)
     }
 }

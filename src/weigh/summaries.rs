@@ -1,6 +1,6 @@
 //! Layer summaries that are at hand: in the user's cache, or without one, from earlier in the run.
 
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use foldhash::HashMap;
 
@@ -20,22 +20,29 @@ impl Summaries {
     }
 
     pub(super) fn recall(&self, key: &str) -> Option<Arc<Summary>> {
-        match self.cache() {
-            Some(cache) => postcard::from_bytes(&cache.load(&versioned(key))?).ok().map(Arc::new),
-            None => self.of_this_run.lock().unwrap_or_else(PoisonError::into_inner).get(key).cloned(),
-        }
+        let Some(cache) = self.cache() else { return self.of_this_run().get(key).cloned() };
+        let bytes = cache.load(&versioned(key))?;
+        postcard::from_bytes(&bytes).ok().map(Arc::new)
     }
 
     pub(super) fn remember(&self, key: &str, summary: &Arc<Summary>) {
         if let Some(cache) = self.cache() {
-            cache.store(&versioned(key), &postcard::to_stdvec(&**summary).expect("a summary is plain data"));
+            let bytes = postcard::to_stdvec(summary.as_ref()).expect("a summary is plain data");
+            cache.store(&versioned(key), &bytes);
         } else {
-            self.of_this_run.lock().unwrap_or_else(PoisonError::into_inner).insert(key.to_owned(), Arc::clone(summary));
+            self.of_this_run().insert(key.to_owned(), Arc::clone(summary));
         }
     }
 
     fn cache(&self) -> Option<&Cache> {
-        self.cache.get_or_init(|| self.use_cache.then(|| Cache::open(Section::Layers)).flatten()).as_ref()
+        if !self.use_cache {
+            return None;
+        }
+        self.cache.get_or_init(|| Cache::open(Section::Layers)).as_ref()
+    }
+
+    fn of_this_run(&self) -> MutexGuard<'_, HashMap<String, Arc<Summary>>> {
+        self.of_this_run.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
