@@ -5,8 +5,8 @@ use std::net::TcpStream;
 use std::thread;
 
 use anyhow::{Context, Result, ensure};
-use oci_spec::image::ImageManifest;
 use ring::digest;
+use serde_json::Value;
 
 const BUFFER: usize = 256 << 10;
 
@@ -20,10 +20,13 @@ impl<R: Read> Read for Hashing<R> {
 
 pub fn pull(image: &str) -> Result<()> {
     let (host, name) = image.split_once('/').context("no host")?;
-    let manifest = ImageManifest::from_reader(get(host, &format!("{name}/manifests/latest"))?)?;
+    let manifest: Value = serde_json::from_reader(get(host, &format!("{name}/manifests/latest"))?)?;
+    let layers = manifest["layers"].as_array().context("no layers")?;
+    let digests = layers.iter().map(|layer| layer["digest"].as_str()?.strip_prefix("sha256:"));
+    let digests: Vec<_> = digests.collect::<Option<_>>().context("a layer has no SHA-256")?;
     thread::scope(|scope| {
         let start = |digest| scope.spawn(move || walk(get(host, &format!("{name}/blobs/sha256:{digest}"))?, digest));
-        let threads: Vec<_> = manifest.layers().iter().map(|layer| start(layer.digest().digest())).collect();
+        let threads: Vec<_> = digests.into_iter().map(start).collect();
         threads.into_iter().try_for_each(|thread| thread.join().expect("no thread panics"))
     })
 }

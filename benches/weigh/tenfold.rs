@@ -5,19 +5,22 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use oci_spec::image::{Descriptor, ImageIndex, ImageManifest};
+use serde_json::Value;
 
 use crate::rig::{Image, Store, Tar, blob_path};
 
 pub fn make(original: &Path, layout: &Path) -> Result<()> {
-    let blob = |descriptor: &Descriptor| fs::read(original.join(blob_path(descriptor.digest().as_ref())));
-    let index = ImageIndex::from_file(original.join("index.json"))?;
-    let manifest = ImageManifest::from_reader(&blob(index.manifests().first().context("no image")?)?[..])?;
-    let blobs = manifest.layers().iter().map(blob).collect::<Result<Vec<_>, _>>()?;
+    let blob = |descriptor: &Value| {
+        let digest = descriptor["digest"].as_str().context("no digest")?;
+        anyhow::Ok(fs::read(original.join(blob_path(digest)))?)
+    };
+    let index: Value = serde_json::from_slice(&fs::read(original.join("index.json"))?)?;
+    let manifest: Value = serde_json::from_slice(&blob(&index["manifests"][0])?)?;
+    let blobs = manifest["layers"].as_array().context("no layers")?.iter().map(blob).collect::<Result<Vec<_>>>()?;
     let prefixes = (0..10).map(|copy| if copy == 0 { String::new() } else { format!("copy{copy}/") });
     let layers = prefixes.flat_map(|prefix| blobs.iter().map(move |blob| moved(blob, &prefix).expect("a sound layer")));
     let mut image = Image::of(layers);
-    image.config["config"] = serde_json::from_slice::<serde_json::Value>(&blob(manifest.config())?)?["config"].take();
+    image.config["config"] = serde_json::from_slice::<Value>(&blob(&manifest["config"])?)?["config"].take();
     Store::of(&image).write(layout);
     Ok(())
 }

@@ -2,10 +2,10 @@
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use foldhash::HashSet;
-use oci_spec::image::Descriptor;
 
 use super::config::Config;
 use super::description::Image;
+use super::descriptor::Descriptor;
 use super::manifest::{self, Document, Manifest};
 use super::request::Request;
 use super::store::Store;
@@ -75,7 +75,7 @@ impl<'a> Chooser<'a> {
             }
         }
         let mut seen = HashSet::default();
-        candidates.retain(|candidate| seen.insert((candidate.entry.digest().clone(), candidate.platform.clone())));
+        candidates.retain(|candidate| seen.insert((candidate.entry.digest.clone(), candidate.platform.clone())));
         Ok(candidates)
     }
 
@@ -111,7 +111,7 @@ impl<'a> Chooser<'a> {
         let bytes = self.store.manifest(&digest)?.with_context(|| format!("the manifest {digest:.19} is missing"))?;
         let document = Document::parse(&bytes);
         // Schema 1 and web pages fail the digest too, and their own names say more.
-        if document.is_ok() || bytes.len() as u64 == entry.size() {
+        if document.is_ok() || bytes.len() as u64 == entry.size {
             manifest::verify(entry, &bytes).with_context(|| format!("the manifest {digest:.19}"))?;
         }
         document
@@ -120,7 +120,7 @@ impl<'a> Chooser<'a> {
     fn config(&self, manifest: &Manifest) -> Result<Config> {
         let digest = manifest::digest(&manifest.config)?;
         let read = || {
-            limits::DOCUMENT.check(manifest.config.size())?;
+            limits::DOCUMENT.check(manifest.config.size)?;
             let bytes = self.store.config(&digest)?.context("it is missing")?;
             manifest::verify(&manifest.config, &bytes).map(|()| bytes)
         };
@@ -183,14 +183,11 @@ pub(super) fn list(names: impl IntoIterator<Item = String>) -> String {
 
 #[cfg(test)]
 mod tests {
-    use oci_spec::image::MediaType;
-
     use super::*;
 
     #[test]
     fn another_system_takes_its_own_build_or_else_linux_and_says_so() {
-        let digest: oci_spec::image::Digest = format!("sha256:{:064}", 0).parse().unwrap();
-        let entry = Descriptor::new(MediaType::ImageManifest, 0, digest);
+        let entry = Descriptor::default();
         let candidates = ["linux/arm64", "linux/amd64", "freebsd/amd64"].map(|platform| Candidate {
             entry: entry.clone(),
             platform: platform.parse().unwrap(),

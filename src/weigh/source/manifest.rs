@@ -1,15 +1,18 @@
 //! Manifests and indexes, OCI's and Docker's. They are told apart by their fields, as `mediaType` is optional.
 
 use anyhow::{Context, Result, bail, ensure};
-use oci_spec::image::{Descriptor, MediaType};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::description::LayerBlob;
+use super::descriptor::Descriptor;
 use crate::weigh::digest::{Digest, check_size};
 use crate::weigh::layer::Covers;
 use crate::weigh::platform::Platform;
 
+pub(super) const OCI_INDEX: &str = "application/vnd.oci.image.index.v1+json";
+pub(super) const OCI_MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
+const OCI_CONFIG: &str = "application/vnd.oci.image.config.v1+json";
 pub(super) const DOCKER_LIST: &str = "application/vnd.docker.distribution.manifest.list.v2+json";
 pub(super) const DOCKER_MANIFEST: &str = "application/vnd.docker.distribution.manifest.v2+json";
 const DOCKER_CONFIG: &str = "application/vnd.docker.container.image.v1+json";
@@ -64,12 +67,11 @@ impl Document {
 impl Manifest {
     /// The media type that shows it to be an attestation, a signature, a chart or the like.
     fn alien_type(&self) -> Option<String> {
-        let config = self.config.media_type();
-        let runnable =
-            *config == MediaType::ImageConfig || [DOCKER_CONFIG, EARLY_DOCKER_CONFIG].contains(&config.as_ref());
-        let mut layers = self.layers.iter().map(Descriptor::media_type);
-        let alien = if runnable { layers.find(|kind| kind.as_ref().ends_with("json")) } else { Some(config) };
-        alien.map(ToString::to_string)
+        let config = &self.config.media_type;
+        let runnable = [OCI_CONFIG, DOCKER_CONFIG, EARLY_DOCKER_CONFIG].contains(&config.as_str());
+        let mut layers = self.layers.iter().map(|layer| &layer.media_type);
+        let alien = if runnable { layers.find(|kind| kind.ends_with("json")) } else { Some(config) };
+        alien.cloned()
     }
 
     pub(super) fn blobs(&self) -> Result<Vec<LayerBlob>> {
@@ -78,11 +80,11 @@ impl Manifest {
             Ok(LayerBlob {
                 digest,
                 covers: Covers::Stored,
-                size: layer.size(),
+                size: layer.size,
                 member: None,
                 foreign,
-                labelled_plain: layer.media_type().as_ref().ends_with(".tar"),
-                unknown_type: (!is_tar(layer)).then(|| layer.media_type().to_string()),
+                labelled_plain: layer.media_type.ends_with(".tar"),
+                unknown_type: (!is_tar(layer)).then(|| layer.media_type.clone()),
                 instruction: None,
             })
         };
@@ -117,46 +119,45 @@ fn is_tar(layer: &Descriptor) -> bool {
 }
 
 fn type_words(layer: &Descriptor) -> impl Iterator<Item = &str> {
-    layer.media_type().as_ref().split(['/', '.', '+', '-'])
+    layer.media_type.split(['/', '.', '+', '-'])
 }
 
 pub(super) fn is_foreign(layer: &Descriptor) -> bool {
-    let kind = layer.media_type().as_ref();
+    let kind = &layer.media_type;
     kind.contains(".foreign.")
         || kind.contains(".nondistributable.")
-        || layer.urls().as_ref().is_some_and(|urls| !urls.is_empty())
+        || layer.urls.as_ref().is_some_and(|urls| !urls.is_empty())
 }
 
 pub(super) fn is_index(entry: &Descriptor) -> bool {
-    *entry.media_type() == MediaType::ImageIndex || entry.media_type().as_ref() == DOCKER_LIST
+    [OCI_INDEX, DOCKER_LIST].contains(&entry.media_type.as_str())
 }
 
 /// Whether an index's entry may lead to something that runs, judged without fetching it.
 pub(super) fn may_run(entry: &Descriptor) -> bool {
-    let kind = entry.media_type().as_ref();
+    let kind = &entry.media_type;
     let attests =
         annotation(entry, "vnd.docker.reference.type").is_some() || platform(entry).is_some_and(|it| it.is_unknown());
-    let alien =
-        entry.artifact_type().as_ref().is_some_and(|it| *it != MediaType::ImageConfig && it.as_ref() != DOCKER_CONFIG);
+    let alien = entry.artifact_type.as_ref().is_some_and(|it| it != OCI_CONFIG && it != DOCKER_CONFIG);
     (is_index(entry) || kind.contains("manifest")) && !attests && !alien
 }
 
 pub(super) fn annotation<'a>(entry: &'a Descriptor, key: &str) -> Option<&'a str> {
-    entry.annotations().as_ref()?.get(key).map(String::as_str)
+    entry.annotations.as_ref()?.get(key).map(String::as_str)
 }
 
 pub(super) fn platform(entry: &Descriptor) -> Option<Platform> {
-    let stated = entry.platform().as_ref()?;
-    let (os, arch) = (stated.os().to_string(), stated.architecture().to_string());
-    (!os.is_empty() && !arch.is_empty()).then(|| Platform::new(&os, &arch, stated.variant().as_deref()))
+    let stated = entry.platform.as_ref()?;
+    let (os, arch) = (&stated.os, &stated.architecture);
+    (!os.is_empty() && !arch.is_empty()).then(|| Platform::new(os, arch, stated.variant.as_deref()))
 }
 
 pub(super) fn digest(descriptor: &Descriptor) -> Result<Digest> {
-    descriptor.digest().as_ref().parse()
+    descriptor.digest.parse()
 }
 
 pub(super) fn verify(descriptor: &Descriptor, bytes: &[u8]) -> Result<()> {
-    check_size(bytes.len() as u64, descriptor.size())?;
+    check_size(bytes.len() as u64, descriptor.size)?;
     digest(descriptor)?.check_bytes(bytes)
 }
 

@@ -4,6 +4,7 @@ mod archive;
 mod choice;
 mod config;
 mod description;
+mod descriptor;
 #[cfg(fuzzing)]
 pub mod fuzz;
 mod layout;

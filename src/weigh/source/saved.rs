@@ -2,12 +2,12 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use foldhash::HashSet;
-use oci_spec::image::{ANNOTATION_REF_NAME, Descriptor};
 use serde::Deserialize;
 
 use super::choice::{Candidate, Chooser, list, require_platform};
 use super::config::Config;
 use super::description::{Image, LayerBlob};
+use super::descriptor::Descriptor;
 use super::manifest::{self, Document};
 use super::registry::Reference;
 use super::request::Request;
@@ -18,6 +18,7 @@ use crate::weigh::layer::Covers;
 use crate::weigh::limits;
 
 const CONTAINERD_NAME: &str = "io.containerd.image.name";
+const OCI_NAME: &str = "org.opencontainers.image.ref.name";
 
 /// The files of a saved image, by their paths from its top. What is not there is `None`.
 pub(super) trait Members: Sync {
@@ -164,14 +165,13 @@ impl<M: Members> Store for Saved<M> {
 fn from_index(chooser: &Chooser, entries: Vec<Descriptor>, choice: Option<&str>, request: &Request) -> Result<Image> {
     limits::INDEX_ENTRIES.check(entries.len() as u64)?;
     let names = |entry: &Descriptor| {
-        let names =
-            [CONTAINERD_NAME, ANNOTATION_REF_NAME].into_iter().filter_map(|key| manifest::annotation(entry, key));
+        let names = [CONTAINERD_NAME, OCI_NAME].into_iter().filter_map(|key| manifest::annotation(entry, key));
         names.map(str::to_owned).collect::<Vec<_>>()
     };
     let entries = entries.into_iter().filter(manifest::may_run).map(|entry| (names(&entry), entry));
     let mut entries = named(entries, choice)?;
     let mut seen = HashSet::default();
-    entries.retain(|(_, entry)| seen.insert(entry.digest().clone()));
+    entries.retain(|(_, entry)| seen.insert(entry.digest.clone()));
 
     let mut images = Vec::new();
     for (label, entry) in entries {

@@ -14,15 +14,10 @@ use crate::weigh::digest::{Digest, SHA256};
 use crate::weigh::http::{self, Authorizer, Http, Peer, Request, Response};
 use crate::weigh::limits;
 use crate::weigh::source::description::LayerBlob;
-use crate::weigh::source::manifest::{DOCKER_LIST, DOCKER_MANIFEST, Document};
+use crate::weigh::source::manifest::{DOCKER_LIST, DOCKER_MANIFEST, Document, OCI_INDEX, OCI_MANIFEST};
 use crate::weigh::source::store::{Contents, Store};
 
-const MANIFEST_TYPES: [&str; 4] = [
-    "application/vnd.oci.image.index.v1+json",
-    "application/vnd.oci.image.manifest.v1+json",
-    DOCKER_LIST,
-    DOCKER_MANIFEST,
-];
+const MANIFEST_TYPES: [&str; 4] = [OCI_INDEX, OCI_MANIFEST, DOCKER_LIST, DOCKER_MANIFEST];
 
 pub(in crate::weigh) struct Repository<'a> {
     http: &'a Http<'a>,
