@@ -35,7 +35,8 @@ pub(super) fn weigh(
     limits::UNPACKED.check(sharing::download(&parcel.layers).0)?;
 
     let name = parcel.name.clone();
-    let pull = |wanted: &Wanted| pull::summarise_all(&*store, &image.layers, wanted, at_hand, request.watch, &name);
+    let puller = pull::Puller { store: &*store, summaries: at_hand, watch: request.watch, name: &name };
+    let pull = |wanted: &Wanted| puller.summarise_all(&image.layers, wanted);
     let outcomes = pull(&Wanted::named(analyze::reads_whole));
     if outcomes.as_ref().is_err_and(|error| error.is::<WrongSize>()) {
         parcel.download_bytes = None;
