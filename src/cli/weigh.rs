@@ -37,13 +37,13 @@ pub(super) struct WeighArgs {
     /// Count this program, file or directory as needed, with its libraries
     #[arg(long, value_name = "PATH")]
     keep: Vec<String>,
-    /// The pkg repository [default: FreeBSD's own]
+    /// The pkg repository [default: this FreeBSD host's, or else FreeBSD's own]
     #[arg(long, value_name = "URL|DIR")]
     pkg_repo: Option<String>,
     /// The pkg ABI [default: this FreeBSD host's, or else FreeBSD:15:amd64]
     #[arg(long, value_name = "ABI", value_parser = weigh::pkg_abi)]
     pkg_abi: Option<String>,
-    /// Also trust the pkg signing keys whose fingerprints are in DIR/trusted
+    /// Require the pkg catalogue to be signed by a key whose fingerprint is in DIR/trusted
     #[arg(long, value_name = "DIR")]
     pkg_keys: Option<PathBuf>,
     /// Stream the packages too, to count their executables
@@ -52,6 +52,9 @@ pub(super) struct WeighArgs {
     /// Really install pkg: parcels, in a throwaway jail (FreeBSD, as root)
     #[arg(long)]
     live: bool,
+    /// Let --live run scripts and services from a remote repository that no trusted key has signed
+    #[arg(long, requires = "live")]
+    run_unverified_scripts: bool,
     /// The longest silence to bear from a server [default: 20s]
     #[arg(long, value_name = "TIME", value_parser = timeout)]
     timeout: Option<Duration>,
@@ -73,6 +76,7 @@ impl WeighArgs {
             pkg_keys: self.pkg_keys,
             pkg_files: self.pkg_files,
             live: self.live,
+            run_unverified_scripts: self.run_unverified_scripts,
             timeout: self.timeout.unwrap_or(defaults.timeout),
             ca_files: self.ca_file,
             ..defaults

@@ -19,16 +19,18 @@ pub struct Options {
     pub cache: bool,
     /// Programs, files and directories that count as needed, beside the entrypoint.
     pub keep: Vec<String>,
-    /// The URL or directory of the pkg repository, in place of FreeBSD's own.
+    /// The URL or directory of the pkg repository, in place of this FreeBSD host's or FreeBSD's own.
     pub pkg_repo: Option<String>,
-    /// The ABI of the pkg repository, such as `FreeBSD:15:amd64`.
+    /// The ABI of the pkg repository, such as `FreeBSD:15:amd64` or `FreeBSD:15.1:amd64`.
     pub pkg_abi: Option<String>,
-    /// A directory with the fingerprints of more pkg signing keys, in `trusted` and `revoked`.
+    /// A directory with fingerprints in `trusted` and `revoked`. A trusted key must then have signed the catalogue.
     pub pkg_keys: Option<PathBuf>,
     /// Stream the packages themselves, to count their executables.
     pub pkg_files: bool,
     /// Install the packages in a throwaway jail, which needs FreeBSD and root.
     pub live: bool,
+    /// Let a live install run the scripts and services of a remote repository that no trusted key has signed.
+    pub run_unverified_scripts: bool,
     /// The longest silence to bear from a server or a credential helper.
     pub timeout: Duration,
     /// PEM files of certificate authorities to trust beside the system's.
@@ -49,6 +51,7 @@ impl Options {
             pkg_keys: None,
             pkg_files: false,
             live: false,
+            run_unverified_scripts: false,
             timeout: http::DEFAULT_TIMEOUT,
             ca_files: Vec::new(),
         }
