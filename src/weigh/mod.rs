@@ -41,6 +41,7 @@ use crate::record::{Gap, Parcel, ParcelKind};
 use crate::{Record, Watch};
 use http::Http;
 pub use options::Options;
+use pkg_repo::Planner;
 pub(crate) use pkg_repo::pkg_abi;
 pub use platform::{InvalidPlatform, Platform};
 use spelling::Spelling;
@@ -55,10 +56,11 @@ pub fn measure(options: &Options, watch: &dyn Watch) -> Record {
     let watch = ParcelWatch { whole: watch, done: AtomicUsize::new(0), count: options.parcels.len() };
     let http = Http::new(options.timeout, options.ca_files.clone(), &watch);
     let run = Run { options, watch: &watch, http, summaries: Summaries::new(options.cache) };
+    let planner = Planner::new(options, &run.http, &watch);
     for name in &options.parcels {
         let mut parcel = Parcel { name: spelling::without_secrets(name), ..Parcel::default() };
         watch.progress(&parcel.name, 0.0);
-        if let Err(error) = weigh(name, &run, &mut parcel) {
+        if let Err(error) = weigh(name, &run, &planner, &mut parcel) {
             record.partial |= watch.stop_requested();
             parcel
                 .gaps
@@ -81,7 +83,7 @@ struct Run<'a> {
     summaries: Summaries,
 }
 
-fn weigh(name: &str, run: &Run, parcel: &mut Parcel) -> Result<()> {
+fn weigh(name: &str, run: &Run, planner: &Planner, parcel: &mut Parcel) -> Result<()> {
     let spelling = Spelling::parse(name)?;
     parcel.kind = match spelling {
         Spelling::Image(_) => ParcelKind::Image,
@@ -96,7 +98,7 @@ fn weigh(name: &str, run: &Run, parcel: &mut Parcel) -> Result<()> {
             }
         }),
         Spelling::Directory(root) => directory::weigh(&root, run, parcel),
-        Spelling::Pkg(names) => pkg_repo::weigh(&names, run, parcel),
+        Spelling::Pkg(names) => planner.weigh(&names, parcel),
     }
 }
 

@@ -1,18 +1,23 @@
 //! `--live`, with the real pkg where there is one.
 
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
+use std::time::Duration;
 
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use serde_json::{Value, json};
 
+use crate::configuration::Configured;
 use crate::repository::Entry::File;
-use crate::repository::{Repository, data, envelope};
+use crate::repository::{Repository, data, envelope, with_altered_size};
 use crate::run::{Weighed, finish, weigh};
 use crate::server::Server;
-use crate::signatures::Signer;
+use crate::signer::Signer;
 use crate::{sample, support};
 
 const ON_FREEBSD: bool = cfg!(target_os = "freebsd");
+const RUN_SCRIPTS: &str = "--run-unverified-scripts";
 
 fn can_install() -> bool {
     let has_pkg = Path::new("/usr/local/sbin/pkg-static").exists() || Path::new("/usr/local/sbin/pkg").exists();
@@ -25,12 +30,16 @@ fn live(parcel: &str, repository: &str, flags: &[&str]) -> Weighed {
     let mut command = support::isoprof(home.path());
     command.env("TMPDIR", scratch.path()).args(["weigh", parcel, "--live", "--pkg-repo", repository]).args(flags);
     let weighed = finish(&mut command);
+    assert_nothing_is_left(scratch.path());
+    weighed
+}
+
+fn assert_nothing_is_left(scratch: &Path) {
     for (program, argument) in [("/usr/sbin/jls", "path"), ("/sbin/mount", "-p")] {
         let listed = String::from_utf8(Command::new(program).arg(argument).output().unwrap().stdout).unwrap();
-        assert!(!listed.contains(scratch.path().to_str().unwrap()), "{listed}");
+        assert!(!listed.contains(scratch.to_str().unwrap()), "{listed}");
     }
-    assert_eq!(std::fs::read_dir(scratch.path()).unwrap().count(), 0);
-    weighed
+    assert_eq!(std::fs::read_dir(scratch).unwrap().count(), 0);
 }
 
 fn rc_script(start: &str) -> String {
@@ -54,7 +63,7 @@ fn the_sample_installs_and_starts_as_predicted() {
     }
     let server = Server::start(sample::path(), 404);
     for repository in [&sample::path(), &server.url] {
-        let parcel = live("pkg:hello", repository, &[]).succeeded().parcel;
+        let parcel = live("pkg:hello", repository, &[RUN_SCRIPTS]).succeeded().parcel;
         let (live, service) = (&parcel["live"], &parcel["live"]["services"][0]);
         assert_eq!(live["packages"], json!(["greeting-1.0", "hello-1.0"]));
         assert_eq!(live["download_bytes"], parcel["download_bytes"]);
@@ -68,7 +77,7 @@ fn the_sample_installs_and_starts_as_predicted() {
 
 #[test]
 fn pkg_agrees_on_requires_sonames_and_a_signature() {
-    let Some(signer) = can_install().then(Signer::new).flatten() else { return };
+    let Some(signer) = can_install().then(Signer::rsa).flatten() else { return };
     let repository = Repository::empty();
     let package = |name, fields| {
         repository.add_package(name, fields, &[(&format!("/usr/local/share/{name}"), File(0o644, b"x"))])
@@ -80,10 +89,7 @@ fn pkg_agrees_on_requires_sonames_and_a_signature() {
         package("other-libc", json!({ "shlibs_provided": ["libc.so.7"] })),
     ]);
     repository.publish(&[]);
-    repository.write(
-        "data.pkg",
-        envelope(&[("data.sig", &signer.sign(&payload)), ("data.pub", &signer.public), ("data", &payload)]),
-    );
+    repository.write("data.pkg", signer.archive(&payload, &payload));
     signer.list_as("trusted");
     let parcel = live("pkg:app", repository.path(), &["--pkg-keys", signer.home.path()]).succeeded().parcel;
     assert_eq!(parcel["live"]["packages"], json!(["app-1.0", "mailer-1.0", "queue-1.0"]));
@@ -107,7 +113,8 @@ fn a_packages_code_has_only_a_loopback_and_its_failures_are_told() {
     repository.publish(&[app]);
 
     let server = Server::start(repository.path(), 404);
-    let weighed = live("pkg:app", &server.url, &[]).failed("live.services", "script: vnet=1 lo0 service: vnet=1 lo0");
+    let weighed =
+        live("pkg:app", &server.url, &[RUN_SCRIPTS]).failed("live.services", "script: vnet=1 lo0 service: vnet=1 lo0");
     assert!(weighed.gaps("live.services", "absent").contains("brief: it left no process running"));
     assert_eq!(weighed.parcel["live"]["services"][1]["start_ms"], Value::Null);
     assert_eq!(weighed.parcel["live"]["matches_prediction"], false);
@@ -140,4 +147,123 @@ fn an_install_that_fails_leaves_nothing() {
     repository.publish(&[repository.add_package("app", json!({}), &[])]);
     repository.write("All/app-1.0.pkg", "damaged");
     assert_eq!(live("pkg:app", repository.path(), &[]).failed("live", "install").each("name"), "app");
+}
+
+/// A repository of one package that is signed by `signer`, and its catalogue.
+fn signed_by(signer: &Signer) -> (Repository, Vec<u8>) {
+    let repository = Repository::empty();
+    let service = rc_script("/usr/sbin/daemon -f /bin/sleep 600");
+    let files = [("/usr/local/etc/rc.d/app", File(0o755, service.as_bytes()))];
+    let payload = data(&[repository.add_package("app", json!({}), &files)]);
+    repository.publish(&[]);
+    repository.write("data.pkg", signer.archive(&payload, &payload));
+    signer.list_as("trusted");
+    (repository, payload)
+}
+
+#[test]
+fn a_signed_repository_is_installed_from_and_an_altered_one_is_refused() {
+    let Some(signer) = can_install().then(Signer::rsa).flatten() else { return };
+    let (repository, payload) = signed_by(&signer);
+    let server = Server::start(repository.path(), 404);
+    let install = || live("pkg:app", &server.url, &["--pkg-keys", signer.home.path()]);
+    let parcel = install().succeeded().parcel;
+    assert_eq!(parcel["live"]["matches_prediction"], true);
+    assert!(parcel["live"]["services"][0]["start_ms"].is_number(), "{parcel}");
+
+    let mut package = std::fs::read(repository.file("All/app-1.0.pkg")).unwrap();
+    *package.last_mut().unwrap() ^= 1;
+    repository.write("All/app-1.0.pkg", package);
+    assert!(install().failed("live", "checksum").parcel["live"].is_null());
+    repository.write("data.pkg", with_altered_size(&signer.archive(&payload, &payload)));
+    assert!(install().refused("is bad").parcel["live"].is_null());
+}
+
+#[test]
+fn the_jailed_pkg_refuses_a_catalogue_that_is_swapped_after_isoprof_has_read_it() {
+    let Some(signer) = can_install().then(Signer::rsa).flatten() else { return };
+    let Some(stranger) = Signer::ecdsa("secp256k1") else { return };
+    let (repository, payload) = signed_by(&signer);
+    let genuine = signer.archive(&payload, &payload);
+    let forgeries =
+        [with_altered_size(&genuine), envelope(&[("data", &payload)]), stranger.archive(&payload, &payload)];
+    for (forgery, words) in forgeries.into_iter().zip(["No trusted certificate", "No signature", "No trusted public"]) {
+        repository.write("data.pkg", &genuine);
+        let catalogue = repository.file("data.pkg");
+        let swap = move |path: &str| {
+            if path == "data.pkg" {
+                std::fs::write(&catalogue, &forgery).unwrap();
+            }
+        };
+        let server = Server::with_hook(repository.path(), 404, swap);
+        let weighed = live("pkg:app", &server.url, &["--pkg-keys", signer.home.path()]).failed("live", words);
+        assert!(weighed.parcel["live"].is_null());
+    }
+}
+
+#[test]
+fn the_jailed_pkg_takes_the_keys_of_the_hosts_configuration() {
+    if !can_install() {
+        return;
+    }
+    for (scheme, mode) in [("eddsa", "fingerprints"), ("ecdsa", "pubkey")] {
+        let parcel = Configured::new(scheme, mode).weigh(&["--live"]).succeeded().parcel;
+        assert_eq!(parcel["live"]["matches_prediction"], true);
+    }
+}
+
+#[test]
+fn no_code_of_an_unverified_remote_repository_runs_unless_that_is_asked_for() {
+    if !can_install() {
+        return;
+    }
+    // Each piece of code leaves one executable behind.
+    let lua = |name| format!("pkg.copy('/bin/sh', '/usr/local/bin/{name}')");
+    let trigger = format!("path: \"/usr/local/bin\"\ntrigger: {{ type: lua, script: \"{}\" }}\n", lua("trigger"));
+    let service = rc_script("true");
+    let files = [
+        ("/usr/local/bin/readme", File(0o644, b"x")),
+        ("/usr/local/etc/rc.d/app", File(0o755, service.as_bytes())),
+        ("/usr/local/share/pkg/triggers/app.ucl", File(0o644, trigger.as_bytes())),
+    ];
+    let fields = json!({
+        "scripts": { "post-install": "install -m 755 /bin/sh /usr/local/bin/shell" },
+        "lua_scripts": { "post-install": [lua("lua")] },
+    });
+    let repository = Repository::empty();
+    repository.publish(&[repository.add_package("app", fields, &files)]);
+    let server = Server::start(repository.path(), 404);
+
+    let careful = live("pkg:app", &server.url, &[]).succeeded();
+    assert_eq!(careful.parcel["live"]["executables"], 0);
+    assert!(careful.parcel["live"]["services"][0]["start_ms"].is_null());
+    assert!(careful.gaps("live.services", "absent").contains("app: it was not started"));
+    assert!(careful.gaps("live.install_ms", "note").contains(RUN_SCRIPTS));
+
+    let trusting = live("pkg:app", &server.url, &[RUN_SCRIPTS]).succeeded();
+    assert_eq!(trusting.parcel["live"]["executables"], 3);
+    assert!(trusting.parcel["live"]["services"][0]["start_ms"].is_number());
+}
+
+#[test]
+fn a_signal_ends_an_install_script_that_would_never_end() {
+    if !can_install() {
+        return;
+    }
+    let repository = Repository::empty();
+    let fields = json!({ "scripts": { "post-install": "echo > /tmp/script-runs; sleep 99999" } });
+    repository.publish(&[repository.add_package("app", fields, &[])]);
+    let scratch = tempfile::tempdir().unwrap();
+    let mut command = support::isoprof(Path::new(repository.path()));
+    command.env("TMPDIR", scratch.path()).args(["weigh", "pkg:app", "--live", "--format=json"]);
+    let mut child = command.args(["--pkg-repo", repository.path()]).stdout(Stdio::piped()).spawn().unwrap();
+    let mark = format!("{}/*/jails/*/root/tmp/script-runs", scratch.path().display());
+    while glob::glob(&mark).unwrap().next().is_none() {
+        assert!(child.try_wait().unwrap().is_none(), "the script never ran");
+        std::thread::sleep(Duration::from_millis(200));
+    }
+    kill(Pid::from_raw(child.id() as i32), Signal::SIGTERM).unwrap();
+    let record = support::json(&child.wait_with_output().unwrap());
+    assert_eq!(record["partial"], true);
+    assert_nothing_is_left(scratch.path());
 }

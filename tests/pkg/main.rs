@@ -4,6 +4,7 @@
 mod support;
 
 mod bad_catalogues;
+mod configuration;
 mod corpus;
 mod databases;
 mod files;
@@ -13,5 +14,7 @@ mod repository;
 mod run;
 mod sample;
 mod server;
+mod signals;
 mod signatures;
+mod signer;
 mod solver;

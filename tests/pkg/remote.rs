@@ -69,3 +69,20 @@ fn what_is_not_a_repository_is_named_as_such() {
         weigh(["pkg:app", "--pkg-repo", &Server::start(nothing.path(), status).url]).failed("*", words);
     }
 }
+
+#[test]
+fn a_catalogue_is_read_once_for_all_parcels_even_if_it_is_refused() {
+    let repository = Repository::of(&[record("app", json!({})), record("other", json!({ "pkgsize": 7 }))]);
+    let server = Server::start(repository.path(), 404);
+    let parcels = || {
+        let weighed = weigh(["pkg:app", "pkg:absent", "pkg:other", "--no-cache", "--pkg-repo", &server.url]);
+        assert_eq!(server.answers(), ["meta.conf 200", "data.pkg 200"]);
+        serde_json::from_str::<serde_json::Value>(&weighed.stdout).unwrap()["parcels"].take()
+    };
+    let sound = parcels();
+    assert_eq!([0, 1, 2].map(|at| sound[at]["download_bytes"].as_u64()), [Some(100), None, Some(7)]);
+    repository.write("data.pkg", envelope(&[]));
+    let damaged = parcels();
+    assert!(damaged[2]["gaps"].to_string().contains("holds no file named data"));
+    assert_eq!(damaged[0]["gaps"], damaged[2]["gaps"]);
+}

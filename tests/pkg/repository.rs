@@ -84,6 +84,15 @@ pub fn envelope(members: &[(&str, &[u8])]) -> Vec<u8> {
     zstd(&tar(&members.iter().map(|&(name, contents)| (name, Entry::File(0o644, contents))).collect::<Vec<_>>()))
 }
 
+/// A catalogue's archive with one digit of a `flatsize` changed, and its signatures as they were.
+pub fn with_altered_size(archive: &[u8]) -> Vec<u8> {
+    let mut tar = zstd::decode_all(archive).unwrap();
+    let key = b"\"flatsize\":";
+    let digit = memchr::memmem::find(&tar, key).unwrap() + key.len();
+    tar[digit] = if tar[digit] == b'1' { b'2' } else { b'1' };
+    zstd(&tar)
+}
+
 pub struct Repository(TempDir);
 
 impl Repository {

@@ -62,6 +62,15 @@ impl Weighed {
         self
     }
 
+    /// It exited 1 with no figures, for a reason that has `words`.
+    #[track_caller]
+    pub fn refused(self, words: &str) -> Self {
+        for figure in ["download_bytes", "installed_bytes", "packages"] {
+            assert!(self.parcel[figure].is_null(), "{}", self.parcel);
+        }
+        self.failed("*", words)
+    }
+
     /// The reasons of the matching gaps, one a line.
     pub fn gaps(&self, field: &str, kind: &str) -> String {
         let gaps = self.parcel["gaps"].as_array().unwrap().iter();

@@ -36,6 +36,15 @@ pub fn path() -> String {
     support::project_file("fixtures/sample-repo").to_str().unwrap().to_owned()
 }
 
+/// A copy that a test may change.
+pub fn copy() -> Repository {
+    let repository = Repository::empty();
+    for file in FILES {
+        repository.write(file, fs::read(format!("{}/{file}", path())).unwrap());
+    }
+    repository
+}
+
 fn build() -> Repository {
     let repository = Repository::empty();
     let script = |text: &'static str| File(0o755, text.as_bytes());

@@ -16,6 +16,11 @@ pub struct Server {
 impl Server {
     /// `missing` is the status for a file that is not there. A 200 comes with a web page.
     pub fn start(directory: impl Into<PathBuf>, missing: u16) -> Self {
+        Self::with_hook(directory, missing, |_| {})
+    }
+
+    /// `hook` hears of each path after its file is read and before it is sent.
+    pub fn with_hook(directory: impl Into<PathBuf>, missing: u16, hook: impl Fn(&str) + Send + 'static) -> Self {
         let directory = directory.into();
         let server = Arc::new(tiny_http::Server::http("127.0.0.1:0").unwrap());
         let log = Arc::new(Mutex::new(Vec::new()));
@@ -23,7 +28,8 @@ impl Server {
         std::thread::spawn(move || {
             for request in listener.incoming_requests() {
                 let header = |name: &str, value: &str| Header::from_bytes(name, value).unwrap();
-                let path = request.url().trim_start_matches("/repo/");
+                // As a proxy, it is sent whole URLs.
+                let path = request.url().split_once("/repo/").map_or(request.url(), |(_, path)| path);
                 let response = match std::fs::read(directory.join(path)) {
                     Ok(contents) => {
                         let tag = format!("\"{}\"", sha256(&contents));
@@ -35,6 +41,7 @@ impl Server {
                         .with_status_code(missing)
                         .with_header(header("Content-Type", "text/html")),
                 };
+                hook(path);
                 notes.lock().unwrap().push(format!("{path} {}", response.status_code().0));
                 let _ = request.respond(response.with_chunked_threshold(usize::MAX));
             }
@@ -42,9 +49,19 @@ impl Server {
         Self { url: format!("http://{}/repo", server.server_addr()), server, log }
     }
 
+    pub fn origin(&self) -> &str {
+        self.url.trim_end_matches("/repo")
+    }
+
     /// Each path and status since the last call.
     pub fn answers(&self) -> Vec<String> {
         std::mem::take(&mut self.log.lock().unwrap())
+    }
+
+    /// [`Self::answers`], as the statuses for one path.
+    pub fn answers_for(&self, path: &str) -> Vec<u16> {
+        let status = |answer: &String| answer.strip_prefix(path)?.trim().parse().ok();
+        self.answers().iter().filter_map(status).collect()
     }
 }
 

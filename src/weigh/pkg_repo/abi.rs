@@ -5,16 +5,24 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result};
 
-/// Each processor as pkg names it, as OCI does, and as other tools and old catalogues do.
-const PROCESSORS: [(&str, &str, &[&str]); 8] = [
-    ("amd64", "amd64", &["x86_64", "x86-64", "x86:64"]),
-    ("aarch64", "arm64", &["aarch64:64"]),
-    ("i386", "386", &["x86", "x86:32"]),
-    ("armv7", "arm/v7", &["arm", "armv7:32:el:eabi:hardfp"]),
-    ("armv6", "arm/v6", &["armv6:32:el:eabi:hardfp"]),
-    ("powerpc64", "ppc64", &["powerpc:64:eb"]),
-    ("powerpc64le", "ppc64le", &["powerpc:64:el"]),
-    ("riscv64", "riscv64", &["riscv:64:hf"]),
+struct Processor {
+    pkg: &'static str,
+    oci: &'static str,
+    /// As old catalogues and `${ALTABI}` name it.
+    old: &'static str,
+    /// As other tools do.
+    aliases: &'static [&'static str],
+}
+
+const PROCESSORS: [Processor; 8] = [
+    Processor { pkg: "amd64", oci: "amd64", old: "x86:64", aliases: &["x86_64", "x86-64"] },
+    Processor { pkg: "aarch64", oci: "arm64", old: "aarch64:64", aliases: &[] },
+    Processor { pkg: "i386", oci: "386", old: "x86:32", aliases: &["x86"] },
+    Processor { pkg: "armv7", oci: "arm/v7", old: "armv7:32:el:eabi:hardfp", aliases: &["arm"] },
+    Processor { pkg: "armv6", oci: "arm/v6", old: "armv6:32:el:eabi:hardfp", aliases: &[] },
+    Processor { pkg: "powerpc64", oci: "ppc64", old: "powerpc:64:eb", aliases: &[] },
+    Processor { pkg: "powerpc64le", oci: "ppc64le", old: "powerpc:64:el", aliases: &[] },
+    Processor { pkg: "riscv64", oci: "riscv64", old: "riscv:64:hf", aliases: &[] },
 ];
 
 /// A part that is `None` is pkg's `*`, which fits any.
@@ -56,9 +64,18 @@ impl Abi {
 
     /// As an image would name it, such as `freebsd/arm64`.
     pub fn platform(&self) -> Option<String> {
-        let processor = self.processor.as_deref()?;
-        let known = PROCESSORS.iter().find(|(name, ..)| *name == processor);
-        Some(format!("{}/{}", self.os.as_ref()?.to_lowercase(), known.map_or(processor, |(_, oci, _)| oci)))
+        let os = self.os.as_ref()?.to_lowercase();
+        let name = self.processor.as_deref()?;
+        let processor = known_processor(name).map_or(name, |known| known.oci);
+        Some(format!("{os}/{processor}"))
+    }
+
+    /// Such as `freebsd:15:x86:64`.
+    pub fn old_spelling(&self) -> String {
+        let os = self.os.as_ref().map(|os| os.to_lowercase());
+        let old_name = |name| known_processor(name).map_or(name, |known| known.old).to_owned();
+        let processor = self.processor.as_deref().map(old_name);
+        Self { os, release: self.release, processor }.to_string()
     }
 }
 
@@ -66,11 +83,14 @@ fn agree<T: PartialEq>(one: &Option<T>, other: &Option<T>) -> bool {
     one.is_none() || other.is_none() || one == other
 }
 
+fn known_processor(spelling: &str) -> Option<&'static Processor> {
+    let is_meant = |it: &&Processor| [it.pkg, it.oci, it.old].contains(&spelling) || it.aliases.contains(&spelling);
+    PROCESSORS.iter().find(is_meant)
+}
+
 fn pkg_processor(spelling: &str) -> String {
     let spelling = spelling.to_lowercase();
-    let spelt = spelling.as_str();
-    let known = PROCESSORS.iter().find(|(_, oci, others)| *oci == spelt || others.contains(&spelt));
-    known.map_or(spelt, |(name, ..)| name).to_owned()
+    known_processor(&spelling).map_or(spelling, |known| known.pkg.to_owned())
 }
 
 impl FromStr for Abi {

@@ -1,20 +1,12 @@
-//! On a host that is not FreeBSD.
+//! `--live` on a host that is not FreeBSD.
 
 use anyhow::{Result, bail};
 
-use super::abi::Abi;
-use super::{DEFAULT_BRANCH, Prediction};
-use crate::Watch;
-use crate::record::LiveInstall;
+use super::plan::Plan;
+use super::repository::Repository;
+use super::session::Session;
+use crate::record::{Gap, LiveInstall};
 
-pub(super) fn abi() -> Result<Abi> {
-    Ok(Abi::freebsd(15, "amd64"))
-}
-
-pub(super) fn branch() -> String {
-    DEFAULT_BRANCH.to_owned()
-}
-
-pub(super) fn install(_: &Prediction, _: &dyn Watch) -> Result<LiveInstall> {
+pub(super) fn install(_: &Plan, _: &Repository, _: Session) -> Result<(LiveInstall, Vec<Gap>)> {
     bail!("--live runs pkg in a jail, so it needs FreeBSD and root; the figures from the catalogue need neither")
 }

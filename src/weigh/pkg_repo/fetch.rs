@@ -7,11 +7,14 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue, IF_MODIFIED_SINCE, IF_
 use serde::{Deserialize, Serialize};
 
 use super::catalogue::Catalogue;
-use super::envelope::{self, Envelope};
+use super::envelope::{self, Payload};
 use super::location::{Location, Opened};
 use super::meta::{self, Candidate};
-use crate::weigh::Run;
+use super::session::Session;
+use super::trust::{Signer, Trust};
+use super::watched;
 use crate::weigh::cache::Cache;
+use crate::weigh::digest::Digest;
 use crate::weigh::http::Response;
 
 /// A larger archive is read all the same, but is not cached.
@@ -25,55 +28,89 @@ enum Validator {
     Modified(String),
 }
 
-pub(super) fn catalogue(location: &Location, run: &Run) -> Result<Envelope<Catalogue>> {
-    let remote = matches!(location, Location::Remote(_));
-    let cache = (remote && run.options.cache).then(|| Cache::open("catalogues")).flatten();
+/// A catalogue that is as well signed as it has to be.
+pub(super) struct Fetched {
+    pub catalogue: Catalogue,
+    pub digest: Digest,
+    pub signer: Signer,
+}
+
+enum Attempt {
+    Found(Fetched),
+    /// There is no such archive, as this error says.
+    Absent(anyhow::Error),
+}
+
+/// The first archive that exists decides. One that is refused is never a reason to try an older form.
+pub(super) fn catalogue(location: &Location, trust: &Trust, session: Session) -> Result<Fetched> {
+    let is_cached = session.options.cache && matches!(location, Location::Remote(_));
+    let cache = if is_cached { Cache::open("catalogues") } else { None };
+    let fetcher = Fetcher { location, trust, cache, session };
     let mut absence = anyhow!("nothing was asked for");
-    for candidate in meta::candidates(location, &run.http)? {
-        match attempt(location, &candidate, cache.as_ref(), run)
-            .with_context(|| format!("{:.200}", candidate.archive))?
-        {
-            Ok(envelope) => return Ok(envelope),
-            Err(Absent(cause)) => absence = cause,
+    for candidate in meta::candidates(location, session)? {
+        let attempt = fetcher.attempt(&candidate).with_context(|| format!("{:.200}", candidate.archive))?;
+        match attempt {
+            Attempt::Found(fetched) => return Ok(fetched),
+            Attempt::Absent(cause) => absence = cause,
         }
     }
     Err(absence.context("it has no catalogue, neither data.pkg nor packagesite.pkg"))
 }
 
-struct Absent(anyhow::Error);
+struct Fetcher<'a> {
+    location: &'a Location,
+    trust: &'a Trust,
+    cache: Option<Cache>,
+    session: Session<'a>,
+}
 
-fn attempt(
-    location: &Location,
-    candidate: &Candidate,
-    cache: Option<&Cache>,
-    run: &Run,
-) -> Result<Result<Envelope<Catalogue>, Absent>> {
-    let read = |archive: &mut dyn Read| {
-        envelope::open(archive, &candidate.member, |payload| Catalogue::read(payload, candidate.format, run.watch))
-    };
-    let key = format!("{location}/{}", candidate.archive);
-    let entry = cache.and_then(|cache| cache.load(&key));
-    let cached = entry.as_ref().and_then(|entry| postcard::take_from_bytes::<Validator>(entry).ok());
-    let conditions = HeaderMap::from_iter(cached.as_ref().and_then(|(validator, _)| validator.condition()));
+impl Fetcher<'_> {
+    fn attempt(&self, candidate: &Candidate) -> Result<Attempt> {
+        let open = |conditions| self.location.open(&candidate.archive, self.session.http, conditions);
+        let entry = self.cache.as_ref().and_then(|cache| cache.load(&self.cache_key(candidate)));
+        let cached = entry.as_ref().and_then(|entry| postcard::take_from_bytes::<Validator>(entry).ok());
+        let condition = cached.as_ref().and_then(|(validator, _)| validator.condition());
 
-    let opened = location.open(&candidate.archive, &run.http, conditions)?;
-    let validator = match &opened {
-        Opened::Download(response) if cache.is_some() => Validator::of(response),
-        _ => None,
-    };
-    Ok(Ok(match (opened, cached) {
-        (Opened::Missing(cause), _) => return Ok(Err(Absent(cause))),
-        (Opened::Unchanged, Some((_, mut archive))) => read(&mut archive)?,
-        (opened, _) => {
-            let copy = validator.map(|validator| postcard::to_stdvec(&validator)).transpose()?;
-            let mut copying = Copying { source: opened.contents()?, copy };
-            let envelope = read(&mut copying)?;
-            if let Some((cache, copy)) = cache.zip(copying.copy) {
-                cache.store(&key, &copy);
+        let mut opened = open(HeaderMap::from_iter(condition))?;
+        if let (Opened::Unchanged, Some((_, mut archive))) = (&opened, cached) {
+            if let Ok(fetched) = self.read(&mut archive, candidate) {
+                return Ok(Attempt::Found(fetched));
             }
-            envelope
+            // A run that required no signature may have cached a forgery, so the server's own copy decides.
+            watched::check(self.session.watch)?;
+            opened = open(HeaderMap::new())?;
         }
-    }))
+        match opened {
+            Opened::Missing(cause) => Ok(Attempt::Absent(cause)),
+            opened => self.read_and_cache(opened, candidate).map(Attempt::Found),
+        }
+    }
+
+    fn read_and_cache(&self, opened: Opened, candidate: &Candidate) -> Result<Fetched> {
+        let validator = match &opened {
+            Opened::Download(response) if self.cache.is_some() => Validator::of(response),
+            _ => None,
+        };
+        let copy = validator.map(|validator| postcard::to_stdvec(&validator)).transpose()?;
+        let mut copying = Copying { source: opened.contents(self.session.watch)?, copy };
+        let fetched = self.read(&mut copying, candidate)?;
+        if let (Some(cache), Some(copy)) = (&self.cache, copying.copy) {
+            cache.store(&self.cache_key(candidate), &copy);
+        }
+        Ok(fetched)
+    }
+
+    fn read(&self, archive: &mut dyn Read, candidate: &Candidate) -> Result<Fetched> {
+        let payload = Payload { name: &candidate.member, wants_blake2b: self.trust.public_key.is_some() };
+        let parse = |records: &mut dyn Read| Catalogue::read(records, candidate.format);
+        let envelope = envelope::open(archive, payload, self.session.watch, parse)?;
+        let signer = self.trust.check(&envelope.seal)?;
+        Ok(Fetched { catalogue: envelope.payload, digest: envelope.seal.sha256, signer })
+    }
+
+    fn cache_key(&self, candidate: &Candidate) -> String {
+        format!("{}/{}", self.location, candidate.archive)
+    }
 }
 
 impl Validator {

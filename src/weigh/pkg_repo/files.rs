@@ -11,6 +11,8 @@ use super::catalogue::Offer;
 use super::checksum::Summed;
 use super::limits;
 use super::location::Location;
+use super::session::Session;
+use super::watched::Watched;
 use crate::Watch;
 use crate::record::{Executables, Gap, Parcel, PrivilegedFile};
 use crate::weigh::decompress::decompress;
@@ -19,7 +21,7 @@ use crate::weigh::executables::{self, Candidate};
 use crate::weigh::layer::tar::Walk;
 use crate::weigh::layer::thread_time;
 use crate::weigh::limits::{Allowance, FILES};
-use crate::weigh::{Run, path};
+use crate::weigh::path;
 
 const SETUID: u32 = 0o4000;
 const SETGID: u32 = 0o2000;
@@ -27,19 +29,19 @@ const SETGID: u32 = 0o2000;
 const PATH_OVERHEAD: u64 = 80;
 
 /// Fills in the figures that only the archives can tell.
-pub(super) fn count(packages: &[&Offer], location: &Location, run: &Run, parcel: &mut Parcel) -> Result<()> {
+pub(super) fn count(packages: &[&Offer], location: &Location, session: Session, parcel: &mut Parcel) -> Result<()> {
     let began = thread_time();
     let mut contents = Contents::new();
     let stored = Allowance::new(limits::ARCHIVES);
     let mut unchecked = 0;
     for (done, offer) in packages.iter().enumerate() {
-        run.watch.progress(&offer.label(), done as f64 / packages.len() as f64);
+        session.watch.progress(&offer.label(), done as f64 / packages.len() as f64);
         let mut read = || {
             let size = offer.download_bytes.context("the catalogue does not give its size")?.0;
             stored.draw(size)?;
             let path = offer.path.as_ref().context("the catalogue does not say where it is")?;
-            let archive = location.open(path, &run.http, HeaderMap::new())?.contents()?;
-            contents.add_verified(archive, size, offer.checksum.as_deref(), run.watch)
+            let archive = location.open(path, session.http, HeaderMap::new())?.contents(session.watch)?;
+            contents.add_verified(archive, size, offer.checksum.as_deref(), session.watch)
         };
         let checked = read().with_context(|| format!("cannot read the package {}", offer.label()))?;
         unchecked += usize::from(!checked);
@@ -126,18 +128,6 @@ impl Contents {
             _ => None,
         };
         self.notable.iter().filter_map(describe).collect()
-    }
-}
-
-/// Fails once the run is to stop, which may be in the middle of a large file.
-struct Watched<'a, R> {
-    stream: R,
-    watch: &'a dyn Watch,
-}
-
-impl<R: Read> Read for Watched<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.watch.stop_requested() { Err(io::Error::other("interrupted")) } else { self.stream.read(buffer) }
     }
 }
 

@@ -1,23 +1,30 @@
 //! Runs a stranger's bytes through each parser here, for the fuzzer and for seeded tests.
 
 use super::catalogue::{Catalogue, Format};
+use super::envelope::{self, Payload};
 use super::files::Contents;
-use super::keys::Keys;
-use super::{envelope, plan, signature, ucl, version};
+use super::signature::{self, Scheme};
+use super::trust::Trust;
+use super::{plan, ucl, version};
 
 /// Reads `data` as both kinds of catalogue, bare and in an archive, and resolves what it offers.
 pub fn catalogue(data: &[u8]) {
-    for (member, format) in [("data", Format::Data), ("packagesite.yaml", Format::Lines)] {
-        if let Ok(catalogue) = Catalogue::read(&mut &*data, format, &()) {
+    for (name, format) in [("data", Format::Data), ("packagesite.yaml", Format::Lines)] {
+        if let Ok(catalogue) = Catalogue::read(&mut &*data, format) {
             resolve(&catalogue);
         }
-        if let Ok(opened) = envelope::open(data, member, |payload| Catalogue::read(payload, format, &())) {
-            let _ = signature::check(&opened.digest, &opened.enclosures, &Keys::default());
+        let payload = Payload { name, wants_blake2b: false };
+        if let Ok(opened) = envelope::open(data, payload, &(), |records| Catalogue::read(records, format)) {
+            let _ = Trust::default().check(&opened.seal);
             resolve(&opened.payload);
         }
     }
+    let (key, signature) = data.split_at(data.len() / 2);
+    for scheme in [Scheme::Ecdsa, Scheme::Eddsa] {
+        signature::verify(scheme, key, b"", signature);
+    }
+    let _ = ucl::parse(data);
     let text = String::from_utf8_lossy(data);
-    ucl::value(&text, "version");
     if let Some((one, other)) = text.split_once(' ') {
         assert_eq!(version::compare(one, other), version::compare(other, one).reverse());
     }
@@ -26,7 +33,7 @@ pub fn catalogue(data: &[u8]) {
 fn resolve(catalogue: &Catalogue) {
     let offers = catalogue.offers.iter().take(4);
     for name in offers.flat_map(|offer| [offer.name.to_string(), format!("{}x", offer.label())]) {
-        if let Ok(plan) = plan::resolve(catalogue, &[name], &catalogue.abi()) {
+        if let Ok(plan) = plan::resolve(catalogue, &[name], &catalogue.abi(), &()) {
             let chosen = |name: &_| plan.packages.iter().any(|offer| offer.name == *name);
             assert!(plan.packages.iter().all(|offer| offer.dependencies.iter().all(chosen)));
         }

@@ -1,12 +1,12 @@
-//! The keys that may sign a catalogue, each known by the SHA-256 of its file.
+//! The keys that may sign a catalogue, each known by its fingerprint: the SHA-256 of its file.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::path::Path;
-use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
+use ring::digest::{SHA256, digest};
 
-use super::{limits, ucl};
+use super::local_file;
 
 /// The FreeBSD Project's keys for ports, for FreeBSD 15's base system, and the spare for that.
 const FREEBSD: [&str; 3] = [
@@ -20,40 +20,53 @@ const SYSTEM: &str = "/usr/share/keys/pkg*";
 
 #[derive(Default)]
 pub(super) struct Keys {
-    pub trusted: HashSet<String>,
-    pub revoked: HashSet<String>,
+    pub trusted: BTreeSet<String>,
+    pub revoked: BTreeSet<String>,
+}
+
+pub(super) fn fingerprint(key: &[u8]) -> String {
+    hex::encode(digest(&SHA256, key))
 }
 
 impl Keys {
-    /// FreeBSD's keys, the host's, and those under `own`, which is laid out as pkg's `fingerprints`.
-    pub fn load(own: Option<&Path>) -> Result<Self> {
-        let mut keys = Self { trusted: FREEBSD.map(String::from).into(), ..Self::default() };
-        if let Some(own) = own {
-            ensure!(own.join("trusted").is_dir(), "{} has no directory named trusted", own.display());
-        }
-        for directory in glob::glob(SYSTEM)?.flatten().chain(own.map(Path::to_owned)) {
-            keys.trusted.extend(fingerprints(&directory.join("trusted"))?);
-            keys.revoked.extend(fingerprints(&directory.join("revoked"))?);
+    /// The FreeBSD Project's, as isoprof and the host know them.
+    pub fn freebsd() -> Result<Self> {
+        let mut keys = Self { trusted: FREEBSD.map(String::from).into(), revoked: BTreeSet::new() };
+        for directory in glob::glob(SYSTEM)? {
+            let directory = directory?;
+            if directory.is_dir() {
+                keys.add(&directory)?;
+            }
         }
         Ok(keys)
     }
+
+    /// Adds those in the subdirectories `trusted` and `revoked`.
+    pub fn add(&mut self, directory: &Path) -> Result<()> {
+        self.trusted.extend(fingerprints(&directory.join("trusted"))?);
+        self.revoked.extend(fingerprints(&directory.join("revoked"))?);
+        Ok(())
+    }
+
+    /// [`Self::add`], for a directory that someone named and that must therefore exist.
+    pub fn add_named(&mut self, directory: &Path) -> Result<()> {
+        ensure!(directory.join("trusted").is_dir(), "{} has no directory named trusted", directory.display());
+        self.add(directory)
+    }
 }
 
+/// A file that is not understood is an error, since passing over it could leave a revoked key trusted.
 fn fingerprints(directory: &Path) -> Result<Vec<String>> {
-    let read = || -> io::Result<_> {
-        let mut found = Vec::new();
-        for entry in fs::read_dir(directory)? {
-            let path = entry?.path();
-            if path.is_file() {
-                let text = limits::OTHER_MEMBER.read_all(fs::File::open(path)?)?;
-                found.extend(ucl::value(&String::from_utf8_lossy(&text), "fingerprint").map(str::to_lowercase));
-            }
+    let mut found = Vec::new();
+    for path in local_file::list(directory)? {
+        let settings = local_file::read_ucl(&path)?;
+        if settings.0.is_empty() {
+            continue;
         }
-        Ok(found)
-    };
-    if directory.exists() {
-        read().with_context(|| format!("cannot read {}", directory.display()))
-    } else {
-        Ok(Vec::new())
+        let is_sha256 = |text: &&str| text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let fingerprint = settings.text("fingerprint").map(str::trim).filter(is_sha256);
+        let fingerprint = fingerprint.with_context(|| format!("{} holds no SHA-256 fingerprint", path.display()))?;
+        found.push(fingerprint.to_lowercase());
     }
+    Ok(found)
 }

@@ -9,7 +9,8 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use reqwest::header::HeaderMap;
 use reqwest::{StatusCode, Url};
 
-use super::abi::Abi;
+use super::watched::Watched;
+use crate::Watch;
 use crate::weigh::confined::Confined;
 use crate::weigh::http::{Http, Response, strip_login};
 
@@ -28,26 +29,51 @@ pub(super) enum Opened<'a> {
 }
 
 impl Location {
-    /// A directory, or a URL as it stands in pkg's configuration.
-    pub fn parse(text: &str, abi: &Abi) -> Result<Self> {
-        let release = abi.release.map(|release| release.to_string()).unwrap_or_default();
-        let text = text.trim().replace("${ABI}", &abi.to_string()).replace("${VERSION_MAJOR}", &release);
-        if !text.contains("://") {
-            return Self::directory(text.into());
+    /// A directory, or a URL as it stands in pkg's configuration once its variables are filled in.
+    pub fn parse(text: &str) -> Result<Self> {
+        let text = text.trim();
+        if !text.contains("://") && !text.starts_with("file:/") {
+            return Ok(Self::Directory(text.into()));
+        }
+        if let Some((_, after)) = text.split_once("${") {
+            let name = after.split(|next: char| !next.is_ascii_alphanumeric() && next != '_').next();
+            bail!("pkg has no variable named {:.40}", name.unwrap_or_default());
         }
         // The prefix asks for a look-up of mirrors, which pkg does without when it fails.
-        let url = Url::parse(text.strip_prefix("pkg+").unwrap_or(&text)).context("--pkg-repo is not a valid URL")?;
+        let url = Url::parse(text.strip_prefix("pkg+").unwrap_or(text)).context("it is not a valid URL")?;
         match url.scheme() {
             "http" | "https" => Ok(Self::Remote(url)),
-            "file" => Self::directory(url.to_file_path().map_err(|()| anyhow!("a file: URL must begin file:///"))?),
+            "file" => url.to_file_path().map(Self::Directory).map_err(|()| anyhow!("a file: URL must begin file:///")),
             other => bail!("a repository is read over https or http, or from a directory, not over {other}"),
         }
     }
 
-    fn directory(path: PathBuf) -> Result<Self> {
+    pub fn check_directory(&self) -> Result<()> {
+        let Self::Directory(path) = self else { return Ok(()) };
         let found = path.metadata().with_context(|| format!("cannot open the repository {}", path.display()))?;
         ensure!(found.is_dir(), "{} is a file; name the directory that holds the catalogue", path.display());
-        Ok(Self::Directory(path))
+        Ok(())
+    }
+
+    /// Whether it is on pkg.FreeBSD.org or one of the Project's mirrors, such as pkg0.nyi.FreeBSD.org.
+    pub fn is_freebsds(&self) -> bool {
+        let Self::Remote(url) = self else { return false };
+        let host = host_name(url);
+        host.starts_with("pkg") && host.ends_with(".freebsd.org")
+    }
+
+    /// The scheme, a login and a closing slash make no difference.
+    pub fn is_same_place(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Remote(one), Self::Remote(other)) => {
+                let same_path = one.path().trim_end_matches('/') == other.path().trim_end_matches('/');
+                host_name(one) == host_name(other) && one.port() == other.port() && same_path
+            }
+            (Self::Directory(one), Self::Directory(other)) => {
+                matches!((one.canonicalize(), other.canonicalize()), (Ok(one), Ok(other)) if one == other)
+            }
+            _ => false,
+        }
     }
 
     /// Opens a file beneath the repository. `path` may come from its meta file or its catalogue.
@@ -79,6 +105,10 @@ impl Location {
     }
 }
 
+fn host_name(url: &Url) -> &str {
+    url.host_str().unwrap_or_default().trim_end_matches('.')
+}
+
 /// Follows symlinks, of which poudriere's repositories are made, but only to what lies beneath `root`.
 pub(super) fn open_beneath(root: &Path, path: &str) -> io::Result<std::fs::File> {
     let root = root.canonicalize()?;
@@ -88,13 +118,14 @@ pub(super) fn open_beneath(root: &Path, path: &str) -> io::Result<std::fs::File>
 }
 
 impl<'a> Opened<'a> {
-    pub fn contents(self) -> Result<impl Read + 'a> {
-        let mut contents = BufReader::new(match self {
-            Self::File(file) => Box::new(file) as Box<dyn Read>,
+    pub fn contents(self, watch: &'a dyn Watch) -> Result<impl Read + 'a> {
+        let stream: Box<dyn Read> = match self {
+            Self::File(file) => Box::new(file),
             Self::Download(response) => response,
             Self::Unchanged => bail!("the server sent nothing"),
             Self::Missing(cause) => return Err(cause),
-        });
+        };
+        let mut contents = BufReader::new(Watched { stream, watch });
         let is_markup = contents.fill_buf()?.trim_ascii_start().starts_with(b"<");
         ensure!(!is_markup, "it is a web page, so this is not a pkg repository or a login is in the way");
         Ok(contents)

@@ -3,13 +3,16 @@
 use anyhow::{Result, bail};
 
 use super::catalogue::{Catalogue, Offer};
+use super::watched;
+use crate::Watch;
 
 const SUGGESTIONS: usize = 3;
 /// No longer name is a slip of the hand, and comparing one takes time.
 const LONGEST_COMPARED: usize = 100;
 
 /// pkg takes a name, `name-version`, an origin, which names all its flavors, or `origin@flavor`.
-pub(super) fn find<'a>(catalogue: &'a Catalogue, typed: &str) -> Result<Vec<&'a Offer>> {
+pub(super) fn find<'a>(catalogue: &'a Catalogue, typed: &str, watch: &dyn Watch) -> Result<Vec<&'a Offer>> {
+    watched::check(watch)?;
     let versioned = || {
         let (name, version) = typed.rsplit_once('-')?;
         catalogue.named(name).filter(|offer| *offer.version == *version)
@@ -23,23 +26,29 @@ pub(super) fn find<'a>(catalogue: &'a Catalogue, typed: &str) -> Result<Vec<&'a 
     };
     let found: Vec<_> = catalogue.offers.iter().filter(is_meant).collect();
     if found.is_empty() {
-        let similar = similar(catalogue, typed);
+        let similar = similar(catalogue, typed, watch)?;
         let hint = if similar.is_empty() { String::new() } else { format!("; did you mean {}?", similar.join(" or ")) };
         bail!("no package is named {typed:.100}{hint}");
     }
     Ok(found)
 }
 
-fn similar<'a>(catalogue: &'a Catalogue, typed: &str) -> Vec<&'a str> {
+fn similar<'a>(catalogue: &'a Catalogue, typed: &str, watch: &dyn Watch) -> Result<Vec<&'a str>> {
     let typed = typed.to_lowercase();
     // An origin, or a name with an image's tag.
     let typed = typed.rsplit('/').next().and_then(|name| name.split([':', '@']).next()).unwrap_or_default();
     let short = catalogue.offers.iter().map(|offer| &*offer.name).filter(|name| name.len() <= LONGEST_COMPARED);
-    let mut ranked: Vec<_> = short.filter_map(|name| Some((distance(typed, &name.to_lowercase())?, name))).collect();
+    let mut ranked = Vec::new();
+    for name in short {
+        watched::check(watch)?;
+        if let Some(distance) = distance(typed, &name.to_lowercase()) {
+            ranked.push((distance, name));
+        }
+    }
     ranked.sort_unstable();
     let nearest = ranked.first().map(|&(distance, _)| distance);
     let equals = ranked.into_iter().take_while(|&(distance, _)| Some(distance) == nearest);
-    equals.map(|(_, name)| name).take(SUGGESTIONS).collect()
+    Ok(equals.map(|(_, name)| name).take(SUGGESTIONS).collect())
 }
 
 /// How far `name` is from what was typed, if it is near at all.

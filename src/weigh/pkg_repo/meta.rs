@@ -4,9 +4,10 @@ use anyhow::{Context, Result, ensure};
 use reqwest::header::HeaderMap;
 
 use super::catalogue::Format;
+use super::envelope::{self, Payload};
 use super::location::{Location, Opened};
-use super::{envelope, limits, ucl};
-use crate::weigh::http::Http;
+use super::session::Session;
+use super::{limits, ucl};
 
 /// A file in which the catalogue may be.
 pub(super) struct Candidate {
@@ -16,13 +17,16 @@ pub(super) struct Candidate {
 }
 
 /// In the order in which pkg asks for them.
-pub(super) fn candidates(location: &Location, http: &Http) -> Result<Vec<Candidate>> {
-    let meta = String::from_utf8_lossy(&read(location, http)?).into_owned();
-    let setting = |key, default| ucl::value(&meta, key).unwrap_or(default);
+pub(super) fn candidates(location: &Location, session: Session) -> Result<Vec<Candidate>> {
+    let meta = read(location, session)?;
+    let setting = |key, default| meta.text(key).unwrap_or(default);
     let version = setting("version", "2");
     ensure!(matches!(version, "1" | "2"), "its meta file is of version {version:.20}, and isoprof reads 1 and 2");
 
-    let packings = ucl::value(&meta, "packing_format").map_or(vec!["pkg", "tzst", "txz"], |named| vec!["pkg", named]);
+    let packings = match meta.text("packing_format") {
+        Some(named) => vec!["pkg", named],
+        None => vec!["pkg", "tzst", "txz"],
+    };
     let kinds = [
         (setting("data_archive", "data"), setting("data", "data"), Format::Data),
         (setting("manifests_archive", "packagesite"), setting("manifests", "packagesite.yaml"), Format::Lines),
@@ -37,18 +41,30 @@ pub(super) fn candidates(location: &Location, http: &Http) -> Result<Vec<Candida
 }
 
 /// Empty if there is none, and then pkg goes by its defaults too.
-fn read(location: &Location, http: &Http) -> Result<Vec<u8>> {
-    for name in ["meta.conf", "meta.txz"] {
-        let attempt = || -> Result<_> {
-            Ok(Some(match location.open(name, http, HeaderMap::new())? {
-                Opened::Missing(_) => return Ok(None),
-                plain if name == "meta.conf" => limits::META.read_all(plain.contents()?)?,
-                packed => envelope::open(packed.contents()?, "meta", |meta| Ok(limits::META.read_all(meta)?))?.payload,
-            }))
-        };
-        if let Some(meta) = attempt().context(name)? {
-            return Ok(meta);
-        }
+fn read(location: &Location, session: Session) -> Result<ucl::Object> {
+    if let Some(meta) = read_plain(location, session).context("meta.conf")? {
+        return Ok(meta);
     }
-    Ok(Vec::new())
+    let packed = read_packed(location, session).context("meta.txz")?;
+    Ok(packed.unwrap_or_default())
+}
+
+fn read_plain(location: &Location, session: Session) -> Result<Option<ucl::Object>> {
+    let opened = location.open("meta.conf", session.http, HeaderMap::new())?;
+    if let Opened::Missing(_) = opened {
+        return Ok(None);
+    }
+    let text = limits::META.read_all(opened.contents(session.watch)?)?;
+    ucl::parse(&text).map(Some)
+}
+
+fn read_packed(location: &Location, session: Session) -> Result<Option<ucl::Object>> {
+    let opened = location.open("meta.txz", session.http, HeaderMap::new())?;
+    if let Opened::Missing(_) = opened {
+        return Ok(None);
+    }
+    let archive = opened.contents(session.watch)?;
+    let payload = Payload { name: "meta", wants_blake2b: false };
+    let envelope = envelope::open(archive, payload, session.watch, |meta| Ok(limits::META.read_all(meta)?))?;
+    ucl::parse(&envelope.payload).map(Some)
 }

@@ -4,122 +4,117 @@ mod abi;
 mod base_libraries;
 mod catalogue;
 mod checksum;
+mod elliptic;
 mod envelope;
 mod fetch;
 mod files;
-#[cfg_attr(target_os = "freebsd", path = "freebsd/mod.rs")]
-#[cfg_attr(not(target_os = "freebsd"), path = "elsewhere.rs")]
 mod host;
 mod keys;
 mod limits;
+#[cfg_attr(target_os = "freebsd", path = "freebsd/mod.rs")]
+#[cfg_attr(not(target_os = "freebsd"), path = "elsewhere.rs")]
+mod live;
+mod local_file;
 mod location;
 mod lookup;
 mod meta;
 mod plan;
+mod repository;
+mod session;
 mod signature;
+mod source;
+mod target;
+mod trust;
 mod ucl;
 mod version;
+mod watched;
 
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow};
 
-use super::Run;
-use crate::record::{Bytes, Gap, LiveInstall, Package, Packages, Parcel, Repository};
-use abi::Abi;
-use catalogue::{Catalogue, Offer};
-use keys::Keys;
-use location::Location;
+use crate::Watch;
+use crate::record::{self, Bytes, Gap, LiveInstall, Package, Packages, Parcel};
+use crate::weigh::http::Http;
+use crate::weigh::options::Options;
+use catalogue::Offer;
 use plan::Plan;
-use signature::Signer;
+use repository::Repository;
+use session::Session;
+use target::Target;
+use trust::Signer;
 
-const OFFICIAL_REPOSITORY: &str = "https://pkg.FreeBSD.org/${ABI}";
-const DEFAULT_BRANCH: &str = "quarterly";
-
-/// What the catalogue says that an install will do, and where from.
-#[cfg_attr(not(target_os = "freebsd"), expect(dead_code, reason = "only a live install reads it"))]
-struct Prediction<'a> {
-    catalogue: &'a Catalogue,
-    plan: &'a Plan<'a>,
-    location: &'a Location,
-    /// The fingerprint of the trusted key that signed the catalogue.
-    signed_by: Option<&'a str>,
-    ca_files: &'a [PathBuf],
-}
-
-/// An ABI as pkg spells it.
+/// Checks an ABI as the user typed it.
 pub(crate) fn pkg_abi(typed: &str) -> Result<String> {
-    Ok(typed.parse::<Abi>()?.to_string())
+    typed.parse::<Target>()?;
+    Ok(typed.to_owned())
 }
 
-/// Fills in `parcel` for `pkg install NAMES`.
-pub(super) fn weigh(names: &[String], run: &Run, parcel: &mut Parcel) -> Result<()> {
-    let options = run.options;
-    let asked: Option<Abi> = options.pkg_abi.as_deref().map(str::parse).transpose()?;
-    let assumed = asked.clone().unwrap_or_default().or(&host::abi()?);
-    let official = || format!("{OFFICIAL_REPOSITORY}/{}", host::branch());
-    let location = Location::parse(&options.pkg_repo.clone().unwrap_or_else(official), &assumed)?;
-    let keys = Keys::load(options.pkg_keys.as_deref())?;
+/// Weighs the `pkg:` parcels of one run.
+pub(super) struct Planner<'a> {
+    session: Session<'a>,
+    /// Read for the first parcel, so that all of them are weighed by one catalogue.
+    repository: OnceCell<Result<Repository>>,
+}
 
-    run.watch.progress(&format!("the catalogue of {location}"), 0.0);
-    let in_repository = || format!("the repository {location}");
-    let envelope = fetch::catalogue(&location, run).with_context(in_repository)?;
-    let signer = signature::check(&envelope.digest, &envelope.enclosures, &keys).with_context(in_repository)?;
-    let catalogue = &envelope.payload;
-    let system = system(catalogue, asked.as_ref()).with_context(in_repository)?.or(&assumed);
-    let signed_by = match signer {
-        Signer::Trusted(fingerprint) => Some(fingerprint),
-        Signer::Unknown(reason) => {
-            parcel.gaps.push(Gap::note("repository.signed_by", reason));
+impl<'a> Planner<'a> {
+    pub fn new(options: &'a Options, http: &'a Http<'a>, watch: &'a dyn Watch) -> Self {
+        Self { session: Session { options, http, watch }, repository: OnceCell::new() }
+    }
+
+    /// Fills in `parcel` for `pkg install NAMES`.
+    pub fn weigh(&self, names: &[String], parcel: &mut Parcel) -> Result<()> {
+        let Session { options, watch, .. } = self.session;
+        let repository = self.repository.get_or_init(|| Repository::read(self.session));
+        let repository = repository.as_ref().map_err(|error| anyhow!("{error:#}"))?;
+        describe_repository(repository, parcel);
+
+        let plan = plan::resolve(&repository.catalogue, names, &repository.system, watch);
+        let plan = plan.with_context(|| format!("the repository {}", repository.location))?;
+        describe(&plan, parcel);
+        if !options.pkg_files || options.wire_only {
+            let reason = "a catalogue lists no files; --pkg-files reads the packages";
+            parcel.gaps.extend(["executables", "privileged", "unpack_ms"].map(|field| Gap::absent(field, reason)));
+        } else if let Err(error) = files::count(&plan.packages, &repository.location, self.session, parcel) {
+            parcel.gaps.push(self.failure("executables", error)?);
+            let reason = "a package could not be read";
+            parcel.gaps.extend(["privileged", "unpack_ms"].map(|field| Gap::absent(field, reason)));
+        }
+        if options.live {
+            watch.progress("pkg install, in a jail", 0.0);
+            match live::install(&plan, repository, self.session) {
+                Ok((live, gaps)) => {
+                    parcel.gaps.extend(gaps);
+                    describe_live(live, parcel);
+                }
+                Err(error) => parcel.gaps.push(self.failure("live", error)?),
+            }
+        }
+        Ok(())
+    }
+
+    /// The gap for a step that failed by itself. One that was interrupted ends the parcel.
+    fn failure(&self, field: &str, error: anyhow::Error) -> Result<Gap> {
+        if self.session.watch.stop_requested() { Err(error) } else { Ok(Gap::failed(field, format!("{error:#}"))) }
+    }
+}
+
+fn describe_repository(repository: &Repository, parcel: &mut Parcel) {
+    let signed_by = match &repository.signer {
+        Signer::Trusted(fingerprint) => Some(fingerprint.clone()),
+        Signer::Unknown(doubt) => {
+            parcel.gaps.push(Gap::note("repository.signed_by", format!("{doubt}; --pkg-keys names keys to require")));
             None
         }
     };
-    parcel.digest = Some(envelope.digest.to_string());
-    parcel.platform = system.platform();
-    let abi = Some(system.to_string());
-    parcel.repository = Some(Repository { location: location.to_string(), abi, signed_by: signed_by.clone() });
-
-    let plan = plan::resolve(catalogue, names, &system).with_context(in_repository)?;
-    describe(&plan, parcel);
-    if !options.pkg_files || options.wire_only {
-        let reason = "a catalogue lists no files; --pkg-files reads the packages";
-        parcel.gaps.extend(["executables", "privileged", "unpack_ms"].map(|field| Gap::absent(field, reason)));
-    } else if let Err(error) = files::count(&plan.packages, &location, run, parcel) {
-        parcel.gaps.push(failure("executables", error, run)?);
-        parcel.gaps.extend(["privileged", "unpack_ms"].map(|field| Gap::absent(field, "a package could not be read")));
-    }
-    if options.live {
-        run.watch.progress("pkg install, in a jail", 0.0);
-        let prediction = Prediction {
-            catalogue,
-            plan: &plan,
-            location: &location,
-            signed_by: signed_by.as_deref(),
-            ca_files: &options.ca_files,
-        };
-        match host::install(&prediction, run.watch) {
-            Ok(live) => describe_live(live, parcel),
-            Err(error) => parcel.gaps.push(failure("live", error, run)?),
-        }
-    }
-    Ok(())
-}
-
-/// The gap for a step that failed by itself. One that was interrupted ends the parcel.
-fn failure(field: &str, error: anyhow::Error, run: &Run) -> Result<Gap> {
-    if run.watch.stop_requested() { Err(error) } else { Ok(Gap::failed(field, format!("{error:#}"))) }
-}
-
-/// The ABI that the catalogue holds, which must be the one asked for, if any was.
-fn system(catalogue: &Catalogue, asked: Option<&Abi>) -> Result<Abi> {
-    let held = catalogue.abi();
-    let Some(asked) = asked else { return Ok(held) };
-    ensure!(held.fits(asked), "its packages are for {held}, but --pkg-abi asks for {asked}");
-    Ok(asked.clone().or(&held))
+    parcel.digest = Some(repository.digest.to_string());
+    parcel.platform = repository.system.platform();
+    let location = repository.location.to_string();
+    parcel.repository = Some(record::Repository { location, abi: Some(repository.system.to_string()), signed_by });
 }
 
 fn describe(plan: &Plan, parcel: &mut Parcel) {
@@ -155,14 +150,5 @@ fn describe_live(mut live: LiveInstall, parcel: &mut Parcel) {
     live.matches_prediction = live.packages.iter().eq(&predicted)
         && parcel.download_bytes == Some(live.download_bytes)
         && parcel.installed_bytes == Some(live.installed_bytes);
-    if live.fetch_ms.is_none() {
-        parcel.gaps.push(Gap::absent("live.fetch_ms", "pkg reads the packages of a directory in place"));
-    }
-    for service in &live.services {
-        let gap = if service.start_ms.is_some() { Gap::absent } else { Gap::failed };
-        parcel
-            .gaps
-            .extend(service.reason.iter().map(|reason| gap("live.services", format!("{}: {reason}", service.name))));
-    }
     parcel.live = Some(live);
 }

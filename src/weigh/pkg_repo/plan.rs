@@ -8,7 +8,8 @@ use foldhash::{HashMap, HashSet};
 use super::abi::Abi;
 use super::base_libraries::BaseLibraries;
 use super::catalogue::{Catalogue, Name, Offer};
-use super::{limits, lookup};
+use super::{limits, lookup, watched};
+use crate::Watch;
 use crate::weigh::limits::Allowance;
 
 /// No more of pkg's free choices than this are spelt out.
@@ -31,11 +32,16 @@ enum Need<'a> {
     Library(&'a str),
 }
 
-pub(super) fn resolve<'a>(catalogue: &'a Catalogue, names: &[String], system: &Abi) -> Result<Plan<'a>> {
-    let mut solver = Solver::new(catalogue, BaseLibraries::nearest(system.release));
+pub(super) fn resolve<'a>(
+    catalogue: &'a Catalogue,
+    names: &[String],
+    system: &Abi,
+    watch: &'a dyn Watch,
+) -> Result<Plan<'a>> {
+    let mut solver = Solver::new(catalogue, BaseLibraries::nearest(system.release), watch);
     let mut named = Vec::new();
     for name in names {
-        named.extend(lookup::find(catalogue, name)?);
+        named.extend(lookup::find(catalogue, name, watch)?);
     }
     named.sort_by_key(|offer| &offer.name);
     named.dedup_by_key(|offer| &offer.name);
@@ -64,7 +70,7 @@ pub(super) fn resolve<'a>(catalogue: &'a Catalogue, names: &[String], system: &A
 struct Solver<'a> {
     catalogue: &'a Catalogue,
     base: BaseLibraries,
-    providers: HashMap<Need<'a>, Vec<&'a Offer>>,
+    watch: &'a dyn Watch,
     chosen: HashMap<&'a str, &'a Offer>,
     /// Each need is looked at once for each ABI that has it.
     seen: HashSet<(Need<'a>, &'a Abi)>,
@@ -75,17 +81,11 @@ struct Solver<'a> {
 }
 
 impl<'a> Solver<'a> {
-    fn new(catalogue: &'a Catalogue, base: BaseLibraries) -> Self {
-        let mut providers: HashMap<_, Vec<_>> = HashMap::default();
-        for offer in &catalogue.offers {
-            for need in needs(&offer.provides, &offer.libraries_provided) {
-                providers.entry(need).or_default().push(offer);
-            }
-        }
+    fn new(catalogue: &'a Catalogue, base: BaseLibraries, watch: &'a dyn Watch) -> Self {
         Self {
             catalogue,
             base,
-            providers,
+            watch,
             chosen: HashMap::default(),
             seen: HashSet::default(),
             unmet: VecDeque::new(),
@@ -99,6 +99,7 @@ impl<'a> Solver<'a> {
     fn choose(&mut self, first: &'a Offer) -> Result<()> {
         let mut pending = vec![first];
         while let Some(offer) = pending.pop() {
+            watched::check(self.watch)?;
             if self.chosen.insert(&offer.name, offer).is_some() {
                 continue;
             }
@@ -122,7 +123,11 @@ impl<'a> Solver<'a> {
         loop {
             let must_decide = self.unmet.is_empty();
             let Some((need, abi)) = self.unmet.pop_front().or_else(|| put_off.pop_front()) else { return Ok(()) };
-            let providers = self.providers.get(&need).map_or(&[][..], Vec::as_slice);
+            watched::check(self.watch)?;
+            let providers = match need {
+                Need::Feature(feature) => self.catalogue.providing_feature(feature),
+                Need::Library(soname) => self.catalogue.providing_library(soname),
+            };
             self.steps.draw(providers.len() as u64)?;
             let is_library = matches!(need, Need::Library(_));
             let fit: Vec<_> = providers.iter().copied().filter(|offer| !is_library || offer.abi.serves(abi)).collect();

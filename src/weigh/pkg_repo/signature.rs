@@ -1,61 +1,60 @@
-//! Checks the signatures that come with a catalogue.
+//! One signature, in any of pkg's three schemes.
 
-use std::collections::BTreeMap;
-
-use anyhow::{Result, ensure};
-use ring::digest::{SHA256, digest};
 use rustls::pki_types::SubjectPublicKeyInfoDer;
 use rustls::pki_types::pem::PemObject;
 use webpki::RawPublicKeyEntity;
 
-use super::keys::Keys;
-use crate::weigh::digest::Digest;
+use super::elliptic::{self, UnsupportedCurve};
 
-/// Who vouches for a catalogue.
-pub(super) enum Signer {
-    /// The trusted key with this fingerprint.
-    Trusted(String),
-    /// Nobody that we know, for this reason.
-    Unknown(String),
+/// With a scheme's name and a `$` after it, this may stand before a signature or a key.
+const LABEL: &[u8] = b"$PKGSIGN:";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Scheme {
+    Rsa,
+    Ecdsa,
+    Eddsa,
+    Unknown,
 }
 
-/// Fails if a signature is wrong or its key is revoked.
-pub(super) fn check(payload: &Digest, enclosures: &BTreeMap<String, Vec<u8>>, keys: &Keys) -> Result<Signer> {
-    let payload = payload.to_string();
-    let message = payload.trim_start_matches("sha256:");
-    let mut trusted = None;
-    let mut doubt = "is not signed".to_owned();
-    for (name, signature) in enclosures.iter().filter(|(name, _)| *name == "signature" || name.ends_with(".sig")) {
-        let Some(key) = name.strip_suffix(".sig").and_then(|stem| enclosures.get(&format!("{stem}.pub"))) else {
-            doubt = "is signed, but does not come with its key, so the signature was not checked".into();
-            continue;
-        };
-        let fingerprint = hex::encode(digest(&SHA256, key));
-        ensure!(!keys.revoked.contains(&fingerprint), "its signature is by the revoked key {fingerprint}");
-        let signature = signature.strip_prefix(b"$PKGSIGN:rsa$").unwrap_or(signature);
-        let key = SubjectPublicKeyInfoDer::from_pem_slice(key);
-        // The label is not signed, so it cannot excuse an RSA key.
-        if signature.starts_with(b"$PKGSIGN:") && !key.as_ref().is_ok_and(|key| is_rsa(key)) {
-            doubt = "has an ECDSA or EdDSA signature, which isoprof does not check".into();
-            continue;
-        }
-        let holds = key.is_ok_and(|key| verify_rsa(&key, message, signature).is_ok());
-        ensure!(holds, "its signature by the key {fingerprint} is bad: the catalogue is damaged or has been altered");
-        if keys.trusted.contains(&fingerprint) {
-            trusted = Some(fingerprint);
-        } else {
-            doubt = format!("has a good signature by the unknown key {fingerprint}; --pkg-keys names keys to trust");
-        }
+pub(super) enum Verdict {
+    Good,
+    Bad,
+    /// It uses this, which isoprof does not implement.
+    Unchecked(String),
+}
+
+/// The scheme that a member of a catalogue's archive names, and what follows the name.
+pub(super) fn split_label(member: &[u8]) -> (Scheme, &[u8]) {
+    let Some(labelled) = member.strip_prefix(LABEL) else { return (Scheme::Rsa, member) };
+    let Some(end) = memchr::memchr(b'$', labelled) else { return (Scheme::Rsa, member) };
+    let scheme = match &labelled[..end] {
+        b"rsa" => Scheme::Rsa,
+        b"ecdsa" => Scheme::Ecdsa,
+        b"eddsa" | b"ecc" => Scheme::Eddsa,
+        _ => Scheme::Unknown,
+    };
+    (scheme, &labelled[end + 1..])
+}
+
+pub(super) fn verify(scheme: Scheme, key: &[u8], message: &[u8], signature: &[u8]) -> Verdict {
+    let outcome = match scheme {
+        Scheme::Rsa => Ok(rsa_holds(key, message, signature)),
+        Scheme::Ecdsa => elliptic::ecdsa_holds(key, message, signature),
+        Scheme::Eddsa => Ok(elliptic::eddsa_holds(key, message, signature)),
+        Scheme::Unknown => return Verdict::Unchecked("a scheme other than RSA, ECDSA and EdDSA".into()),
+    };
+    match outcome {
+        Ok(true) => Verdict::Good,
+        Ok(false) => Verdict::Bad,
+        Err(UnsupportedCurve(name)) => Verdict::Unchecked(format!("the curve {name}")),
     }
-    Ok(trusted.map_or_else(|| Signer::Unknown(format!("the catalogue {doubt}")), Signer::Trusted))
 }
 
-/// Only an RSA key gets as far as finding that an empty RSA signature is wrong.
-fn is_rsa(key: &SubjectPublicKeyInfoDer) -> bool {
-    verify_rsa(key, "", b"") == Err(webpki::Error::InvalidSignatureForPublicKey)
-}
-
-fn verify_rsa(key: &SubjectPublicKeyInfoDer, message: &str, signature: &[u8]) -> Result<(), webpki::Error> {
-    let algorithm = webpki::ring::RSA_PKCS1_2048_8192_SHA256;
-    RawPublicKeyEntity::try_from(key)?.verify_signature(algorithm, message.as_bytes(), signature)
+fn rsa_holds(key: &[u8], message: &[u8], signature: &[u8]) -> bool {
+    let Ok(key) = SubjectPublicKeyInfoDer::from_pem_slice(key) else { return false };
+    let Ok(key) = RawPublicKeyEntity::try_from(&key) else { return false };
+    let holds = |bytes| key.verify_signature(webpki::ring::RSA_PKCS1_2048_8192_SHA256, message, bytes).is_ok();
+    // pkg ends the signatures that it makes itself with a zero byte.
+    holds(signature) || signature.strip_suffix(b"\0").is_some_and(holds)
 }

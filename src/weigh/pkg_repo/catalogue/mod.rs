@@ -5,12 +5,11 @@ mod stream;
 use std::io::Read;
 use std::rc::Rc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use foldhash::{HashMap, HashSet};
 
 use super::abi::Abi;
 use super::{limits, version};
-use crate::Watch;
 use crate::record::Bytes;
 use crate::weigh::limits::Allowance;
 pub(super) use stream::Format;
@@ -22,10 +21,16 @@ pub(super) type Name = Rc<str>;
 /// Roughly what a name costs in memory beyond its text.
 const NAME_OVERHEAD: usize = 64;
 
+/// The places in a catalogue of the packages that have each name.
+type Index = HashMap<Name, Vec<usize>>;
+
+#[derive(Default)]
 pub(super) struct Catalogue {
     /// In the repository's order. Of two with one name, only the higher version.
     pub offers: Vec<Offer>,
     by_name: HashMap<Name, usize>,
+    by_feature: Index,
+    by_library: Index,
 }
 
 /// A package in a catalogue.
@@ -60,17 +65,18 @@ impl Offer {
 }
 
 impl Catalogue {
-    pub fn read(payload: &mut dyn Read, format: Format, watch: &dyn Watch) -> Result<Self> {
-        let mut catalogue = Self { offers: Vec::new(), by_name: HashMap::default() };
+    pub fn read(payload: &mut dyn Read, format: Format) -> Result<Self> {
+        let mut catalogue = Self::default();
         let mut pool = Pool { names: HashSet::default(), abis: HashMap::default(), held: Allowance::new(limits::HELD) };
         let mut records = 0;
         stream::each_manifest(payload, format, &mut |manifest| {
             records += 1;
             limits::PACKAGES.check(records)?;
-            ensure!(!watch.stop_requested(), "interrupted");
             catalogue.add(pool.offer(manifest).with_context(|| format!("record {records}"))?);
             Ok(())
         })?;
+        catalogue.by_feature = index(&catalogue.offers, |offer| &offer.provides);
+        catalogue.by_library = index(&catalogue.offers, |offer| &offer.libraries_provided);
         Ok(catalogue)
     }
 
@@ -87,6 +93,19 @@ impl Catalogue {
         self.by_name.get(name).map(|&index| &self.offers[index])
     }
 
+    pub fn providing_feature(&self, feature: &str) -> Vec<&Offer> {
+        self.listed(&self.by_feature, feature)
+    }
+
+    pub fn providing_library(&self, soname: &str) -> Vec<&Offer> {
+        self.listed(&self.by_library, soname)
+    }
+
+    fn listed(&self, index: &Index, name: &str) -> Vec<&Offer> {
+        let places = index.get(name).into_iter().flatten();
+        places.map(|&place| &self.offers[place]).collect()
+    }
+
     /// What most of its packages are built for. A part that they all leave open stays open.
     pub fn abi(&self) -> Abi {
         let mut tally: HashMap<&Abi, usize> = HashMap::default();
@@ -97,6 +116,17 @@ impl Catalogue {
             tally.into_iter().max_by_key(|&(abi, count)| (abi.processor.is_some(), abi.release.is_some(), count, abi));
         commonest.map(|(abi, _)| abi.clone()).unwrap_or_default()
     }
+}
+
+fn index(offers: &[Offer], names_of: fn(&Offer) -> &[Name]) -> Index {
+    let mut index = Index::default();
+    for (place, offer) in offers.iter().enumerate() {
+        for name in names_of(offer) {
+            // Most names belong to one package.
+            index.entry(name.clone()).or_insert_with(|| Vec::with_capacity(1)).push(place);
+        }
+    }
+    index
 }
 
 struct Pool {

@@ -8,11 +8,14 @@ use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::jail::{Jail, Root};
-use crate::weigh::pkg_repo::Prediction;
+use crate::weigh::pkg_repo::local_file;
 use crate::weigh::pkg_repo::location::Location;
+use crate::weigh::pkg_repo::repository::Repository;
+use crate::weigh::pkg_repo::session::Session;
+use crate::weigh::pkg_repo::trust::Signer;
 
 /// Never /usr/sbin/pkg, which would install pkg on the host.
 const ON_HOST: [&str; 2] = ["/usr/local/sbin/pkg-static", "/usr/local/sbin/pkg"];
@@ -20,6 +23,9 @@ const ON_HOST: [&str; 2] = ["/usr/local/sbin/pkg-static", "/usr/local/sbin/pkg"]
 const PROGRAM: &str = "/pkg";
 const REPOSITORY: &str = "/repository";
 const KEYS: &str = "/etc/pkg/keys";
+const PUBLIC_KEY: &str = "/etc/pkg/key.pub";
+/// A path at which no package can put anything.
+const NOWHERE: &str = "/dev/null";
 
 /// pkg looks here too for the libraries of the base system.
 const LIBRARIES_32: &str = "/usr/lib32";
@@ -29,16 +35,23 @@ const CA_BUNDLE: &str = "/etc/ssl/cert.pem";
 const CA_DIRECTORY: &str = "/etc/ssl/certs";
 const PROXY_VARIABLES: [&str; 4] = ["HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy"];
 
+/// Whether the code that comes with packages may run: shell and Lua scripts, triggers and services.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Scripts {
+    Run,
+    Skip,
+}
+
 pub(super) fn find() -> Result<&'static Path> {
     let found = ON_HOST.into_iter().map(Path::new).find(|path| path.is_file());
     found.context("--live needs pkg, which this host lacks; run pkg bootstrap")
 }
 
 /// Nothing may have run in `root` yet.
-pub(super) fn set_up(root: &Root, pkg: &Path, prediction: &Prediction) -> Result<()> {
+pub(super) fn set_up(root: &Root, pkg: &Path, repository: &Repository, session: Session) -> Result<()> {
     root.share(pkg, PROGRAM)?;
     share_if_present(root, LIBRARIES_32)?;
-    let url = match prediction.location {
+    let url = match &repository.location {
         Location::Directory(directory) => {
             root.share(&directory.canonicalize()?, REPOSITORY)?;
             format!("file://{REPOSITORY}")
@@ -46,22 +59,33 @@ pub(super) fn set_up(root: &Root, pkg: &Path, prediction: &Prediction) -> Result
         Location::Remote(url) => {
             let has_secret = !url.username().is_empty() || url.query().is_some();
             ensure!(!has_secret, "--live takes no login or query in the URL, since a package's scripts could read it");
-            lend_network_files(root, prediction.ca_files)?;
-            prediction.location.to_string()
+            lend_network_files(root, &session.options.ca_files)?;
+            repository.location.to_string()
         }
     };
-    // pkg fetches the catalogue anew, and must hold it to the same key.
-    let mut repository = json!({ "url": url });
-    if let Some(fingerprint) = prediction.signed_by {
-        write(
-            root,
-            &format!("{KEYS}/trusted/key"),
-            json!({ "function": "sha256", "fingerprint": fingerprint }).to_string(),
-        )?;
-        repository = json!({ "url": url, "signature_type": "fingerprints", "fingerprints": KEYS });
-    }
-    write(root, "/etc/pkg/isoprof.conf", json!({ "isoprof": repository }).to_string())?;
+    let mut entry = lend_trust(root, repository)?;
+    entry["url"] = url.into();
+    write(root, "/etc/pkg/isoprof.conf", json!({ "isoprof": entry }).to_string())?;
     write(root, "/etc/rc.conf.local", "local_startup=/usr/local/etc/rc.d\n")
+}
+
+/// pkg fetches the catalogue anew, so it must hold it to the same keys. Returns the settings that say so.
+fn lend_trust(root: &Root, repository: &Repository) -> Result<Value> {
+    if let Signer::Unknown(_) = repository.signer {
+        return Ok(json!({ "signature_type": "none" }));
+    }
+    if let Some(key) = &repository.trust.public_key {
+        write(root, PUBLIC_KEY, key)?;
+        return Ok(json!({ "signature_type": "pubkey", "pubkey": PUBLIC_KEY }));
+    }
+    let keys = &repository.trust.keys;
+    for (standing, fingerprints) in [("trusted", &keys.trusted), ("revoked", &keys.revoked)] {
+        for fingerprint in fingerprints {
+            let listing = json!({ "function": "sha256", "fingerprint": fingerprint });
+            write(root, &format!("{KEYS}/{standing}/{fingerprint}"), listing.to_string())?;
+        }
+    }
+    Ok(json!({ "signature_type": "fingerprints", "fingerprints": KEYS }))
 }
 
 /// What it takes to reach a server as the host does.
@@ -73,7 +97,7 @@ fn lend_network_files(root: &Root, ca_files: &[PathBuf]) -> Result<()> {
     let mut authorities = Vec::new();
     for bundle in bundles {
         // Certificates alone, since a file may hold a private key too.
-        for certificate in CertificateDer::pem_file_iter(bundle)? {
+        for certificate in CertificateDer::pem_slice_iter(&local_file::read(bundle)?) {
             let lines = BASE64_STANDARD.encode(certificate?);
             authorities.push(format!(
                 "-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n",
@@ -95,16 +119,25 @@ fn write(root: &Root, inside: &str, contents: impl AsRef<[u8]>) -> Result<()> {
     fs::write(&path, contents).with_context(|| format!("cannot write {}", path.display()))
 }
 
-pub(super) fn command(jail: &Jail, arguments: &[&str]) -> Command {
+pub(super) fn command(jail: &Jail, scripts: Scripts, arguments: &[&str]) -> Command {
     let mut command = jail.command(PROGRAM);
+    command.env("ASSUME_ALWAYS_YES", "yes").env("REPO_AUTOUPDATE", "no");
     // The jail has no syslog, and the host's should not hear of packages that it does not have.
-    command.args(arguments).env("ASSUME_ALWAYS_YES", "yes").env("REPO_AUTOUPDATE", "no").env("SYSLOG", "no");
+    command.env("SYSLOG", "no");
+    if scripts == Scripts::Skip {
+        command.env("RUN_SCRIPTS", "no");
+        // pkg 2.8 reads PKG_TRIGGERS_ENABLE but does not obey it.
+        command.env("PKG_TRIGGERS_ENABLE", "no").env("PKG_TRIGGERS_DIR", NOWHERE);
+        // A package could bring a pkg.conf that loads a plugin.
+        command.args(["--config", NOWHERE]);
+    }
+    command.args(arguments);
     command
 }
 
 /// [`command`], with the user's proxy.
 pub(super) fn fetching(jail: &Jail, arguments: &[&str]) -> Command {
-    let mut command = command(jail, arguments);
+    let mut command = command(jail, Scripts::Skip, arguments);
     command.envs(PROXY_VARIABLES.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
     command
 }

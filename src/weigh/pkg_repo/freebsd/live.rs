@@ -1,4 +1,4 @@
-//! `--live`: a real `pkg install` in a throwaway jail.
+//! The steps of a live install, each in a jail of its own on one root.
 //!
 //! Only the download has the host's network, and no code of a package runs then. Install scripts and services run
 //! in jails that have nothing but a loopback of their own.
@@ -12,33 +12,66 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
 
-use super::jailed_pkg;
+use super::jailed_pkg::{self, Scripts};
 use crate::Watch;
 use crate::jail::{self, Blueprint, Jail, Layout, Network, Root};
-use crate::record::{Bytes, LiveInstall, LiveService, Millis};
+use crate::record::{Bytes, Gap, LiveInstall, LiveService, Millis};
 use crate::weigh::executables::{self, Candidate};
-use crate::weigh::pkg_repo::Prediction;
 use crate::weigh::pkg_repo::location::{self, Location};
+use crate::weigh::pkg_repo::plan::Plan;
+use crate::weigh::pkg_repo::repository::Repository;
+use crate::weigh::pkg_repo::session::Session;
+use crate::weigh::pkg_repo::trust::Signer;
+use crate::weigh::pkg_repo::watched;
 
 const RC_DIRECTORY: &str = "/usr/local/etc/rc.d/";
 /// How long a service has to start its workers before its memory is read.
 const SETTLING: Duration = Duration::from_secs(1);
+const STOP_CHECK: Duration = Duration::from_millis(50);
+const UNVERIFIED: &str = "no trusted key signed the repository; --run-unverified-scripts runs its code all the same";
 
-pub(in crate::weigh::pkg_repo) fn install(prediction: &Prediction, watch: &dyn Watch) -> Result<LiveInstall> {
-    ensure!(!prediction.plan.packages.iter().any(|offer| offer.is_base()), "--live cannot install the base system");
-    jail::with_scratch(|run_dir| {
+/// What the install did, and the gaps that go with that.
+pub(in crate::weigh::pkg_repo) fn install(
+    plan: &Plan,
+    repository: &Repository,
+    session: Session,
+) -> Result<(LiveInstall, Vec<Gap>)> {
+    ensure!(!plan.packages.iter().any(|offer| offer.is_base()), "--live cannot install the base system");
+    let is_unverified = matches!((&repository.location, &repository.signer), (Location::Remote(_), Signer::Unknown(_)));
+    let scripts = if is_unverified && !session.options.run_unverified_scripts { Scripts::Skip } else { Scripts::Run };
+    let live = jail::with_scratch(|run_dir| {
         let pkg = jailed_pkg::find()?;
-        let root = Root::build(run_dir, &Layout::default(), watch)?;
-        jailed_pkg::set_up(&root, pkg, prediction)?;
-        let names = prediction.plan.named.iter().map(|offer| &*offer.name).collect();
-        Trial { root, names, prediction, watch }.run()
-    })
+        let root = Root::build(run_dir, &Layout::default(), session.watch)?;
+        jailed_pkg::set_up(&root, pkg, repository, session)?;
+        let names = plan.named.iter().map(|offer| &*offer.name).collect();
+        Trial { root, names, repository, scripts, watch: session.watch }.run()
+    })?;
+    let gaps = gaps(&live, scripts);
+    Ok((live, gaps))
+}
+
+fn gaps(live: &LiveInstall, scripts: Scripts) -> Vec<Gap> {
+    let mut gaps = Vec::new();
+    if live.fetch_ms.is_none() {
+        gaps.push(Gap::absent("live.fetch_ms", "pkg reads the packages of a directory in place"));
+    }
+    if scripts == Scripts::Skip {
+        gaps.push(Gap::note("live.install_ms", format!("no install script or trigger was run, since {UNVERIFIED}")));
+    }
+    for service in &live.services {
+        let Some(reason) = &service.reason else { continue };
+        let has_failed = scripts == Scripts::Run && service.start_ms.is_none();
+        let gap = if has_failed { Gap::failed } else { Gap::absent };
+        gaps.push(gap("live.services", format!("{}: {reason}", service.name)));
+    }
+    gaps
 }
 
 struct Trial<'a> {
     root: Root,
     names: Vec<&'a str>,
-    prediction: &'a Prediction<'a>,
+    repository: &'a Repository,
+    scripts: Scripts,
     watch: &'a dyn Watch,
 }
 
@@ -48,9 +81,11 @@ impl Trial<'_> {
         self.fetch(&mut live)?;
 
         let jail = self.jail(Network::Private)?;
-        live.install_ms = self.time(self.on_names(jailed_pkg::command(&jail, &["install"])))?;
-        let installed = self.root.run(jailed_pkg::command(&jail, &["query", "-a", "%n %v %sb"]), self.watch)?;
-        let files = self.root.run(self.on_names(jailed_pkg::command(&jail, &["query", "%Fp"])), self.watch)?;
+        live.install_ms = self.time(self.on_names(jailed_pkg::command(&jail, self.scripts, &["install"])))?;
+        let installed =
+            self.root.run(jailed_pkg::command(&jail, self.scripts, &["query", "-a", "%n %v %sb"]), self.watch)?;
+        let files =
+            self.root.run(self.on_names(jailed_pkg::command(&jail, self.scripts, &["query", "%Fp"])), self.watch)?;
         jail.remove()?;
 
         for line in installed.lines() {
@@ -66,7 +101,7 @@ impl Trial<'_> {
     }
 
     fn fetch(&self, live: &mut LiveInstall) -> Result<()> {
-        let remote = matches!(self.prediction.location, Location::Remote(_));
+        let remote = matches!(self.repository.location, Location::Remote(_));
         let jail = self.jail(if remote { Network::Host } else { Network::Private })?;
         self.root.run(jailed_pkg::fetching(&jail, &["update"]), self.watch)?;
         if remote {
@@ -85,8 +120,8 @@ impl Trial<'_> {
         let (name, version) = package.rsplit_once(' ').context("it has no version")?;
         live.packages.push(format!("{name}-{version}"));
         live.installed_bytes += Bytes(size.parse()?);
-        if let Location::Directory(directory) = self.prediction.location {
-            let path = self.prediction.catalogue.named(name).and_then(|offer| offer.path.as_deref());
+        if let Location::Directory(directory) = &self.repository.location {
+            let path = self.repository.catalogue.named(name).and_then(|offer| offer.path.as_deref());
             let archive = location::open_beneath(directory, path.context("the catalogue has no archive for it")?)?;
             live.download_bytes += Bytes(archive.metadata()?.len());
         }
@@ -95,13 +130,17 @@ impl Trial<'_> {
 
     /// Each service has a jail to itself, so all that runs there is its own.
     fn start(&self, name: &str) -> Result<LiveService> {
-        let jail = self.jail(Network::Private)?;
         let mut service = LiveService { name: name.to_owned(), ..LiveService::default() };
+        if self.scripts == Scripts::Skip {
+            service.reason = Some(format!("it was not started, since {UNVERIFIED}"));
+            return Ok(service);
+        }
+        let jail = self.jail(Network::Private)?;
         let mut command = jail.command("/usr/sbin/service");
         command.args([name, "onestart"]);
         match self.time(command) {
             Ok(time) => {
-                std::thread::sleep(SETTLING);
+                self.let_settle()?;
                 service.start_ms = Some(time);
                 service.resident_bytes = Some(jail.resident_bytes()?).filter(|&resident| resident > Bytes(0));
                 service.reason = service.resident_bytes.is_none().then(|| "it left no process running".into());
@@ -112,7 +151,17 @@ impl Trial<'_> {
         jail.remove().map(|()| service)
     }
 
+    fn let_settle(&self) -> Result<()> {
+        let began = Instant::now();
+        while began.elapsed() < SETTLING {
+            watched::check(self.watch)?;
+            std::thread::sleep(STOP_CHECK);
+        }
+        Ok(())
+    }
+
     fn jail(&self, network: Network) -> Result<Jail> {
+        watched::check(self.watch)?;
         Jail::create(&self.root, &Blueprint::with_network(network))
     }
 

@@ -1,0 +1,42 @@
+//! Small files of the host's or the user's: settings, keys and certificates.
+
+use std::fs::{self, OpenOptions};
+use std::io;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::{limits, ucl};
+
+/// Refuses anything but a regular file, since a FIFO could hold up the run for ever.
+pub(super) fn read(path: &Path) -> Result<Vec<u8>> {
+    let read = || {
+        let file = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?;
+        ensure!(file.metadata()?.is_file(), "it is not a regular file");
+        Ok(limits::LOCAL_FILE.read_all(file)?)
+    };
+    read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+pub(super) fn read_ucl(path: &Path) -> Result<ucl::Object> {
+    ucl::parse(&read(path)?).with_context(|| format!("cannot understand {}", path.display()))
+}
+
+/// What `directory` holds but for hidden files, in order. A directory that does not exist is empty.
+pub(super) fn list(directory: &Path) -> Result<Vec<PathBuf>> {
+    let cannot_read = || format!("cannot read {}", directory.display());
+    let entries = match fs::read_dir(directory) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries.with_context(cannot_read)?,
+    };
+    let mut paths = Vec::new();
+    for entry in entries {
+        let entry = entry.with_context(cannot_read)?;
+        if !entry.file_name().as_encoded_bytes().starts_with(b".") {
+            paths.push(entry.path());
+        }
+    }
+    paths.sort();
+    Ok(paths)
+}
