@@ -14,6 +14,7 @@ use crate::repository::{Repository, data, envelope, with_altered_size};
 use crate::run::{Weighed, finish, weigh};
 use crate::server::Server;
 use crate::signer::Signer;
+use crate::tunnel::{self, Tunnel};
 use crate::{sample, support};
 
 const ON_FREEBSD: bool = cfg!(target_os = "freebsd");
@@ -227,7 +228,7 @@ fn no_code_of_an_unverified_remote_repository_runs_unless_that_is_asked_for() {
         ("/usr/local/share/pkg/triggers/app.ucl", File(0o644, trigger.as_bytes())),
     ];
     let fields = json!({
-        "scripts": { "post-install": "install -m 755 /bin/sh /usr/local/bin/shell" },
+        "scripts": { "post-install": "cp /bin/sh /usr/local/bin/shell" },
         "lua_scripts": { "post-install": [lua("lua")] },
     });
     let repository = Repository::empty();
@@ -266,4 +267,21 @@ fn a_signal_ends_an_install_script_that_would_never_end() {
     let record = support::json(&child.wait_with_output().unwrap());
     assert_eq!(record["partial"], true);
     assert_nothing_is_left(scratch.path());
+}
+
+#[test]
+fn isoprof_and_the_jailed_pkg_go_through_the_same_proxy() {
+    if !can_install() {
+        return;
+    }
+    for variable in ["HTTP_PROXY", "HTTPS_PROXY"] {
+        let Some(tunnel) = Tunnel::serving(sample::path()) else { return };
+        let home = tempfile::tempdir().unwrap();
+        let mut command = support::isoprof(home.path());
+        command.env(variable, &tunnel.proxy_url);
+        command.args(["weigh", "pkg:hello", "--live", "--pkg-repo", tunnel::URL, &tunnel.ca_option()]);
+        assert_eq!(finish(&mut command).succeeded().parcel["live"]["matches_prediction"], true);
+        assert_eq!(tunnel.requests_for("data.pkg"), 2, "{variable}");
+        assert_eq!(tunnel.requests_for("All/hello-1.0.pkg"), 1, "{variable}");
+    }
 }

@@ -18,3 +18,4 @@ mod signals;
 mod signatures;
 mod signer;
 mod solver;
+mod tunnel;

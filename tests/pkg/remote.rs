@@ -5,8 +5,10 @@ use std::fs;
 use serde_json::json;
 
 use crate::repository::{Repository, envelope, record};
-use crate::run::{weigh, weigh_at_home};
+use crate::run::{finish, weigh, weigh_at_home};
 use crate::server::Server;
+use crate::tunnel::{self, Tunnel};
+use crate::{sample, support};
 
 #[test]
 fn a_catalogue_is_downloaded_again_only_when_it_has_changed() {
@@ -85,4 +87,15 @@ fn a_catalogue_is_read_once_for_all_parcels_even_if_it_is_refused() {
     let damaged = parcels();
     assert!(damaged[2]["gaps"].to_string().contains("holds no file named data"));
     assert_eq!(damaged[0]["gaps"], damaged[2]["gaps"]);
+}
+
+#[test]
+fn an_https_repository_is_read_through_the_proxy_that_pkg_would_take() {
+    let Some(tunnel) = Tunnel::serving(sample::path()) else { return };
+    let home = tempfile::tempdir().unwrap();
+    let variable = if cfg!(target_os = "freebsd") { "HTTP_PROXY" } else { "HTTPS_PROXY" };
+    let mut command = support::isoprof(home.path());
+    command.env(variable, &tunnel.proxy_url);
+    command.args(["weigh", "pkg:hello", "--pkg-repo", tunnel::URL, &tunnel.ca_option()]);
+    assert_eq!(finish(&mut command).succeeded().each("name"), "greeting hello");
 }

@@ -48,7 +48,7 @@ pub fn listing(key: &[u8]) -> String {
     format!("\u{feff}function: sha256\r\n\r\n fingerprint: \"{}\" \r\n", sha256(key))
 }
 
-fn openssl(directory: &Repository, arguments: &str) -> Vec<u8> {
+pub fn openssl(directory: &Repository, arguments: &str) -> Vec<u8> {
     let output = Command::new("openssl").args(arguments.split(' ')).current_dir(directory.path()).output().unwrap();
     assert!(output.status.success(), "{output:?}");
     output.stdout

@@ -40,7 +40,7 @@ const SHIFT: U256 = U256::from_be_hex("2aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa
 /// The square root of -486664 that takes the generator of Wei25519 to that of Ed25519.
 const SCALE: U256 = U256::from_be_hex("70d9120b9f5ff9442d84f723fc03b0813a5e2c2eb482e57d3391fb5500ba81e7");
 
-pub(super) struct UnsupportedCurve(pub &'static str);
+pub(super) struct UnsupportedCurve(pub String);
 
 struct PublicKey<'a> {
     /// An object identifier, or a name in capitals.
@@ -54,8 +54,8 @@ pub(super) fn ecdsa_holds(key: &[u8], message: &[u8], signature: &[u8]) -> Resul
     let curve = CURVES.iter().find(|(name, id, _)| key.curve == *id || key.curve.eq_ignore_ascii_case(name));
     match curve {
         Some((_, _, Some(holds))) => Ok(holds(key.point, message, signature)),
-        Some((name, _, None)) => Err(UnsupportedCurve(name)),
-        None => Ok(false),
+        Some((name, _, None)) => Err(UnsupportedCurve(name.to_string())),
+        None => Err(UnsupportedCurve(key.curve)),
     }
 }
 

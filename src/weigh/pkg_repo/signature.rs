@@ -47,7 +47,7 @@ pub(super) fn verify(scheme: Scheme, key: &[u8], message: &[u8], signature: &[u8
     match outcome {
         Ok(true) => Verdict::Good,
         Ok(false) => Verdict::Bad,
-        Err(UnsupportedCurve(name)) => Verdict::Unchecked(format!("the curve {name}")),
+        Err(UnsupportedCurve(name)) => Verdict::Unchecked(format!("the curve {name:.40}")),
     }
 }
 

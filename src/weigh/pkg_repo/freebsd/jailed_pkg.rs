@@ -11,6 +11,7 @@ use rustls::pki_types::pem::PemObject;
 use serde_json::{Value, json};
 
 use crate::jail::{Jail, Root};
+use crate::weigh::http::pkg_proxy;
 use crate::weigh::pkg_repo::local_file;
 use crate::weigh::pkg_repo::location::Location;
 use crate::weigh::pkg_repo::repository::Repository;
@@ -24,8 +25,8 @@ const PROGRAM: &str = "/pkg";
 const REPOSITORY: &str = "/repository";
 const KEYS: &str = "/etc/pkg/keys";
 const PUBLIC_KEY: &str = "/etc/pkg/key.pub";
-/// A path at which no package can put anything.
-const NOWHERE: &str = "/dev/null";
+/// No package can put anything here, since /bin is read-only.
+const NOWHERE: &str = "/bin/nothing";
 
 /// pkg looks here too for the libraries of the base system.
 const LIBRARIES_32: &str = "/usr/lib32";
@@ -33,7 +34,6 @@ const LIBRARIES_32: &str = "/usr/lib32";
 const RESOLVER_FILES: [&str; 2] = ["/etc/resolv.conf", "/etc/hosts"];
 const CA_BUNDLE: &str = "/etc/ssl/cert.pem";
 const CA_DIRECTORY: &str = "/etc/ssl/certs";
-const PROXY_VARIABLES: [&str; 4] = ["HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy"];
 
 /// Whether the code that comes with packages may run: shell and Lua scripts, triggers and services.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -135,9 +135,11 @@ pub(super) fn command(jail: &Jail, scripts: Scripts, arguments: &[&str]) -> Comm
     command
 }
 
-/// [`command`], with the user's proxy.
-pub(super) fn fetching(jail: &Jail, arguments: &[&str]) -> Command {
+/// [`command`], through the proxy by which isoprof itself reaches `location`. No package's code sees the proxy's login.
+pub(super) fn fetching(jail: &Jail, location: &Location, arguments: &[&str]) -> Result<Command> {
     let mut command = command(jail, Scripts::Skip, arguments);
-    command.envs(PROXY_VARIABLES.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
-    command
+    if let Location::Remote(url) = location {
+        command.envs(pkg_proxy(url)?.map(|proxy| proxy.libfetch_variable()));
+    }
+    Ok(command)
 }

@@ -101,11 +101,13 @@ impl Trial<'_> {
     }
 
     fn fetch(&self, live: &mut LiveInstall) -> Result<()> {
-        let remote = matches!(self.repository.location, Location::Remote(_));
+        let location = &self.repository.location;
+        let remote = matches!(location, Location::Remote(_));
         let jail = self.jail(if remote { Network::Host } else { Network::Private })?;
-        self.root.run(jailed_pkg::fetching(&jail, &["update"]), self.watch)?;
+        self.root.run(jailed_pkg::fetching(&jail, location, &["update"])?, self.watch)?;
         if remote {
-            live.fetch_ms = Some(self.time(self.on_names(jailed_pkg::fetching(&jail, &["install", "--fetch-only"])))?);
+            let download = jailed_pkg::fetching(&jail, location, &["install", "--fetch-only"])?;
+            live.fetch_ms = Some(self.time(self.on_names(download))?);
             for entry in WalkDir::new(self.root.path().join("var/cache/pkg")) {
                 let found = entry?.metadata()?;
                 live.download_bytes += Bytes(if found.is_file() { found.len() } else { 0 });
