@@ -1,6 +1,6 @@
 //! `--live`: a real `pkg install` in a throwaway jail.
 
 mod jailed_pkg;
-mod live;
+mod steps;
 
-pub(super) use live::install;
+pub(super) use steps::install;
