@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use reqwest::header::HeaderMap;
 use tar::EntryType;
 
-use super::catalogue::Offer;
+use super::catalogue::CatalogueEntry;
 use super::checksum::Summed;
 use super::limits;
 use super::location::Location;
@@ -29,21 +29,26 @@ const SETGID: u32 = 0o2000;
 const PATH_OVERHEAD: u64 = 80;
 
 /// Fills in the figures that only the archives can tell.
-pub(super) fn count(packages: &[&Offer], location: &Location, session: Session, parcel: &mut Parcel) -> Result<()> {
+pub(super) fn count(
+    packages: &[&CatalogueEntry],
+    location: &Location,
+    session: Session,
+    parcel: &mut Parcel,
+) -> Result<()> {
     let began = thread_time();
     let mut contents = Contents::new();
     let stored = Allowance::new(limits::ARCHIVES);
     let mut unchecked = 0;
-    for (done, offer) in packages.iter().enumerate() {
-        session.watch.progress(&offer.label(), done as f64 / packages.len() as f64);
+    for (done, entry) in packages.iter().enumerate() {
+        session.watch.progress(&entry.label(), done as f64 / packages.len() as f64);
         let mut read = || {
-            let size = offer.download_bytes.context("the catalogue does not give its size")?.0;
+            let size = entry.download_bytes.context("the catalogue does not give its size")?.0;
             stored.draw(size)?;
-            let path = offer.path.as_ref().context("the catalogue does not say where it is")?;
+            let path = entry.path.as_ref().context("the catalogue does not say where it is")?;
             let archive = location.open(path, session.http, HeaderMap::new())?.contents(session.watch)?;
-            contents.add_verified(archive, size, offer.checksum.as_deref(), session.watch)
+            contents.add_verified(archive, size, entry.checksum.as_deref(), session.watch)
         };
-        let checked = read().with_context(|| format!("cannot read the package {}", offer.label()))?;
+        let checked = read().with_context(|| format!("cannot read the package {}", entry.label()))?;
         unchecked += usize::from(!checked);
     }
     parcel.unpack_ms = Some(thread_time().saturating_sub(began).into());

@@ -31,11 +31,11 @@ pub fn catalogue(data: &[u8]) {
 }
 
 fn resolve(catalogue: &Catalogue) {
-    let offers = catalogue.offers.iter().take(4);
-    for name in offers.flat_map(|offer| [offer.name.to_string(), format!("{}x", offer.label())]) {
+    let entries = catalogue.entries.iter().take(4);
+    for name in entries.flat_map(|entry| [entry.name.to_string(), format!("{}x", entry.label())]) {
         if let Ok(plan) = plan::resolve(catalogue, &[name], &catalogue.abi(), &()) {
-            let chosen = |name: &_| plan.packages.iter().any(|offer| offer.name == *name);
-            assert!(plan.packages.iter().all(|offer| offer.dependencies.iter().all(chosen)));
+            let chosen = |name: &_| plan.packages.iter().any(|entry| entry.name == *name);
+            assert!(plan.packages.iter().all(|entry| entry.dependencies.iter().all(chosen)));
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use super::catalogue::{Catalogue, Offer};
+use super::catalogue::{Catalogue, CatalogueEntry};
 use super::watched;
 use crate::Watch;
 
@@ -11,20 +11,20 @@ const SUGGESTIONS: usize = 3;
 const LONGEST_COMPARED: usize = 100;
 
 /// pkg takes a name, `name-version`, an origin, which names all its flavors, or `origin@flavor`.
-pub(super) fn find<'a>(catalogue: &'a Catalogue, typed: &str, watch: &dyn Watch) -> Result<Vec<&'a Offer>> {
+pub(super) fn find<'a>(catalogue: &'a Catalogue, typed: &str, watch: &dyn Watch) -> Result<Vec<&'a CatalogueEntry>> {
     watched::check(watch)?;
     let versioned = || {
         let (name, version) = typed.rsplit_once('-')?;
-        catalogue.named(name).filter(|offer| *offer.version == *version)
+        catalogue.named(name).filter(|entry| *entry.version == *version)
     };
-    if let Some(offer) = catalogue.named(typed).or_else(versioned) {
-        return Ok(vec![offer]);
+    if let Some(entry) = catalogue.named(typed).or_else(versioned) {
+        return Ok(vec![entry]);
     }
     let (origin, flavor) = typed.split_once('@').map_or((typed, None), |(origin, flavor)| (origin, Some(flavor)));
-    let is_meant = |offer: &&Offer| {
-        offer.origin.as_deref() == Some(origin) && (flavor.is_none() || offer.flavor.as_deref() == flavor)
+    let is_meant = |entry: &&CatalogueEntry| {
+        entry.origin.as_deref() == Some(origin) && (flavor.is_none() || entry.flavor.as_deref() == flavor)
     };
-    let found: Vec<_> = catalogue.offers.iter().filter(is_meant).collect();
+    let found: Vec<_> = catalogue.entries.iter().filter(is_meant).collect();
     if found.is_empty() {
         let similar = similar(catalogue, typed, watch)?;
         let hint = if similar.is_empty() { String::new() } else { format!("; did you mean {}?", similar.join(" or ")) };
@@ -37,7 +37,7 @@ fn similar<'a>(catalogue: &'a Catalogue, typed: &str, watch: &dyn Watch) -> Resu
     let typed = typed.to_lowercase();
     // An origin, or a name with an image's tag.
     let typed = typed.rsplit('/').next().and_then(|name| name.split([':', '@']).next()).unwrap_or_default();
-    let short = catalogue.offers.iter().map(|offer| &*offer.name).filter(|name| name.len() <= LONGEST_COMPARED);
+    let short = catalogue.entries.iter().map(|entry| &*entry.name).filter(|name| name.len() <= LONGEST_COMPARED);
     let mut ranked = Vec::new();
     for name in short {
         watched::check(watch)?;

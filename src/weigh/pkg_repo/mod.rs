@@ -41,7 +41,7 @@ use crate::Watch;
 use crate::record::{self, Bytes, Gap, LiveInstall, Package, Packages, Parcel};
 use crate::weigh::http::Http;
 use crate::weigh::options::Options;
-use catalogue::Offer;
+use catalogue::CatalogueEntry;
 use plan::Plan;
 use repository::Repository;
 use session::Session;
@@ -118,23 +118,23 @@ fn describe_repository(repository: &Repository, parcel: &mut Parcel) {
 }
 
 fn describe(plan: &Plan, parcel: &mut Parcel) {
-    let mut total = |field, key, size: fn(&Offer) -> Option<Bytes>| {
-        if let Some(offer) = plan.packages.iter().find(|offer| size(offer).is_none()) {
-            parcel.gaps.push(Gap::failed(field, format!("the catalogue gives no {key} for {}", offer.label())));
+    let mut total = |field, key, size: fn(&CatalogueEntry) -> Option<Bytes>| {
+        if let Some(entry) = plan.packages.iter().find(|entry| size(entry).is_none()) {
+            parcel.gaps.push(Gap::failed(field, format!("the catalogue gives no {key} for {}", entry.label())));
         }
-        plan.packages.iter().map(|offer| size(offer)).sum()
+        plan.packages.iter().map(|entry| size(entry)).sum()
     };
-    parcel.download_bytes = total("download_bytes", "pkgsize", |offer| offer.download_bytes);
-    parcel.installed_bytes = total("installed_bytes", "flatsize", |offer| offer.installed_bytes);
+    parcel.download_bytes = total("download_bytes", "pkgsize", |entry| entry.download_bytes);
+    parcel.installed_bytes = total("installed_bytes", "flatsize", |entry| entry.installed_bytes);
 
-    let item = |offer: &&Offer| Package {
-        name: offer.name.to_string(),
-        version: offer.version.to_string(),
+    let item = |entry: &&CatalogueEntry| Package {
+        name: entry.name.to_string(),
+        version: entry.version.to_string(),
         manager: "pkg".into(),
-        arch: Some(offer.abi.to_string()),
-        installed_bytes: offer.installed_bytes,
-        download_bytes: offer.download_bytes,
-        reship_bytes: offer.download_bytes,
+        arch: Some(entry.abi.to_string()),
+        installed_bytes: entry.installed_bytes,
+        download_bytes: entry.download_bytes,
+        reship_bytes: entry.download_bytes,
         needed: None,
     };
     parcel.packages =

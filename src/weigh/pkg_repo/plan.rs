@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::abi::Abi;
 use super::base_libraries::BaseLibraries;
-use super::catalogue::{Catalogue, Name, Offer};
+use super::catalogue::{Catalogue, CatalogueEntry, Name};
 use super::{limits, lookup, watched};
 use crate::Watch;
 use crate::weigh::limits::Allowance;
@@ -18,9 +18,9 @@ const CHOICES_TOLD: usize = 10;
 pub(super) struct Plan<'a> {
     /// The packages that the user named.
     #[cfg_attr(not(target_os = "freebsd"), expect(dead_code, reason = "only a live install reads it"))]
-    pub named: Vec<&'a Offer>,
+    pub named: Vec<&'a CatalogueEntry>,
     /// Those and all that they bring, by name.
-    pub packages: Vec<&'a Offer>,
+    pub packages: Vec<&'a CatalogueEntry>,
     /// Where pkg itself might decide otherwise.
     pub caveats: Vec<String>,
 }
@@ -43,16 +43,16 @@ pub(super) fn resolve<'a>(
     for name in names {
         named.extend(lookup::find(catalogue, name, watch)?);
     }
-    named.sort_by_key(|offer| &offer.name);
-    named.dedup_by_key(|offer| &offer.name);
-    for offer in &named {
-        solver.choose(offer)?;
+    named.sort_by_key(|entry| &entry.name);
+    named.dedup_by_key(|entry| &entry.name);
+    for entry in &named {
+        solver.choose(entry)?;
     }
     solver.meet_needs()?;
 
     let Solver { chosen, base, mut choices, library_brought_package, .. } = solver;
     let mut packages: Vec<_> = chosen.into_values().collect();
-    packages.sort_by_key(|offer| &offer.name);
+    packages.sort_by_key(|entry| &entry.name);
     if choices.len() > CHOICES_TOLD {
         let untold = choices.drain(CHOICES_TOLD..).count();
         choices.push(format!("pkg has {untold} more such choices"));
@@ -61,7 +61,7 @@ pub(super) fn resolve<'a>(
     if library_brought_package && (system.release != Some(base.release) || system.os.as_deref() != Some("FreeBSD")) {
         caveats.push(format!("the base system of {system} is taken to have the libraries of FreeBSD {}", base.release));
     }
-    if packages.iter().any(|offer| offer.is_base()) {
+    if packages.iter().any(|entry| entry.is_base()) {
         caveats.push("packages of the base system are counted as for an empty root directory".into());
     }
     Ok(Plan { named, packages, caveats })
@@ -71,7 +71,7 @@ struct Solver<'a> {
     catalogue: &'a Catalogue,
     base: BaseLibraries,
     watch: &'a dyn Watch,
-    chosen: HashMap<&'a str, &'a Offer>,
+    chosen: HashMap<&'a str, &'a CatalogueEntry>,
     /// Each need is looked at once for each ABI that has it.
     seen: HashSet<(Need<'a>, &'a Abi)>,
     unmet: VecDeque<(Need<'a>, &'a Abi)>,
@@ -96,21 +96,21 @@ impl<'a> Solver<'a> {
     }
 
     /// Adds a package with all that it depends on by name, and notes their other needs.
-    fn choose(&mut self, first: &'a Offer) -> Result<()> {
+    fn choose(&mut self, first: &'a CatalogueEntry) -> Result<()> {
         let mut pending = vec![first];
-        while let Some(offer) = pending.pop() {
+        while let Some(entry) = pending.pop() {
             watched::check(self.watch)?;
-            if self.chosen.insert(&offer.name, offer).is_some() {
+            if self.chosen.insert(&entry.name, entry).is_some() {
                 continue;
             }
-            for name in &offer.dependencies {
-                let missing = || format!("{} depends on {name}, which is not in the repository", offer.name);
+            for name in &entry.dependencies {
+                let missing = || format!("{} depends on {name}, which is not in the repository", entry.name);
                 pending.push(self.catalogue.named(name).with_context(missing)?);
             }
-            for need in needs(&offer.requires, &offer.libraries_required) {
-                let in_base = matches!(need, Need::Library(soname) if self.base.supply(soname)) && !offer.is_base();
-                if !in_base && self.seen.insert((need, &offer.abi)) {
-                    self.unmet.push_back((need, &offer.abi));
+            for need in needs(&entry.requires, &entry.libraries_required) {
+                let in_base = matches!(need, Need::Library(soname) if self.base.supply(soname)) && !entry.is_base();
+                if !in_base && self.seen.insert((need, &entry.abi)) {
+                    self.unmet.push_back((need, &entry.abi));
                 }
             }
         }
@@ -130,8 +130,8 @@ impl<'a> Solver<'a> {
             };
             self.steps.draw(providers.len() as u64)?;
             let is_library = matches!(need, Need::Library(_));
-            let fit: Vec<_> = providers.iter().copied().filter(|offer| !is_library || offer.abi.serves(abi)).collect();
-            if fit.iter().any(|offer| self.chosen.contains_key(&*offer.name)) {
+            let fit: Vec<_> = providers.iter().copied().filter(|entry| !is_library || entry.abi.serves(abi)).collect();
+            if fit.iter().any(|entry| self.chosen.contains_key(&*entry.name)) {
                 continue;
             }
             let Some((first, others)) = fit.split_first() else { continue };

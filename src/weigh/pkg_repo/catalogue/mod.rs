@@ -27,14 +27,14 @@ type Index = HashMap<Name, Vec<usize>>;
 #[derive(Default)]
 pub(super) struct Catalogue {
     /// In the repository's order. Of two with one name, only the higher version.
-    pub offers: Vec<Offer>,
+    pub entries: Vec<CatalogueEntry>,
     by_name: HashMap<Name, usize>,
     by_feature: Index,
     by_library: Index,
 }
 
 /// A package in a catalogue.
-pub(super) struct Offer {
+pub(super) struct CatalogueEntry {
     pub name: Name,
     pub version: Name,
     pub origin: Option<Name>,
@@ -52,7 +52,7 @@ pub(super) struct Offer {
     pub libraries_provided: Box<[Name]>,
 }
 
-impl Offer {
+impl CatalogueEntry {
     /// `name-version`.
     pub fn label(&self) -> String {
         format!("{}-{}", self.name, self.version)
@@ -72,45 +72,45 @@ impl Catalogue {
         stream::each_manifest(payload, format, &mut |manifest| {
             records += 1;
             limits::PACKAGES.check(records)?;
-            catalogue.add(pool.offer(manifest).with_context(|| format!("record {records}"))?);
+            catalogue.add(pool.entry(manifest).with_context(|| format!("record {records}"))?);
             Ok(())
         })?;
-        catalogue.by_feature = index(&catalogue.offers, |offer| &offer.provides);
-        catalogue.by_library = index(&catalogue.offers, |offer| &offer.libraries_provided);
+        catalogue.by_feature = index(&catalogue.entries, |entry| &entry.provides);
+        catalogue.by_library = index(&catalogue.entries, |entry| &entry.libraries_provided);
         Ok(catalogue)
     }
 
-    fn add(&mut self, offer: Offer) {
-        let index = *self.by_name.entry(offer.name.clone()).or_insert(self.offers.len());
-        match self.offers.get_mut(index) {
-            Some(earlier) if version::compare(&offer.version, &earlier.version).is_gt() => *earlier = offer,
+    fn add(&mut self, entry: CatalogueEntry) {
+        let index = *self.by_name.entry(entry.name.clone()).or_insert(self.entries.len());
+        match self.entries.get_mut(index) {
+            Some(earlier) if version::compare(&entry.version, &earlier.version).is_gt() => *earlier = entry,
             Some(_) => {}
-            None => self.offers.push(offer),
+            None => self.entries.push(entry),
         }
     }
 
-    pub fn named(&self, name: &str) -> Option<&Offer> {
-        self.by_name.get(name).map(|&index| &self.offers[index])
+    pub fn named(&self, name: &str) -> Option<&CatalogueEntry> {
+        self.by_name.get(name).map(|&index| &self.entries[index])
     }
 
-    pub fn providing_feature(&self, feature: &str) -> Vec<&Offer> {
+    pub fn providing_feature(&self, feature: &str) -> Vec<&CatalogueEntry> {
         self.listed(&self.by_feature, feature)
     }
 
-    pub fn providing_library(&self, soname: &str) -> Vec<&Offer> {
+    pub fn providing_library(&self, soname: &str) -> Vec<&CatalogueEntry> {
         self.listed(&self.by_library, soname)
     }
 
-    fn listed(&self, index: &Index, name: &str) -> Vec<&Offer> {
+    fn listed(&self, index: &Index, name: &str) -> Vec<&CatalogueEntry> {
         let places = index.get(name).into_iter().flatten();
-        places.map(|&place| &self.offers[place]).collect()
+        places.map(|&place| &self.entries[place]).collect()
     }
 
     /// What most of its packages are built for. A part that they all leave open stays open.
     pub fn abi(&self) -> Abi {
         let mut tally: HashMap<&Abi, usize> = HashMap::default();
-        for offer in &self.offers {
-            *tally.entry(&offer.abi).or_default() += 1;
+        for entry in &self.entries {
+            *tally.entry(&entry.abi).or_default() += 1;
         }
         let commonest =
             tally.into_iter().max_by_key(|&(abi, count)| (abi.processor.is_some(), abi.release.is_some(), count, abi));
@@ -118,10 +118,10 @@ impl Catalogue {
     }
 }
 
-fn index(offers: &[Offer], names_of: fn(&Offer) -> &[Name]) -> Index {
+fn index(entries: &[CatalogueEntry], names_of: fn(&CatalogueEntry) -> &[Name]) -> Index {
     let mut index = Index::default();
-    for (place, offer) in offers.iter().enumerate() {
-        for name in names_of(offer) {
+    for (place, entry) in entries.iter().enumerate() {
+        for name in names_of(entry) {
             // Most names belong to one package.
             index.entry(name.clone()).or_insert_with(|| Vec::with_capacity(1)).push(place);
         }
@@ -136,9 +136,9 @@ struct Pool {
 }
 
 impl Pool {
-    fn offer(&mut self, manifest: Manifest) -> Result<Offer> {
-        self.held.draw(size_of::<Offer>() as u64)?;
-        Ok(Offer {
+    fn entry(&mut self, manifest: Manifest) -> Result<CatalogueEntry> {
+        self.held.draw(size_of::<CatalogueEntry>() as u64)?;
+        Ok(CatalogueEntry {
             name: self.shared(&manifest.name)?,
             version: self.shared(&manifest.version)?,
             origin: manifest.origin.map(|origin| self.own(&origin)).transpose()?,

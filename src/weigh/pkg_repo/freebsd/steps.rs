@@ -36,14 +36,14 @@ pub(in crate::weigh::pkg_repo) fn install(
     repository: &Repository,
     session: Session,
 ) -> Result<(LiveInstall, Vec<Gap>)> {
-    ensure!(!plan.packages.iter().any(|offer| offer.is_base()), "--live cannot install the base system");
+    ensure!(!plan.packages.iter().any(|entry| entry.is_base()), "--live cannot install the base system");
     let is_unverified = matches!((&repository.location, &repository.signer), (Location::Remote(_), Signer::Unknown(_)));
     let scripts = if is_unverified && !session.options.run_unverified_scripts { Scripts::Skip } else { Scripts::Run };
     let live = jail::with_scratch(|run_dir| {
         let pkg = jailed_pkg::find()?;
         let root = Root::build(run_dir, &Layout::default(), session.watch)?;
         jailed_pkg::set_up(&root, pkg, repository, session)?;
-        let names = plan.named.iter().map(|offer| &*offer.name).collect();
+        let names = plan.named.iter().map(|entry| &*entry.name).collect();
         Trial { root, names, repository, scripts, watch: session.watch }.run()
     })?;
     let gaps = gaps(&live, scripts);
@@ -123,7 +123,7 @@ impl Trial<'_> {
         live.packages.push(format!("{name}-{version}"));
         live.installed_bytes += Bytes(size.parse()?);
         if let Location::Directory(directory) = &self.repository.location {
-            let path = self.repository.catalogue.named(name).and_then(|offer| offer.path.as_deref());
+            let path = self.repository.catalogue.named(name).and_then(|entry| entry.path.as_deref());
             let archive = location::open_beneath(directory, path.context("the catalogue has no archive for it")?)?;
             live.download_bytes += Bytes(archive.metadata()?.len());
         }
