@@ -62,14 +62,14 @@ pub fn measure(options: &Options, watch: &dyn Watch) -> Record {
         watch.progress(&parcel.name, 0.0);
         if let Err(error) = weigh(name, &run, &planner, &mut parcel) {
             record.partial |= watch.stop_requested();
-            parcel
-                .gaps
-                .push(Gap::failed("*", if record.partial { "interrupted".into() } else { format!("{error:#}") }));
+            let reason = if record.partial { "interrupted".into() } else { format!("{error:#}") };
+            parcel.gaps.push(Gap::failed("*", reason));
         }
         record.parcels.push(parcel);
         watch.done.fetch_add(1, Ordering::Relaxed);
     }
-    report_idle_options(options, &mut record.parcels, &watch);
+    report_idle_options(options, &record.parcels, &watch);
+    fail_paths_kept_nowhere(&options.keep, &mut record.parcels);
     record.sharing = sharing::among(&record.parcels);
     record
 }
@@ -92,32 +92,45 @@ fn weigh(name: &str, run: &Run, planner: &Planner, parcel: &mut Parcel) -> Resul
     };
     ensure!(!run.watch.stop_requested(), "interrupted");
     match spelling {
-        Spelling::Image(location) => image::weigh(&location, run, parcel).inspect_err(|_| {
-            if matches!(location, source::Location::Registry(_)) && Path::new(name).is_dir() {
+        Spelling::Image(location) => {
+            let outcome = image::weigh(&location, run, parcel);
+            let is_in_registry = matches!(location, source::Location::Registry(_));
+            if outcome.is_err() && is_in_registry && Path::new(name).is_dir() {
                 run.watch.notice(&format!("{name} was taken for an image; dir:{name} weighs the directory"));
             }
-        }),
+            outcome
+        }
         Spelling::Directory(root) => directory::weigh(&root, run, parcel),
         Spelling::Pkg(names) => planner.weigh(&names, parcel),
     }
 }
 
 /// An option may suit only some parcels of a run. One that suits none is probably a mistake.
-fn report_idle_options(options: &Options, parcels: &mut [Parcel], watch: &dyn Watch) {
-    let packaged = parcels.iter().filter(|parcel| parcel.kind == ParcelKind::Pkg).count();
-    if packaged == 0 && (options.live || options.pkg_files) {
+fn report_idle_options(options: &Options, parcels: &[Parcel], watch: &dyn Watch) {
+    let has_pkg = parcels.iter().any(|parcel| parcel.kind == ParcelKind::Pkg);
+    if !has_pkg && (options.live || options.pkg_files) {
         watch.notice("--live and --pkg-files apply only to pkg: parcels, and there is none");
     }
-    if !options.keep.is_empty() && (packaged == parcels.len() || options.wire_only) {
+    let only_installs = parcels.iter().all(|parcel| parcel.kind == ParcelKind::Pkg);
+    if !options.keep.is_empty() && (only_installs || options.wire_only) {
         watch.notice("--keep applies only to images and directories whose files are read");
     }
-    let roots = parcels.iter().flat_map(|parcel| &parcel.needed).flat_map(|needed| &needed.roots);
-    let lost = options.keep.iter().filter(|path| !roots.clone().any(|root| root == path.trim()));
-    let gaps: Vec<_> =
-        lost.map(|path| Gap::failed("needed", format!("it does not hold {path}, which --keep names"))).collect();
-    let searched =
-        parcels.iter_mut().filter(|parcel| parcel.kind != ParcelKind::Pkg && parcel.installed_bytes.is_some());
-    searched.for_each(|parcel| parcel.gaps.extend(gaps.iter().cloned()));
+}
+
+/// A path to keep may be in only some parcels of a run. One that is in none fails each parcel that was searched.
+fn fail_paths_kept_nowhere(keep: &[String], parcels: &mut [Parcel]) {
+    for path in keep {
+        let mut all_needed = parcels.iter().filter_map(|parcel| parcel.needed.as_ref());
+        if all_needed.any(|needed| needed.roots.iter().any(|root| root == path.trim())) {
+            continue;
+        }
+        for parcel in parcels.iter_mut() {
+            let is_install = parcel.kind == ParcelKind::Pkg;
+            if !is_install && parcel.installed_bytes.is_some() {
+                parcel.gaps.push(Gap::failed("needed", format!("it does not hold {path}, which --keep names")));
+            }
+        }
+    }
 }
 
 /// Turns one parcel's progress into the run's.
@@ -133,7 +146,8 @@ impl Watch for ParcelWatch<'_> {
     }
 
     fn progress(&self, step: &str, fraction: f64) {
-        self.whole.progress(step, (self.done.load(Ordering::Relaxed) as f64 + fraction) / self.count as f64);
+        let done = self.done.load(Ordering::Relaxed) as f64 + fraction;
+        self.whole.progress(step, done / self.count as f64);
     }
 
     fn notice(&self, message: &str) {

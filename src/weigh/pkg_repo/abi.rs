@@ -27,7 +27,7 @@ const PROCESSORS: [Processor; 8] = [
 
 /// A part that is `None` is pkg's `*`, which fits any.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Abi {
+pub struct Abi {
     pub os: Option<String>,
     pub release: Option<u32>,
     pub processor: Option<String>,
@@ -50,7 +50,8 @@ impl Abi {
 
     /// Whether a library built for this ABI will do for a package built for `user`.
     pub fn serves(&self, user: &Self) -> bool {
-        self.same_machine(user) && self.release.zip(user.release).is_none_or(|(own, wanted)| own >= wanted)
+        let is_too_old = matches!((self.release, user.release), (Some(own), Some(wanted)) if own < wanted);
+        self.same_machine(user) && !is_too_old
     }
 
     /// Whether a package built for this ABI can be installed on `system`.
@@ -103,31 +104,41 @@ impl FromStr for Abi {
 
 fn parse(text: &str) -> Option<Abi> {
     // An ABI becomes part of a URL.
-    if text.len() > 64 || !text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b":*._-".contains(&byte)) {
+    let is_safe = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b":*._-".contains(&byte));
+    if text.len() > 64 || !is_safe {
         return None;
     }
-    let parts: Vec<_> = text.splitn(3, ':').map(|part| (part != "*").then_some(part)).collect();
-    let (os, release, processor) = match parts[..] {
-        _ if parts.contains(&Some("")) => return None,
-        [None] => (None, None, None),
-        [os, None] => (os, None, None),
-        [os, release, processor] => (os, release, processor),
+    let parts: Vec<_> = text.splitn(3, ':').collect();
+    let [os, release, processor] = match parts[..] {
+        ["*"] => ["*", "*", "*"],
+        [os, "*"] => [os, "*", "*"],
+        [os, release, processor] => [os, release, processor],
         _ => return None,
     };
-    Some(Abi {
-        os: os.map(|os| if os.eq_ignore_ascii_case("FreeBSD") { "FreeBSD" } else { os }.to_owned()),
-        release: match release {
-            Some(release) => Some(release.split('.').next()?.parse().ok()?),
-            None => None,
-        },
-        processor: processor.map(pkg_processor),
-    })
+    if parts.contains(&"") {
+        return None;
+    }
+    let mut abi = Abi::default();
+    if os != "*" {
+        let name = if os.eq_ignore_ascii_case("FreeBSD") { "FreeBSD" } else { os };
+        abi.os = Some(name.to_owned());
+    }
+    if release != "*" {
+        let major = release.split('.').next()?;
+        abi.release = Some(major.parse().ok()?);
+    }
+    if processor != "*" {
+        abi.processor = Some(pkg_processor(processor));
+    }
+    Some(abi)
 }
 
 impl fmt::Display for Abi {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let release = self.release.map(|release| release.to_string());
-        f.write_str(&[&self.os, &release, &self.processor].map(|part| part.as_deref().unwrap_or("*")).join(":"))
+        let os = self.os.as_deref().unwrap_or("*");
+        let release = self.release.map_or("*".into(), |release| release.to_string());
+        let processor = self.processor.as_deref().unwrap_or("*");
+        write!(f, "{os}:{release}:{processor}")
     }
 }
 

@@ -15,12 +15,18 @@ pub(super) struct BaseLibraries {
 impl BaseLibraries {
     pub fn nearest(release: Option<u32>) -> Self {
         let release = release.unwrap_or(NEWEST).clamp(OLDEST, NEWEST);
-        let rows = TABLE.lines().filter_map(|line| line.split_once(':'));
-        let rows = rows.filter(|(releases, _)| releases.split(' ').any(|listed| listed.parse() == Ok(release)));
-        let versioned = rows.flat_map(|(_, names)| names.split_whitespace());
-        // pkg also finds the links that have no version, such as `libz.so`.
-        let names = versioned.flat_map(|name| [name, name.trim_end_matches(|it: char| it == '.' || it.is_numeric())]);
-        Self { release, names: names.collect() }
+        let mut names = HashSet::new();
+        for (releases, sonames) in TABLE.lines().filter_map(|line| line.split_once(':')) {
+            if !releases.split(' ').any(|listed| listed.parse() == Ok(release)) {
+                continue;
+            }
+            for soname in sonames.split_whitespace() {
+                // pkg also finds the links that have no version, such as `libz.so`.
+                let link = soname.trim_end_matches(|last: char| last == '.' || last.is_numeric());
+                names.extend([soname, link]);
+            }
+        }
+        Self { release, names }
     }
 
     /// A name that ends in `:32` is in `/usr/lib32`, which the installer fills by default.

@@ -21,14 +21,7 @@ enum Hash {
 
 impl<'a, R> Summed<'a, R> {
     pub fn new(archive: R, sum: Option<&'a str>) -> Self {
-        let sha256 = || digest::Context::new(&digest::SHA256);
-        let expected = sum.and_then(|sum| match sum.split_once('$').unwrap_or(("1", sum)) {
-            ("0", digits) => Some((Hash::Sha256Base32(sha256()), digits)),
-            ("1", digits) => Some((Hash::Sha256Hex(sha256()), digits)),
-            ("2", digits) => Some((Hash::Blake2Base32(blake2b_simd::State::new()), digits)),
-            _ => None,
-        });
-        Self { archive, expected, bytes: 0 }
+        Self { archive, expected: sum.and_then(parse), bytes: 0 }
     }
 
     /// Whether what was read has the sum, or `None` if there is no sum of a known kind.
@@ -49,18 +42,35 @@ impl<R: Read> Read for Summed<'_, R> {
         self.bytes += count as u64;
         match &mut self.expected {
             Some((Hash::Sha256Base32(hash) | Hash::Sha256Hex(hash), _)) => hash.update(&buffer[..count]),
-            Some((Hash::Blake2Base32(hash), _)) => _ = hash.update(&buffer[..count]),
+            Some((Hash::Blake2Base32(hash), _)) => {
+                hash.update(&buffer[..count]);
+            }
             None => {}
         }
         Ok(count)
     }
 }
 
+/// A fresh hash of the kind that `sum` names, and the digits to expect of it. A bare sum is of kind 1.
+fn parse(sum: &str) -> Option<(Hash, &str)> {
+    let (kind, digits) = sum.split_once('$').unwrap_or(("1", sum));
+    let hash = match kind {
+        "0" => Hash::Sha256Base32(digest::Context::new(&digest::SHA256)),
+        "1" => Hash::Sha256Hex(digest::Context::new(&digest::SHA256)),
+        "2" => Hash::Blake2Base32(blake2b_simd::State::new()),
+        _ => return None,
+    };
+    Some((hash, digits))
+}
+
 /// pkg's own base 32, which takes the lowest bits first.
 fn base32(bytes: &[u8]) -> String {
-    let digit = |bit: usize| {
-        let pair = u16::from_le_bytes([bytes[bit / 8], bytes.get(bit / 8 + 1).copied().unwrap_or(0)]);
-        char::from(BASE32[usize::from((pair >> (bit % 8)) & 31)])
-    };
-    (0..bytes.len() * 8).step_by(5).map(digit).collect()
+    let mut text = String::new();
+    for bit in (0..bytes.len() * 8).step_by(5) {
+        let low = bytes[bit / 8];
+        let high = bytes.get(bit / 8 + 1).copied().unwrap_or(0);
+        let digit = (u16::from_le_bytes([low, high]) >> (bit % 8)) & 31;
+        text.push(char::from(BASE32[usize::from(digit)]));
+    }
+    text
 }

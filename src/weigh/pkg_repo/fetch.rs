@@ -115,17 +115,21 @@ impl Fetcher<'_> {
 
 impl Validator {
     fn of(response: &Response) -> Option<Self> {
-        let tag = response.header("etag").map(|tag| Self::Tag(tag.to_owned()));
+        if let Some(tag) = response.header("etag") {
+            return Some(Self::Tag(tag.to_owned()));
+        }
+        let modified = response.header("last-modified")?;
         // A file that was written in this very second could change again and keep its date.
-        let modified = response.header("last-modified").filter(|&date| Some(date) != response.header("date"));
-        tag.or(modified.map(|date| Self::Modified(date.to_owned())))
+        let is_settled = response.header("date") != Some(modified);
+        is_settled.then(|| Self::Modified(modified.to_owned()))
     }
 
     fn condition(&self) -> Option<(HeaderName, HeaderValue)> {
-        Some(match self {
-            Self::Tag(tag) => (IF_NONE_MATCH, tag.parse().ok()?),
-            Self::Modified(date) => (IF_MODIFIED_SINCE, date.parse().ok()?),
-        })
+        let (name, value) = match self {
+            Self::Tag(tag) => (IF_NONE_MATCH, tag),
+            Self::Modified(date) => (IF_MODIFIED_SINCE, date),
+        };
+        Some((name, value.parse().ok()?))
     }
 }
 
@@ -138,9 +142,9 @@ struct Copying<R> {
 impl<R: Read> Read for Copying<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.source.read(buffer)?;
-        self.copy.take_if(|copy| copy.len() + count > LARGEST_CACHED);
-        if let Some(copy) = &mut self.copy {
-            copy.extend_from_slice(&buffer[..count]);
+        match &mut self.copy {
+            Some(copy) if copy.len() + count <= LARGEST_CACHED => copy.extend_from_slice(&buffer[..count]),
+            _ => self.copy = None,
         }
         Ok(count)
     }

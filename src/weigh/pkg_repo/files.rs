@@ -23,6 +23,7 @@ use crate::weigh::layer::thread_time;
 use crate::weigh::limits::{Allowance, FILES};
 use crate::weigh::path;
 
+const EXECUTABLE: u32 = 0o111;
 const SETUID: u32 = 0o4000;
 const SETGID: u32 = 0o2000;
 /// Roughly what a path costs in memory beyond its text.
@@ -37,19 +38,14 @@ pub(super) fn count(
 ) -> Result<()> {
     let began = thread_time();
     let mut contents = Contents::new();
-    let stored = Allowance::new(limits::ARCHIVES);
     let mut unchecked = 0;
     for (done, entry) in packages.iter().enumerate() {
         session.watch.progress(&entry.label(), done as f64 / packages.len() as f64);
-        let mut read = || {
-            let size = entry.download_bytes.context("the catalogue does not give its size")?.0;
-            stored.draw(size)?;
-            let path = entry.path.as_ref().context("the catalogue does not say where it is")?;
-            let archive = location.open(path, session.http, HeaderMap::new())?.contents(session.watch)?;
-            contents.add_verified(archive, size, entry.checksum.as_deref(), session.watch)
-        };
-        let checked = read().with_context(|| format!("cannot read the package {}", entry.label()))?;
-        unchecked += usize::from(!checked);
+        let was_checked = contents.add_package(entry, location, session);
+        let was_checked = was_checked.with_context(|| format!("cannot read the package {}", entry.label()))?;
+        if !was_checked {
+            unchecked += 1;
+        }
     }
     parcel.unpack_ms = Some(thread_time().saturating_sub(began).into());
     parcel.executables = Some(contents.executables());
@@ -65,32 +61,46 @@ pub(super) fn count(
 pub(super) struct Contents {
     notable: BTreeMap<Vec<u8>, Candidate>,
     files: Allowance,
+    stored: Allowance,
     unpacked: Allowance,
     held: Allowance,
 }
 
 impl Contents {
     pub fn new() -> Self {
-        let [files, unpacked, held] = [FILES, limits::ARCHIVES, limits::HELD].map(Allowance::new);
-        Self { notable: BTreeMap::new(), files, unpacked, held }
+        Self {
+            notable: BTreeMap::new(),
+            files: Allowance::new(FILES),
+            stored: Allowance::new(limits::ARCHIVES),
+            unpacked: Allowance::new(limits::ARCHIVES),
+            held: Allowance::new(limits::HELD),
+        }
     }
 
     /// Returns whether there was a checksum to check.
-    fn add_verified(&mut self, archive: impl Read, size: u64, sum: Option<&str>, watch: &dyn Watch) -> Result<bool> {
-        let mut summed = Summed::new(archive.take(size + 1), sum);
-        let outcome = self.add(&mut summed, watch);
+    fn add_package(&mut self, entry: &CatalogueEntry, location: &Location, session: Session) -> Result<bool> {
+        let size = entry.download_bytes.context("the catalogue does not give its size")?.0;
+        self.stored.draw(size)?;
+        let path = entry.path.as_ref().context("the catalogue does not say where it is")?;
+        let archive = location.open(path, session.http, HeaderMap::new())?.contents(session.watch)?;
+
+        let mut summed = Summed::new(archive.take(size + 1), entry.checksum.as_deref());
+        let added = self.add(&mut summed, session.watch);
         // A wrong size or sum explains a fault in the archive, unless the download itself is what failed.
         if let Err(error) = io::copy(&mut summed, &mut io::sink()) {
-            return outcome.and(Err(error.into()));
+            added?;
+            return Err(error.into());
         }
         check_size(summed.bytes, size)?;
         let holds = summed.holds();
         ensure!(holds != Some(false), "it is damaged: it does not match the catalogue's checksum");
-        outcome.map(|()| holds.is_some())
+        added?;
+        Ok(holds.is_some())
     }
 
     pub fn add(&mut self, archive: impl Read, watch: &dyn Watch) -> Result<()> {
-        let mut walk = Walk::new(BufReader::with_capacity(256 << 10, Watched { stream: decompress(archive)?, watch }));
+        let tar = Watched { stream: decompress(archive)?, watch };
+        let mut walk = Walk::new(BufReader::with_capacity(256 << 10, tar));
         let mut has_manifest = false;
         while let Some(member) = walk.next_member()? {
             self.files.draw(1)?;
@@ -101,7 +111,8 @@ impl Contents {
             }
             let candidate = match member.kind {
                 EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
-                    Some(Candidate::File { mode: member.mode }).filter(|_| member.mode & (0o111 | SETUID | SETGID) != 0)
+                    let is_notable = member.mode & (EXECUTABLE | SETUID | SETGID) != 0;
+                    is_notable.then_some(Candidate::File { mode: member.mode })
                 }
                 EntryType::Link => self.notable.get(&absolute(&member.link)).copied(),
                 EntryType::Symlink => Some(Candidate::Symlink),
@@ -120,8 +131,15 @@ impl Contents {
     }
 
     fn executables(&self) -> Executables {
-        let counts = |file: &[u8]| executables::DIRECTORIES.map(str::as_bytes).contains(&path::split(file).0);
-        executables::count(self.notable.iter().filter(|(path, _)| counts(path)).map(|(_, &candidate)| candidate))
+        let directories = executables::DIRECTORIES.map(str::as_bytes);
+        let mut candidates = Vec::new();
+        for (file, &candidate) in &self.notable {
+            let (directory, _) = path::split(file);
+            if directories.contains(&directory) {
+                candidates.push(candidate);
+            }
+        }
+        executables::count(candidates)
     }
 
     fn privileged(&self) -> Vec<PrivilegedFile> {

@@ -82,26 +82,35 @@ impl Location {
         ensure!(!path.starts_with('/') && !names.contains(&".."), "the path {path:.200} leads out of the repository");
         match self {
             Self::Directory(root) => match open_beneath(root, path) {
+                Ok(file) => Ok(Opened::File(file)),
                 Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Opened::Missing(error.into())),
-                file => Ok(Opened::File(file?)),
+                Err(error) => Err(error.into()),
             },
             Self::Remote(base) => {
                 // A URL drops tabs and line ends, which could leave `..` behind.
                 ensure!(!path.contains(char::is_control), "the path {path:.200} holds a control character");
-                let mut url = base.clone();
-                url.path_segments_mut().map_err(|()| anyhow!("the URL has no path"))?.pop_if_empty().extend(names);
-                let conditional = !conditions.is_empty();
-                let response = http.get(&url, conditions)?;
-                Ok(match response.status() {
-                    StatusCode::NOT_MODIFIED if conditional => Opened::Unchanged,
-                    // Object stores answer 403 for what they do not have.
-                    StatusCode::NOT_FOUND | StatusCode::GONE | StatusCode::FORBIDDEN => {
-                        Opened::Missing(response.refusal())
-                    }
-                    _ => Opened::Download(Box::new(response.success()?)),
-                })
+                download(&beneath(base, &names)?, http, conditions)
             }
         }
+    }
+}
+
+fn beneath(base: &Url, names: &[&str]) -> Result<Url> {
+    let mut url = base.clone();
+    let mut segments = url.path_segments_mut().map_err(|()| anyhow!("the URL has no path"))?;
+    segments.pop_if_empty().extend(names);
+    drop(segments);
+    Ok(url)
+}
+
+fn download<'a>(url: &Url, http: &'a Http, conditions: HeaderMap) -> Result<Opened<'a>> {
+    let is_conditional = !conditions.is_empty();
+    let response = http.get(url, conditions)?;
+    match response.status() {
+        StatusCode::NOT_MODIFIED if is_conditional => Ok(Opened::Unchanged),
+        // Object stores answer 403 for what they do not have.
+        StatusCode::NOT_FOUND | StatusCode::GONE | StatusCode::FORBIDDEN => Ok(Opened::Missing(response.refusal())),
+        _ => Ok(Opened::Download(Box::new(response.success()?))),
     }
 }
 

@@ -4,6 +4,7 @@ mod abi;
 mod base_libraries;
 mod catalogue;
 mod checksum;
+mod describe;
 mod elliptic;
 mod envelope;
 mod fetch;
@@ -33,20 +34,17 @@ mod watched;
 pub mod fuzz;
 
 use std::cell::OnceCell;
-use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, anyhow};
 
 use crate::Watch;
-use crate::record::{self, Bytes, Gap, LiveInstall, Package, Packages, Parcel};
+use crate::record::{Gap, Parcel};
 use crate::weigh::http::Http;
 use crate::weigh::options::Options;
-use catalogue::CatalogueEntry;
 use plan::Plan;
 use repository::Repository;
 use session::Session;
 use target::Target;
-use trust::Signer;
 
 /// Checks an ABI as the user typed it.
 pub(crate) fn pkg_abi(typed: &str) -> Result<String> {
@@ -71,84 +69,50 @@ impl<'a> Planner<'a> {
         let Session { options, watch, .. } = self.session;
         let repository = self.repository.get_or_init(|| Repository::read(self.session));
         let repository = repository.as_ref().map_err(|error| anyhow!("{error:#}"))?;
-        describe_repository(repository, parcel);
+        describe::repository(repository, parcel);
 
         let plan = plan::resolve(&repository.catalogue, names, &repository.system, watch);
         let plan = plan.with_context(|| format!("the repository {}", repository.location))?;
-        describe(&plan, parcel);
-        if !options.pkg_files || options.wire_only {
+        describe::plan(&plan, parcel);
+        if options.pkg_files && !options.wire_only {
+            self.read_packages(&plan, repository, parcel)?;
+        } else {
             let reason = "a catalogue lists no files; --pkg-files reads the packages";
             parcel.gaps.extend(["executables", "privileged", "unpack_ms"].map(|field| Gap::absent(field, reason)));
-        } else if let Err(error) = files::count(&plan.packages, &repository.location, self.session, parcel) {
+        }
+        if options.live {
+            self.install(&plan, repository, parcel)?;
+        }
+        Ok(())
+    }
+
+    fn read_packages(&self, plan: &Plan, repository: &Repository, parcel: &mut Parcel) -> Result<()> {
+        let counted = files::count(&plan.packages, &repository.location, self.session, parcel);
+        if let Err(error) = counted {
             parcel.gaps.push(self.failure("executables", error)?);
             let reason = "a package could not be read";
             parcel.gaps.extend(["privileged", "unpack_ms"].map(|field| Gap::absent(field, reason)));
         }
-        if options.live {
-            watch.progress("pkg install, in a jail", 0.0);
-            match live::install(&plan, repository, self.session) {
-                Ok((live, gaps)) => {
-                    parcel.gaps.extend(gaps);
-                    describe_live(live, parcel);
-                }
-                Err(error) => parcel.gaps.push(self.failure("live", error)?),
+        Ok(())
+    }
+
+    fn install(&self, plan: &Plan, repository: &Repository, parcel: &mut Parcel) -> Result<()> {
+        self.session.watch.progress("pkg install, in a jail", 0.0);
+        match live::install(plan, repository, self.session) {
+            Ok((live, gaps)) => {
+                parcel.gaps.extend(gaps);
+                describe::live(live, plan, parcel);
             }
+            Err(error) => parcel.gaps.push(self.failure("live", error)?),
         }
         Ok(())
     }
 
     /// The gap for a step that failed by itself. One that was interrupted ends the parcel.
     fn failure(&self, field: &str, error: anyhow::Error) -> Result<Gap> {
-        if self.session.watch.stop_requested() { Err(error) } else { Ok(Gap::failed(field, format!("{error:#}"))) }
+        if self.session.watch.stop_requested() {
+            return Err(error);
+        }
+        Ok(Gap::failed(field, format!("{error:#}")))
     }
-}
-
-fn describe_repository(repository: &Repository, parcel: &mut Parcel) {
-    let signed_by = match &repository.signer {
-        Signer::Trusted(fingerprint) => Some(fingerprint.clone()),
-        Signer::Unknown(doubt) => {
-            parcel.gaps.push(Gap::note("repository.signed_by", format!("{doubt}; --pkg-keys names keys to require")));
-            None
-        }
-    };
-    parcel.digest = Some(repository.digest.to_string());
-    parcel.platform = repository.system.platform();
-    let location = repository.location.to_string();
-    parcel.repository = Some(record::Repository { location, abi: Some(repository.system.to_string()), signed_by });
-}
-
-fn describe(plan: &Plan, parcel: &mut Parcel) {
-    let mut total = |field, key, size: fn(&CatalogueEntry) -> Option<Bytes>| {
-        if let Some(entry) = plan.packages.iter().find(|entry| size(entry).is_none()) {
-            parcel.gaps.push(Gap::failed(field, format!("the catalogue gives no {key} for {}", entry.label())));
-        }
-        plan.packages.iter().map(|entry| size(entry)).sum()
-    };
-    parcel.download_bytes = total("download_bytes", "pkgsize", |entry| entry.download_bytes);
-    parcel.installed_bytes = total("installed_bytes", "flatsize", |entry| entry.installed_bytes);
-
-    let item = |entry: &&CatalogueEntry| Package {
-        name: entry.name.to_string(),
-        version: entry.version.to_string(),
-        manager: "pkg".into(),
-        arch: Some(entry.abi.to_string()),
-        installed_bytes: entry.installed_bytes,
-        download_bytes: entry.download_bytes,
-        reship_bytes: entry.download_bytes,
-        needed: None,
-    };
-    parcel.packages =
-        Some(Packages { count: plan.packages.len() as u64, items: plan.packages.iter().map(item).collect() });
-    parcel.gaps.extend(plan.caveats.iter().map(|caveat| Gap::note("packages", caveat)));
-    parcel.gaps.push(Gap::absent("needed", "packages have no entrypoint, and --keep does not apply to them"));
-    parcel.gaps.push(Gap::absent("unowned", "every file comes in a package"));
-}
-
-fn describe_live(mut live: LiveInstall, parcel: &mut Parcel) {
-    let predicted = parcel.packages.iter().flat_map(|packages| &packages.items);
-    let predicted: BTreeSet<_> = predicted.map(|package| format!("{}-{}", package.name, package.version)).collect();
-    live.matches_prediction = live.packages.iter().eq(&predicted)
-        && parcel.download_bytes == Some(live.download_bytes)
-        && parcel.installed_bytes == Some(live.installed_bytes);
-    parcel.live = Some(live);
 }

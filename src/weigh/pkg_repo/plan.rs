@@ -50,21 +50,9 @@ pub(super) fn resolve<'a>(
     }
     solver.meet_needs()?;
 
-    let Solver { chosen, base, mut choices, library_brought_package, .. } = solver;
-    let mut packages: Vec<_> = chosen.into_values().collect();
+    let mut packages: Vec<_> = solver.chosen.values().copied().collect();
     packages.sort_by_key(|entry| &entry.name);
-    if choices.len() > CHOICES_TOLD {
-        let untold = choices.drain(CHOICES_TOLD..).count();
-        choices.push(format!("pkg has {untold} more such choices"));
-    }
-    let mut caveats = choices;
-    if library_brought_package && (system.release != Some(base.release) || system.os.as_deref() != Some("FreeBSD")) {
-        caveats.push(format!("the base system of {system} is taken to have the libraries of FreeBSD {}", base.release));
-    }
-    if packages.iter().any(|entry| entry.is_base()) {
-        caveats.push("packages of the base system are counted as for an empty root directory".into());
-    }
-    Ok(Plan { named, packages, caveats })
+    Ok(Plan { named, packages, caveats: solver.into_caveats(system) })
 }
 
 struct Solver<'a> {
@@ -76,6 +64,7 @@ struct Solver<'a> {
     seen: HashSet<(Need<'a>, &'a Abi)>,
     unmet: VecDeque<(Need<'a>, &'a Abi)>,
     steps: Allowance,
+    /// Each time that pkg could pick another provider, in words.
     choices: Vec<String>,
     library_brought_package: bool,
 }
@@ -100,7 +89,8 @@ impl<'a> Solver<'a> {
         let mut pending = vec![first];
         while let Some(entry) = pending.pop() {
             watched::check(self.watch)?;
-            if self.chosen.insert(&entry.name, entry).is_some() {
+            let earlier = self.chosen.insert(&entry.name, entry);
+            if earlier.is_some() {
                 continue;
             }
             for name in &entry.dependencies {
@@ -108,8 +98,12 @@ impl<'a> Solver<'a> {
                 pending.push(self.catalogue.named(name).with_context(missing)?);
             }
             for need in needs(&entry.requires, &entry.libraries_required) {
-                let in_base = matches!(need, Need::Library(soname) if self.base.supply(soname)) && !entry.is_base();
-                if !in_base && self.seen.insert((need, &entry.abi)) {
+                let is_in_base = matches!(need, Need::Library(soname) if self.base.supply(soname));
+                if is_in_base && !entry.is_base() {
+                    continue;
+                }
+                let is_new = self.seen.insert((need, &entry.abi));
+                if is_new {
                     self.unmet.push_back((need, &entry.abi));
                 }
             }
@@ -122,34 +116,66 @@ impl<'a> Solver<'a> {
         let mut put_off = VecDeque::new();
         loop {
             let must_decide = self.unmet.is_empty();
-            let Some((need, abi)) = self.unmet.pop_front().or_else(|| put_off.pop_front()) else { return Ok(()) };
+            let next = if must_decide { put_off.pop_front() } else { self.unmet.pop_front() };
+            let Some((need, abi)) = next else { return Ok(()) };
             watched::check(self.watch)?;
-            let providers = match need {
-                Need::Feature(feature) => self.catalogue.providing_feature(feature),
-                Need::Library(soname) => self.catalogue.providing_library(soname),
-            };
-            self.steps.draw(providers.len() as u64)?;
-            let is_library = matches!(need, Need::Library(_));
-            let fit: Vec<_> = providers.iter().copied().filter(|entry| !is_library || entry.abi.serves(abi)).collect();
-            if fit.iter().any(|entry| self.chosen.contains_key(&*entry.name)) {
+            let providers = self.providers(need, abi)?;
+            let is_met = providers.iter().any(|entry| self.chosen.contains_key(&*entry.name));
+            if is_met || providers.is_empty() {
                 continue;
             }
-            let Some((first, others)) = fit.split_first() else { continue };
-            if let Some(second) = others.first() {
+            if providers.len() > 1 {
                 if !must_decide {
                     put_off.push_back((need, abi));
                     continue;
                 }
-                let (Need::Feature(what) | Need::Library(what)) = need;
-                let (count, first, second) = (fit.len(), &first.name, &second.name);
-                self.choices.push(format!(
-                    "{count} packages provide {what:.100}; {first:.100} is counted, but pkg may pick another, such as {second:.100}"
-                ));
+                self.choices.push(describe_choice(need, &providers));
             }
-            self.library_brought_package |= is_library;
-            self.choose(first)?;
+            self.library_brought_package |= matches!(need, Need::Library(_));
+            self.choose(providers[0])?;
         }
     }
+
+    /// Those that meet `need` for a package built for `abi`, in the catalogue's order.
+    fn providers(&self, need: Need, abi: &Abi) -> Result<Vec<&'a CatalogueEntry>> {
+        let mut providers = match need {
+            Need::Feature(feature) => self.catalogue.providing_feature(feature),
+            Need::Library(soname) => self.catalogue.providing_library(soname),
+        };
+        self.steps.draw(providers.len() as u64)?;
+        if let Need::Library(_) = need {
+            providers.retain(|entry| entry.abi.serves(abi));
+        }
+        Ok(providers)
+    }
+
+    fn into_caveats(self, system: &Abi) -> Vec<String> {
+        let mut caveats = self.choices;
+        if caveats.len() > CHOICES_TOLD {
+            let untold = caveats.len() - CHOICES_TOLD;
+            caveats.truncate(CHOICES_TOLD);
+            caveats.push(format!("pkg has {untold} more such choices"));
+        }
+        let release = self.base.release;
+        let base_is_known = system.os.as_deref() == Some("FreeBSD") && system.release == Some(release);
+        if self.library_brought_package && !base_is_known {
+            caveats.push(format!("the base system of {system} is taken to have the libraries of FreeBSD {release}"));
+        }
+        if self.chosen.values().any(|entry| entry.is_base()) {
+            caveats.push("packages of the base system are counted as for an empty root directory".into());
+        }
+        caveats
+    }
+}
+
+/// There are at least two `providers`.
+fn describe_choice(need: Need, providers: &[&CatalogueEntry]) -> String {
+    let (Need::Feature(what) | Need::Library(what)) = need;
+    let count = providers.len();
+    let (first, second) = (&providers[0].name, &providers[1].name);
+    format!(
+        "{count} packages provide {what:.100}; {first:.100} is counted, but pkg may pick another, such as {second:.100}"
+    )
 }
 
 fn needs<'a>(features: &'a [Name], libraries: &'a [Name]) -> impl Iterator<Item = Need<'a>> {

@@ -7,15 +7,21 @@ const STAGES: [&str; 6] = ["pl", "snap", "alpha", "beta", "pre", "rc"];
 
 pub(super) fn compare(one: &str, other: &str) -> Ordering {
     let (one, other) = (Version::parse(one), Version::parse(other));
-    let groups = || padded(&one.groups, &other.groups, |one, other| padded(one, other, Component::cmp));
-    one.epoch.cmp(&other.epoch).then_with(groups).then(one.revision.cmp(&other.revision))
+    let compare_groups = |one: &Vec<Component>, other: &Vec<Component>| padded(one, other, Component::cmp);
+    let by_groups = padded(&one.groups, &other.groups, compare_groups);
+    one.epoch.cmp(&other.epoch).then(by_groups).then(one.revision.cmp(&other.revision))
 }
 
 /// Compares two lists as if the shorter went on with defaults, so that `1.0` equals `1.0.0`.
 fn padded<T: Default>(one: &[T], other: &[T], compare: impl Fn(&T, &T) -> Ordering) -> Ordering {
     let blank = T::default();
-    let at = |index| compare(one.get(index).unwrap_or(&blank), other.get(index).unwrap_or(&blank));
-    (0..one.len().max(other.len())).map(at).find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+    for index in 0..one.len().max(other.len()) {
+        let order = compare(one.get(index).unwrap_or(&blank), other.get(index).unwrap_or(&blank));
+        if order.is_ne() {
+            return order;
+        }
+    }
+    Ordering::Equal
 }
 
 struct Version {
@@ -53,9 +59,11 @@ fn components(mut rest: &str) -> Vec<Component> {
         let mut component = Component { number: number.unwrap_or(-1), ..Component::default() };
         let after_word = rest.trim_start_matches(|it: char| it.is_ascii_alphabetic());
         let word = &rest[..rest.len() - after_word.len()];
-        if !word.is_empty() && (number.is_none() || !STAGES.contains(&word)) {
+        let begins_next_component = number.is_some() && STAGES.contains(&word);
+        if !word.is_empty() && !begins_next_component {
             rest = after_word;
-            component.letter = word.chars().next().filter(|_| word != "pl");
+            // A patch level comes before every other stage.
+            component.letter = if word == "pl" { None } else { word.chars().next() };
             component.patch = take_number(&mut rest).unwrap_or(-1);
         }
         found.push(component);

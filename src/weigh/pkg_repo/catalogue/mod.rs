@@ -1,25 +1,19 @@
 //! The packages that a repository offers, holding only what the solver and the record need.
 
+mod entry;
+mod pool;
 mod stream;
 
 use std::io::Read;
-use std::rc::Rc;
 
 use anyhow::{Context, Result};
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use super::abi::Abi;
 use super::{limits, version};
-use crate::record::Bytes;
-use crate::weigh::limits::Allowance;
+pub(super) use entry::{CatalogueEntry, Name};
+use pool::Pool;
 pub(super) use stream::Format;
-use stream::Manifest;
-
-/// Text that is held once, however many packages repeat it.
-pub(super) type Name = Rc<str>;
-
-/// Roughly what a name costs in memory beyond its text.
-const NAME_OVERHEAD: usize = 64;
 
 /// The places in a catalogue of the packages that have each name.
 type Index = HashMap<Name, Vec<usize>>;
@@ -33,46 +27,16 @@ pub(super) struct Catalogue {
     by_library: Index,
 }
 
-/// A package in a catalogue.
-pub(super) struct CatalogueEntry {
-    pub name: Name,
-    pub version: Name,
-    pub origin: Option<Name>,
-    pub flavor: Option<Name>,
-    pub abi: Rc<Abi>,
-    pub download_bytes: Option<Bytes>,
-    pub installed_bytes: Option<Bytes>,
-    /// Where its archive is, from the top of the repository.
-    pub path: Option<Name>,
-    pub checksum: Option<Name>,
-    pub dependencies: Box<[Name]>,
-    pub requires: Box<[Name]>,
-    pub provides: Box<[Name]>,
-    pub libraries_required: Box<[Name]>,
-    pub libraries_provided: Box<[Name]>,
-}
-
-impl CatalogueEntry {
-    /// `name-version`.
-    pub fn label(&self) -> String {
-        format!("{}-{}", self.name, self.version)
-    }
-
-    /// Whether it is a part of the base system, as pkgbase ships it.
-    pub fn is_base(&self) -> bool {
-        self.origin.as_deref().is_some_and(|origin| origin == "base" || origin.starts_with("base/"))
-    }
-}
-
 impl Catalogue {
     pub fn read(payload: &mut dyn Read, format: Format) -> Result<Self> {
         let mut catalogue = Self::default();
-        let mut pool = Pool { names: HashSet::default(), abis: HashMap::default(), held: Allowance::new(limits::HELD) };
+        let mut pool = Pool::new();
         let mut records = 0;
         stream::each_manifest(payload, format, &mut |manifest| {
             records += 1;
             limits::PACKAGES.check(records)?;
-            catalogue.add(pool.entry(manifest).with_context(|| format!("record {records}"))?);
+            let entry = pool.entry(manifest).with_context(|| format!("record {records}"))?;
+            catalogue.add(entry);
             Ok(())
         })?;
         catalogue.by_feature = index(&catalogue.entries, |entry| &entry.provides);
@@ -81,11 +45,14 @@ impl Catalogue {
     }
 
     fn add(&mut self, entry: CatalogueEntry) {
-        let index = *self.by_name.entry(entry.name.clone()).or_insert(self.entries.len());
-        match self.entries.get_mut(index) {
-            Some(earlier) if version::compare(&entry.version, &earlier.version).is_gt() => *earlier = entry,
-            Some(_) => {}
-            None => self.entries.push(entry),
+        let Some(&place) = self.by_name.get(&entry.name) else {
+            self.by_name.insert(entry.name.clone(), self.entries.len());
+            self.entries.push(entry);
+            return;
+        };
+        let earlier = &mut self.entries[place];
+        if version::compare(&entry.version, &earlier.version).is_gt() {
+            *earlier = entry;
         }
     }
 
@@ -112,8 +79,9 @@ impl Catalogue {
         for entry in &self.entries {
             *tally.entry(&entry.abi).or_default() += 1;
         }
-        let commonest =
-            tally.into_iter().max_by_key(|&(abi, count)| (abi.processor.is_some(), abi.release.is_some(), count, abi));
+        // The ABI itself breaks a tie, so that every run gives one answer.
+        let rank = |&(abi, count): &(&Abi, usize)| (abi.processor.is_some(), abi.release.is_some(), count, abi.clone());
+        let commonest = tally.into_iter().max_by_key(rank);
         commonest.map(|(abi, _)| abi.clone()).unwrap_or_default()
     }
 }
@@ -127,63 +95,4 @@ fn index(entries: &[CatalogueEntry], names_of: fn(&CatalogueEntry) -> &[Name]) -
         }
     }
     index
-}
-
-struct Pool {
-    names: HashSet<Name>,
-    abis: HashMap<Name, Rc<Abi>>,
-    held: Allowance,
-}
-
-impl Pool {
-    fn entry(&mut self, manifest: Manifest) -> Result<CatalogueEntry> {
-        self.held.draw(size_of::<CatalogueEntry>() as u64)?;
-        Ok(CatalogueEntry {
-            name: self.shared(&manifest.name)?,
-            version: self.shared(&manifest.version)?,
-            origin: manifest.origin.map(|origin| self.own(&origin)).transpose()?,
-            flavor: manifest.annotations.flavor.map(|flavor| self.shared(&flavor)).transpose()?,
-            abi: self.abi(manifest.abi.or(manifest.arch).unwrap_or_else(|| "*".into()))?,
-            download_bytes: manifest.pkgsize,
-            installed_bytes: manifest.flatsize,
-            path: manifest.repopath.or(manifest.path).map(|path| self.own(&path)).transpose()?,
-            checksum: manifest.sum.map(|sum| self.own(&sum)).transpose()?,
-            dependencies: self.list(manifest.deps.keys())?,
-            requires: self.list(manifest.requires.iter())?,
-            provides: self.list(manifest.provides.iter())?,
-            libraries_required: self.list(manifest.shlibs_required.iter())?,
-            libraries_provided: self.list(manifest.shlibs_provided.iter())?,
-        })
-    }
-
-    fn list<'a>(&mut self, names: impl ExactSizeIterator<Item = &'a String>) -> Result<Box<[Name]>> {
-        self.held.draw((names.len() * size_of::<Name>()) as u64)?;
-        names.map(|name| self.shared(name)).collect()
-    }
-
-    fn shared(&mut self, text: &str) -> Result<Name> {
-        if let Some(name) = self.names.get(text) {
-            return Ok(name.clone());
-        }
-        let name = self.own(text)?;
-        self.names.insert(name.clone());
-        Ok(name)
-    }
-
-    /// For text that no other package repeats.
-    fn own(&self, text: &str) -> Result<Name> {
-        limits::NAME.check(text.len() as u64)?;
-        self.held.draw((text.len() + NAME_OVERHEAD) as u64)?;
-        Ok(text.into())
-    }
-
-    fn abi(&mut self, text: String) -> Result<Rc<Abi>> {
-        if let Some(abi) = self.abis.get(&*text) {
-            return Ok(abi.clone());
-        }
-        self.held.draw(4 * NAME_OVERHEAD as u64)?;
-        let abi = Rc::new(text.parse::<Abi>()?);
-        self.abis.insert(self.own(&text)?, abi.clone());
-        Ok(abi)
-    }
 }

@@ -9,11 +9,11 @@ use anyhow::{Result, anyhow};
 use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-use super::limits;
 use crate::record::Bytes;
+use crate::weigh::pkg_repo::limits;
 
 #[derive(Clone, Copy)]
-pub(in crate::weigh::pkg_repo) enum Format {
+pub enum Format {
     /// `data`: one object, with the records in its array `packages`.
     Data,
     /// `packagesite.yaml`: a record a line.
@@ -63,15 +63,26 @@ pub(super) fn each_manifest(payload: &mut dyn Read, format: Format, take: Take) 
         take(manifest)
     };
     match format {
-        Format::Data => json.deserialize_map(Data(take)).and_then(|()| json.end()).map_err(explain),
-        Format::Lines => json.into_iter().try_for_each(|manifest| take(manifest.map_err(explain)?)),
+        Format::Data => {
+            json.deserialize_map(Data(take)).map_err(explain)?;
+            json.end().map_err(explain)?;
+        }
+        Format::Lines => {
+            for manifest in json.into_iter() {
+                take(manifest.map_err(explain)?)?;
+            }
+        }
     }
+    Ok(())
 }
 
 fn explain(error: serde_json::Error) -> anyhow::Error {
+    if error.is_io() {
+        return io::Error::from(error).into();
+    }
     // The parser quotes a misplaced string whole.
     let words = error.to_string();
-    if error.is_io() { io::Error::from(error).into() } else { anyhow!("its records cannot be read: {words:.300}") }
+    anyhow!("its records cannot be read: {words:.300}")
 }
 
 /// Fails when too much goes by without a record's end.

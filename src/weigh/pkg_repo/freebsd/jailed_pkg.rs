@@ -93,29 +93,41 @@ fn lend_network_files(root: &Root, ca_files: &[PathBuf]) -> Result<()> {
     for file in RESOLVER_FILES.into_iter().filter(|file| Path::new(file).is_file()) {
         write(root, file, fs::read(file)?)?;
     }
-    let bundles = ca_files.iter().map(PathBuf::as_path).chain(Some(Path::new(CA_BUNDLE)).filter(|it| it.is_file()));
-    let mut authorities = Vec::new();
-    for bundle in bundles {
-        // Certificates alone, since a file may hold a private key too.
-        for certificate in CertificateDer::pem_slice_iter(&local_file::read(bundle)?) {
-            let lines = BASE64_STANDARD.encode(certificate?);
-            authorities.push(format!(
-                "-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n",
-                textwrap::fill(&lines, 64)
-            ));
-        }
+    let mut authorities = String::new();
+    for file in ca_files {
+        authorities += &certificates(file)?;
     }
-    write(root, CA_BUNDLE, authorities.concat())?;
+    if Path::new(CA_BUNDLE).is_file() {
+        authorities += &certificates(Path::new(CA_BUNDLE))?;
+    }
+    write(root, CA_BUNDLE, authorities)?;
     share_if_present(root, CA_DIRECTORY)
 }
 
+/// The certificates of a PEM file, without the private key that it may hold too.
+fn certificates(file: &Path) -> Result<String> {
+    let bytes = local_file::read(file)?;
+    let text = encoding_rs::UTF_8.decode(&bytes).0;
+    let mut pem = String::new();
+    for certificate in CertificateDer::pem_slice_iter(text.as_bytes()) {
+        let lines = textwrap::fill(&BASE64_STANDARD.encode(certificate?), 64);
+        pem += &format!("-----BEGIN CERTIFICATE-----\n{lines}\n-----END CERTIFICATE-----\n");
+    }
+    Ok(pem)
+}
+
 fn share_if_present(root: &Root, directory: &str) -> Result<()> {
-    if Path::new(directory).is_dir() { root.share(Path::new(directory), directory) } else { Ok(()) }
+    if Path::new(directory).is_dir() {
+        root.share(Path::new(directory), directory)?;
+    }
+    Ok(())
 }
 
 fn write(root: &Root, inside: &str, contents: impl AsRef<[u8]>) -> Result<()> {
     let path = root.path().join(inside.trim_start_matches('/'));
-    path.parent().map(fs::create_dir_all).transpose()?;
+    if let Some(directory) = path.parent() {
+        fs::create_dir_all(directory)?;
+    }
     fs::write(&path, contents).with_context(|| format!("cannot write {}", path.display()))
 }
 

@@ -31,11 +31,7 @@ const STOP_CHECK: Duration = Duration::from_millis(50);
 const UNVERIFIED: &str = "no trusted key signed the repository; --run-unverified-scripts runs its code all the same";
 
 /// What the install did, and the gaps that go with that.
-pub(in crate::weigh::pkg_repo) fn install(
-    plan: &Plan,
-    repository: &Repository,
-    session: Session,
-) -> Result<(LiveInstall, Vec<Gap>)> {
+pub fn install(plan: &Plan, repository: &Repository, session: Session) -> Result<(LiveInstall, Vec<Gap>)> {
     ensure!(!plan.packages.iter().any(|entry| entry.is_base()), "--live cannot install the base system");
     let is_unverified = matches!((&repository.location, &repository.signer), (Location::Remote(_), Signer::Unknown(_)));
     let scripts = if is_unverified && !session.options.run_unverified_scripts { Scripts::Skip } else { Scripts::Run };
@@ -44,7 +40,7 @@ pub(in crate::weigh::pkg_repo) fn install(
         let root = Root::build(run_dir, &Layout::default(), session.watch)?;
         jailed_pkg::set_up(&root, pkg, repository, session)?;
         let names = plan.named.iter().map(|entry| &*entry.name).collect();
-        Trial { root, names, repository, scripts, watch: session.watch }.run()
+        Installer { root, names, repository, scripts, watch: session.watch }.run()
     })?;
     let gaps = gaps(&live, scripts);
     Ok((live, gaps))
@@ -67,7 +63,7 @@ fn gaps(live: &LiveInstall, scripts: Scripts) -> Vec<Gap> {
     gaps
 }
 
-struct Trial<'a> {
+struct Installer<'a> {
     root: Root,
     names: Vec<&'a str>,
     repository: &'a Repository,
@@ -75,17 +71,16 @@ struct Trial<'a> {
     watch: &'a dyn Watch,
 }
 
-impl Trial<'_> {
+impl Installer<'_> {
     fn run(&self) -> Result<LiveInstall> {
         let mut live = LiveInstall::default();
         self.fetch(&mut live)?;
 
         let jail = self.jail(Network::Private)?;
-        live.install_ms = self.time(self.on_names(jailed_pkg::command(&jail, self.scripts, &["install"])))?;
-        let installed =
-            self.root.run(jailed_pkg::command(&jail, self.scripts, &["query", "-a", "%n %v %sb"]), self.watch)?;
-        let files =
-            self.root.run(self.on_names(jailed_pkg::command(&jail, self.scripts, &["query", "%Fp"])), self.watch)?;
+        let pkg = |arguments| jailed_pkg::command(&jail, self.scripts, arguments);
+        live.install_ms = self.time(self.on_names(pkg(&["install"])))?;
+        let installed = self.root.run(pkg(&["query", "-a", "%n %v %sb"]), self.watch)?;
+        let files = self.root.run(self.on_names(pkg(&["query", "%Fp"])), self.watch)?;
         jail.remove()?;
 
         for line in installed.lines() {
@@ -108,10 +103,7 @@ impl Trial<'_> {
         if remote {
             let download = jailed_pkg::fetching(&jail, location, &["install", "--fetch-only"])?;
             live.fetch_ms = Some(self.time(self.on_names(download))?);
-            for entry in WalkDir::new(self.root.path().join("var/cache/pkg")) {
-                let found = entry?.metadata()?;
-                live.download_bytes += Bytes(if found.is_file() { found.len() } else { 0 });
-            }
+            live.download_bytes = size_of_files(&self.root.path().join("var/cache/pkg"))?;
         }
         jail.remove()
     }
@@ -144,13 +136,16 @@ impl Trial<'_> {
             Ok(time) => {
                 self.let_settle()?;
                 service.start_ms = Some(time);
-                service.resident_bytes = Some(jail.resident_bytes()?).filter(|&resident| resident > Bytes(0));
-                service.reason = service.resident_bytes.is_none().then(|| "it left no process running".into());
+                match jail.resident_bytes()? {
+                    Bytes(0) => service.reason = Some("it left no process running".into()),
+                    resident => service.resident_bytes = Some(resident),
+                }
             }
             Err(error) if self.watch.stop_requested() => return Err(error),
             Err(error) => service.reason = Some(format!("{error:#}")),
         }
-        jail.remove().map(|()| service)
+        jail.remove()?;
+        Ok(service)
     }
 
     fn let_settle(&self) -> Result<()> {
@@ -174,8 +169,20 @@ impl Trial<'_> {
 
     fn time(&self, command: Command) -> Result<Millis> {
         let began = Instant::now();
-        self.root.run(command, self.watch).map(|_| began.elapsed().into())
+        self.root.run(command, self.watch)?;
+        Ok(began.elapsed().into())
     }
+}
+
+fn size_of_files(directory: &Path) -> Result<Bytes> {
+    let mut total = Bytes(0);
+    for entry in WalkDir::new(directory) {
+        let found = entry?.metadata()?;
+        if found.is_file() {
+            total += Bytes(found.len());
+        }
+    }
+    Ok(total)
 }
 
 /// Only /usr/local can be written, and it began empty. Nothing may be running in `root`.
@@ -185,10 +192,14 @@ fn count_executables(root: &Path) -> Result<u64> {
     for inside in executables::DIRECTORIES.into_iter().filter(|directory| directory.starts_with("/usr/local/")) {
         let directory = root.join(&inside[1..]);
         // A package may have made it a symlink to the host's.
-        if directory.canonicalize().is_ok_and(|real| real == directory && real.is_dir()) {
-            for entry in fs::read_dir(directory)? {
-                let found = entry?.metadata()?;
-                candidates.extend(found.is_file().then(|| Candidate::File { mode: found.mode() }));
+        let is_in_root = directory.canonicalize().is_ok_and(|real| real == directory);
+        if !is_in_root || !directory.is_dir() {
+            continue;
+        }
+        for entry in fs::read_dir(directory)? {
+            let found = entry?.metadata()?;
+            if found.is_file() {
+                candidates.push(Candidate::File { mode: found.mode() });
             }
         }
     }
