@@ -61,6 +61,13 @@ pub enum ParcelKind {
     Dir,
 }
 
+impl ParcelKind {
+    /// Whether it is what a package manager would fetch, and not a tree of files.
+    pub(crate) fn is_install(self) -> bool {
+        self == Self::Pkg
+    }
+}
+
 /// One layer of an image.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -110,6 +117,9 @@ pub struct Package {
     pub reship_bytes: Option<Bytes>,
     /// The entrypoint needs one of its files.
     pub needed: Option<bool>,
+    /// The parcel names it, whereas the others came as dependencies. Only an install tells this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub requested: Option<bool>,
 }
 
 /// Programs directly in the six `bin` and `sbin` directories.
