@@ -111,7 +111,7 @@ fn report_idle_options(options: &Options, parcels: &[Parcel], watch: &dyn Watch)
     if !has_pkg && (options.live || options.pkg_files) {
         watch.notice("--live and --pkg-files apply only to pkg: parcels, and there is none");
     }
-    let only_installs = parcels.iter().all(|parcel| parcel.kind == ParcelKind::Pkg);
+    let only_installs = parcels.iter().all(|parcel| parcel.kind.is_install());
     if !options.keep.is_empty() && (only_installs || options.wire_only) {
         watch.notice("--keep applies only to images and directories whose files are read");
     }
@@ -125,8 +125,7 @@ fn fail_paths_kept_nowhere(keep: &[String], parcels: &mut [Parcel]) {
             continue;
         }
         for parcel in parcels.iter_mut() {
-            let is_install = parcel.kind == ParcelKind::Pkg;
-            if !is_install && parcel.installed_bytes.is_some() {
+            if !parcel.kind.is_install() && parcel.installed_bytes.is_some() {
                 parcel.gaps.push(Gap::failed("needed", format!("it does not hold {path}, which --keep names")));
             }
         }

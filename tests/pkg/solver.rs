@@ -122,6 +122,15 @@ fn a_package_is_named_as_pkg_allows() {
 }
 
 #[test]
+fn the_packages_that_were_asked_for_are_marked_however_they_were_named() {
+    let app = record("app", json!({ "origin": "www/server", "deps": deps(&["lib", "tool"]) }));
+    let repository = Repository::of(&[app, record("lib", json!({})), record("tool", json!({}))]);
+    let weighed = repository.weigh(&["pkg:tool-1.0,www/server"]).succeeded();
+    assert_eq!(weighed.each("name"), "app lib tool");
+    assert_eq!(weighed.each("requested"), "true false true");
+}
+
+#[test]
 fn a_mistyped_name_gets_a_suggestion() {
     let names = ["nginx", "nginx-devel", "python311", "postgresql17-server"];
     let repository = Repository::of(&names.map(|name| record(name, json!({}))));

@@ -31,7 +31,7 @@ pub(super) fn plan(plan: &Plan, parcel: &mut Parcel) {
         Ok(bytes) => parcel.installed_bytes = Some(bytes),
         Err(reason) => parcel.gaps.push(Gap::failed("installed_bytes", reason)),
     }
-    let items: Vec<_> = plan.packages.iter().map(|entry| package(entry)).collect();
+    let items: Vec<_> = plan.packages.iter().map(|entry| package(entry, plan.is_named(entry))).collect();
     parcel.packages = Some(Packages { count: items.len() as u64, items });
     parcel.gaps.extend(plan.caveats.iter().map(|caveat| Gap::note("packages", caveat)));
     parcel.gaps.push(Gap::absent("needed", "packages have no entrypoint, and --keep does not apply to them"));
@@ -45,7 +45,7 @@ fn total(plan: &Plan, key: &str, size_of: fn(&CatalogueEntry) -> Option<Bytes>) 
     sum.map_err(|entry| format!("the catalogue gives no {key} for {}", entry.label()))
 }
 
-fn package(entry: &CatalogueEntry) -> Package {
+fn package(entry: &CatalogueEntry, is_named: bool) -> Package {
     Package {
         name: entry.name.to_string(),
         version: entry.version.to_string(),
@@ -55,6 +55,7 @@ fn package(entry: &CatalogueEntry) -> Package {
         download_bytes: entry.download_bytes,
         reship_bytes: entry.download_bytes,
         needed: None,
+        requested: Some(is_named),
     }
 }
 

@@ -16,13 +16,18 @@ use crate::weigh::limits::Allowance;
 const CHOICES_TOLD: usize = 10;
 
 pub(super) struct Plan<'a> {
-    /// The packages that the user named.
-    #[cfg_attr(not(target_os = "freebsd"), expect(dead_code, reason = "only a live install reads it"))]
+    /// The packages that the user named, by name.
     pub named: Vec<&'a CatalogueEntry>,
     /// Those and all that they bring, by name.
     pub packages: Vec<&'a CatalogueEntry>,
     /// Where pkg itself might decide otherwise.
     pub caveats: Vec<String>,
+}
+
+impl Plan<'_> {
+    pub fn is_named(&self, entry: &CatalogueEntry) -> bool {
+        self.named.binary_search_by_key(&&entry.name, |named| &named.name).is_ok()
+    }
 }
 
 /// Something that any one of several packages may supply.
