@@ -9,7 +9,8 @@ use crate::repository::{Repository, deps};
 use crate::run::weigh;
 use crate::support;
 
-const FILES: [&str; 4] = ["meta.conf", "data.pkg", "All/hello-1.0.pkg", "All/greeting-1.0.pkg"];
+const PACKAGES: [&str; 2] = ["All/hello-1.0.pkg", "All/greeting-1.0.pkg"];
+const FILES: [&str; 4] = ["meta.conf", "data.pkg", PACKAGES[0], PACKAGES[1]];
 
 const GREET: &str = "#!/bin/sh\necho \"Hello, ${1:-world}.\"\n";
 
@@ -61,28 +62,26 @@ fn build() -> Repository {
 }
 
 #[test]
-#[ignore = "rewrites fixtures/sample-repo"]
-fn remake() {
-    let (built, fixture) = (build(), support::project_file("fixtures/sample-repo"));
-    fs::create_dir_all(fixture.join("All")).unwrap();
-    for file in FILES {
-        fs::copy(built.file(file), fixture.join(file)).unwrap();
-    }
-}
-
-#[test]
 fn the_fixture_holds_the_packages_written_here() {
-    let (built, fixture) = (build(), support::project_file("fixtures/sample-repo"));
-    for file in &FILES[2..] {
-        let unpacked = |path| zstd::decode_all(fs::File::open(path).unwrap()).unwrap();
-        assert!(unpacked(built.file(file)) == unpacked(fixture.join(file)), "{file} is out of date");
+    let built = build();
+    let fixture = support::project_file("fixtures/sample-repo");
+    if std::env::var_os("ISOPROF_WRITE_SAMPLES").is_some() {
+        for file in FILES {
+            fs::copy(built.file(file), fixture.join(file)).unwrap();
+        }
+    }
+    // Another version of zstd may compress them to other bytes.
+    let unpacked = |path| zstd::decode_all(fs::File::open(path).unwrap()).unwrap();
+    for file in PACKAGES {
+        let is_current = unpacked(built.file(file)) == unpacked(fixture.join(file));
+        assert!(is_current, "{file} is out of date; fixtures/sample-repo/README.md says how to write it again");
     }
 }
 
 #[test]
 fn hello_weighs_what_its_files_do() {
     let weighed = weigh(["pkg:hello", "--pkg-repo", &path(), "--pkg-files"]).succeeded();
-    let stored: u64 = FILES[2..].iter().map(|file| fs::metadata(format!("{}/{file}", path())).unwrap().len()).sum();
+    let stored: u64 = PACKAGES.iter().map(|file| fs::metadata(format!("{}/{file}", path())).unwrap().len()).sum();
     assert_eq!(weighed.each("name"), "greeting hello");
     assert_eq!(weighed.parcel["download_bytes"], stored);
     assert_eq!(weighed.parcel["installed_bytes"], GREET.len() + HELLO.len() + RC_SCRIPT.len());
