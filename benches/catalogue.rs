@@ -26,18 +26,20 @@ fn main() -> Result<()> {
         let peak_unit = if cfg!(target_os = "macos") { 1 << 20 } else { 1 << 10 };
         let peak = getrusage(UsageWho::RUSAGE_CHILDREN)?.max_rss() / peak_unit;
         let ((), bare) = median(|| decompress_and_hash(&archive))?;
-        let (megabytes, isoprof, bare) = (bytes / 1_000_000, isoprof.as_secs_f64(), bare.as_secs_f64());
+        let megabytes = bytes / 1_000_000;
+        let (isoprof, bare) = (isoprof.as_secs_f64(), bare.as_secs_f64());
         println!("| {packages} | {megabytes} MB | {resolved} | {isoprof:.2} s | {peak} MiB | {bare:.2} s |");
     }
     Ok(())
 }
 
 fn median<T>(work: impl Fn() -> Result<T>) -> Result<(T, Duration)> {
-    let timed = |_| {
+    let mut runs = Vec::new();
+    for _ in 0..RUNS {
         let began = Instant::now();
-        Ok((work()?, began.elapsed()))
-    };
-    let mut runs = (0..RUNS).map(timed).collect::<Result<Vec<_>>>()?;
+        let result = work()?;
+        runs.push((result, began.elapsed()));
+    }
     runs.sort_by_key(|(_, time)| *time);
     Ok(runs.swap_remove(RUNS / 2))
 }
@@ -48,13 +50,19 @@ fn weigh(repository: &Path, package: usize) -> Result<Value> {
     command.args(["weigh", &format!("pkg:port{package}"), "--format", "json", "--pkg-repo"]).arg(repository);
     let output = command.output()?;
     ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    Ok(serde_json::from_slice::<Value>(&output.stdout)?["parcels"][0]["packages"]["count"].take())
+    let mut record: Value = serde_json::from_slice(&output.stdout)?;
+    Ok(record["parcels"][0]["packages"]["count"].take())
 }
 
 fn decompress_and_hash(archive: &Path) -> Result<()> {
     let mut stream = zstd::Decoder::new(File::open(archive)?)?;
-    let (mut hash, mut buffer) = (ring::digest::Context::new(&ring::digest::SHA256), vec![0; 64 << 10]);
-    while let count @ 1.. = stream.read(&mut buffer)? {
+    let mut hash = ring::digest::Context::new(&ring::digest::SHA256);
+    let mut buffer = vec![0; 64 << 10];
+    loop {
+        let count = stream.read(&mut buffer)?;
+        if count == 0 {
+            break;
+        }
         hash.update(&buffer[..count]);
     }
     std::hint::black_box(hash.finish());
@@ -66,8 +74,11 @@ fn write_catalogue(archive: &Path, packages: usize) -> Result<u64> {
     let plain = tempfile::NamedTempFile::new()?;
     let mut data = io::BufWriter::new(plain.as_file());
     let mut random = fastrand::Rng::with_seed(1);
+    data.write_all(br#"{"groups":[],"expired_packages":[],"packages":["#)?;
     for index in 0..packages {
-        data.write_all(if index == 0 { br#"{"groups":[],"expired_packages":[],"packages":["# } else { b"," })?;
+        if index > 0 {
+            data.write_all(b",")?;
+        }
         serde_json::to_writer(&mut data, &record(index, &mut random))?;
     }
     data.write_all(b"]}")?;
