@@ -58,6 +58,7 @@ fn tls(keys: &Repository) -> ServerConfig {
     openssl(keys, &format!("{new} {subject} -CA ca.pem -CAkey ca.key -keyout own.key -out own.pem"));
     let certificate = CertificateDer::from_pem_file(keys.file("own.pem")).unwrap();
     let key = PrivateKeyDer::from_pem_file(keys.file("own.key")).unwrap();
+    #[allow(deprecated, reason = "ring is the provider that isoprof is built with")]
     let builder = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
     builder
         .with_safe_default_protocol_versions()
