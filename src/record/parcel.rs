@@ -157,7 +157,7 @@ pub struct Package {
     pub reship_bytes: Option<Bytes>,
     /// The entrypoint needs one of its files.
     pub needed: Option<bool>,
-    /// An install names it, and does not merely depend on it.
+    /// The parcel names it, whereas the others came as dependencies. Only an install tells this.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub requested: Option<bool>,
 }

@@ -44,6 +44,7 @@ use crate::record::{Gap, Parcel, ParcelKind};
 use crate::{Record, Watch};
 use http::Http;
 pub use options::Options;
+use pkg_repo::Planner;
 pub(crate) use pkg_repo::pkg_abi;
 pub use platform::{InvalidPlatform, Platform};
 use spelling::Spelling;
@@ -58,14 +59,14 @@ pub fn measure(options: &Options, watch: &dyn Watch) -> Record {
     let watch = ParcelWatch { whole: watch, done: AtomicUsize::new(0), count: options.parcels.len() };
     let http = Http::new(options.timeout, options.ca_files.clone(), &watch);
     let run = Run { options, watch: &watch, http, summaries: Summaries::new(options.cache) };
+    let planner = Planner::new(options, &run.http, &watch);
     for name in &options.parcels {
         let mut parcel = Parcel { name: spelling::without_secrets(name), ..Parcel::default() };
         watch.progress(&parcel.name, 0.0);
-        if let Err(error) = weigh(name, &run, &mut parcel) {
+        if let Err(error) = weigh(name, &run, &planner, &mut parcel) {
             record.partial |= watch.stop_requested();
-            parcel
-                .gaps
-                .push(Gap::failed("*", if record.partial { "interrupted".into() } else { format!("{error:#}") }));
+            let reason = if record.partial { "interrupted".into() } else { format!("{error:#}") };
+            parcel.gaps.push(Gap::failed("*", reason));
         }
         record.parcels.push(parcel);
         watch.done.fetch_add(1, Ordering::Relaxed);
@@ -73,7 +74,8 @@ pub fn measure(options: &Options, watch: &dyn Watch) -> Record {
     if options.cache {
         cache::tidy();
     }
-    report_idle_options(options, &mut record.parcels, &watch);
+    report_idle_options(options, &record.parcels, &watch);
+    fail_paths_kept_nowhere(&options.keep, &mut record.parcels);
     record.sharing = sharing::among(&record.parcels);
     record
 }
@@ -101,7 +103,7 @@ struct Run<'a> {
     summaries: Summaries,
 }
 
-fn weigh(name: &str, run: &Run, parcel: &mut Parcel) -> Result<()> {
+fn weigh(name: &str, run: &Run, planner: &Planner, parcel: &mut Parcel) -> Result<()> {
     let spelling = Spelling::parse(name)?;
     parcel.kind = match spelling {
         Spelling::Image(_) => ParcelKind::Image,
@@ -110,13 +112,16 @@ fn weigh(name: &str, run: &Run, parcel: &mut Parcel) -> Result<()> {
     };
     ensure!(!run.watch.stop_requested(), "interrupted");
     match spelling {
-        Spelling::Image(location) => weigh_image(&location, run, parcel).inspect_err(|_| {
-            if matches!(location, source::Location::Registry(_)) && Path::new(name).is_dir() {
+        Spelling::Image(location) => {
+            let outcome = weigh_image(&location, run, parcel);
+            let is_in_registry = matches!(location, source::Location::Registry(_));
+            if outcome.is_err() && is_in_registry && Path::new(name).is_dir() {
                 run.watch.notice(&format!("{name} was taken for an image; dir:{name} weighs the directory"));
             }
-        }),
+            outcome
+        }
         Spelling::Directory(root) => root_directory::weigh(&root, run.options, run.watch, parcel),
-        Spelling::Pkg(names) => pkg_repo::weigh(&names, run, parcel),
+        Spelling::Pkg(names) => planner.weigh(&names, parcel),
     }
 }
 
@@ -133,21 +138,30 @@ fn weigh_image(location: &source::Location, run: &Run, parcel: &mut Parcel) -> R
 }
 
 /// An option may suit only some parcels of a run. One that suits none is probably a mistake.
-fn report_idle_options(options: &Options, parcels: &mut [Parcel], watch: &dyn Watch) {
-    let packaged = parcels.iter().filter(|parcel| parcel.kind == ParcelKind::Pkg).count();
-    if packaged == 0 && (options.live || options.pkg_files) {
+fn report_idle_options(options: &Options, parcels: &[Parcel], watch: &dyn Watch) {
+    let has_pkg = parcels.iter().any(|parcel| parcel.kind == ParcelKind::Pkg);
+    if !has_pkg && (options.live || options.pkg_files) {
         watch.notice("--live and --pkg-files apply only to pkg: parcels, and there is none");
     }
-    if !options.keep.is_empty() && (packaged == parcels.len() || options.wire_only) {
+    let only_installs = parcels.iter().all(|parcel| parcel.kind.is_install());
+    if !options.keep.is_empty() && (only_installs || options.wire_only) {
         watch.notice("--keep applies only to images and directories whose files are read");
     }
-    let roots = parcels.iter().flat_map(|parcel| &parcel.needed).flat_map(|needed| &needed.roots);
-    let lost = options.keep.iter().filter(|path| !roots.clone().any(|root| root == path.trim()));
-    let gaps: Vec<_> =
-        lost.map(|path| Gap::failed("needed", format!("it does not hold {path}, which --keep names"))).collect();
-    let searched =
-        parcels.iter_mut().filter(|parcel| parcel.kind != ParcelKind::Pkg && parcel.installed_bytes.is_some());
-    searched.for_each(|parcel| parcel.gaps.extend(gaps.iter().cloned()));
+}
+
+/// A path to keep may be in only some parcels of a run. One that is in none fails each parcel that was searched.
+fn fail_paths_kept_nowhere(keep: &[String], parcels: &mut [Parcel]) {
+    for path in keep {
+        let mut all_needed = parcels.iter().filter_map(|parcel| parcel.needed.as_ref());
+        if all_needed.any(|needed| needed.roots.iter().any(|root| root == path.trim())) {
+            continue;
+        }
+        for parcel in parcels.iter_mut() {
+            if !parcel.kind.is_install() && parcel.installed_bytes.is_some() {
+                parcel.gaps.push(Gap::failed("needed", format!("it does not hold {path}, which --keep names")));
+            }
+        }
+    }
 }
 
 /// Turns one parcel's progress into the run's.
@@ -163,7 +177,8 @@ impl Watch for ParcelWatch<'_> {
     }
 
     fn progress(&self, step: &str, fraction: f64) {
-        self.whole.progress(step, (self.done.load(Ordering::Relaxed) as f64 + fraction) / self.count as f64);
+        let done = self.done.load(Ordering::Relaxed) as f64 + fraction;
+        self.whole.progress(step, done / self.count as f64);
     }
 
     fn notice(&self, message: &str) {

@@ -5,8 +5,10 @@ use std::fs;
 use serde_json::json;
 
 use crate::repository::{Repository, envelope, record};
-use crate::run::{weigh, weigh_at_home};
+use crate::run::{finish, weigh, weigh_at_home};
 use crate::server::Server;
+use crate::tunnel::{self, Tunnel};
+use crate::{sample, support};
 
 #[test]
 fn a_catalogue_is_downloaded_again_only_when_it_has_changed() {
@@ -68,4 +70,32 @@ fn what_is_not_a_repository_is_named_as_such() {
     for (status, words) in [(404, "it has no catalogue"), (200, "a web page"), (401, "401 Unauthorized")] {
         weigh(["pkg:app", "--pkg-repo", &Server::start(nothing.path(), status).url]).failed("*", words);
     }
+}
+
+#[test]
+fn a_catalogue_is_read_once_for_all_parcels_even_if_it_is_refused() {
+    let repository = Repository::of(&[record("app", json!({})), record("other", json!({ "pkgsize": 7 }))]);
+    let server = Server::start(repository.path(), 404);
+    let parcels = || {
+        let weighed = weigh(["pkg:app", "pkg:absent", "pkg:other", "--no-cache", "--pkg-repo", &server.url]);
+        assert_eq!(server.answers(), ["meta.conf 200", "data.pkg 200"]);
+        serde_json::from_str::<serde_json::Value>(&weighed.stdout).unwrap()["parcels"].take()
+    };
+    let sound = parcels();
+    assert_eq!([0, 1, 2].map(|at| sound[at]["download_bytes"].as_u64()), [Some(100), None, Some(7)]);
+    repository.write("data.pkg", envelope(&[]));
+    let damaged = parcels();
+    assert!(damaged[2]["gaps"].to_string().contains("holds no file named data"));
+    assert_eq!(damaged[0]["gaps"], damaged[2]["gaps"]);
+}
+
+#[test]
+fn an_https_repository_is_read_through_the_proxy_that_pkg_would_take() {
+    let Some(tunnel) = Tunnel::serving(sample::path()) else { return };
+    let home = tempfile::tempdir().unwrap();
+    let variable = if cfg!(target_os = "freebsd") { "HTTP_PROXY" } else { "HTTPS_PROXY" };
+    let mut command = support::isoprof(home.path());
+    command.env(variable, &tunnel.proxy_url);
+    command.args(["weigh", "pkg:hello", "--pkg-repo", tunnel::URL, &tunnel.ca_option()]);
+    assert_eq!(finish(&mut command).succeeded().each("name"), "greeting hello");
 }

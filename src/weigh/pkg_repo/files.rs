@@ -7,10 +7,12 @@ use anyhow::{Context, Result, ensure};
 use reqwest::header::HeaderMap;
 use tar::EntryType;
 
-use super::catalogue::Offer;
+use super::catalogue::CatalogueEntry;
 use super::checksum::Summed;
 use super::limits;
 use super::location::Location;
+use super::session::Session;
+use super::watched::Watched;
 use crate::Watch;
 use crate::record::{Executables, Gap, Parcel, PrivilegedFile};
 use crate::weigh::decompress::decompress;
@@ -19,30 +21,31 @@ use crate::weigh::executables::{self, Candidate};
 use crate::weigh::layer::tar::Walk;
 use crate::weigh::layer::thread_time;
 use crate::weigh::limits::{Allowance, FILES};
-use crate::weigh::{Run, path};
+use crate::weigh::path;
 
+const EXECUTABLE: u32 = 0o111;
 const SETUID: u32 = 0o4000;
 const SETGID: u32 = 0o2000;
 /// Roughly what a path costs in memory beyond its text.
 const PATH_OVERHEAD: u64 = 80;
 
 /// Fills in the figures that only the archives can tell.
-pub(super) fn count(packages: &[&Offer], location: &Location, run: &Run, parcel: &mut Parcel) -> Result<()> {
+pub(super) fn count(
+    packages: &[&CatalogueEntry],
+    location: &Location,
+    session: Session,
+    parcel: &mut Parcel,
+) -> Result<()> {
     let began = thread_time();
     let mut contents = Contents::new();
-    let stored = Allowance::new(limits::ARCHIVES);
     let mut unchecked = 0;
-    for (done, offer) in packages.iter().enumerate() {
-        run.watch.progress(&offer.label(), done as f64 / packages.len() as f64);
-        let mut read = || {
-            let size = offer.download_bytes.context("the catalogue does not give its size")?.0;
-            stored.draw(size)?;
-            let path = offer.path.as_ref().context("the catalogue does not say where it is")?;
-            let archive = location.open(path, &run.http, HeaderMap::new())?.contents()?;
-            contents.add_verified(archive, size, offer.checksum.as_deref(), run.watch)
-        };
-        let checked = read().with_context(|| format!("cannot read the package {}", offer.label()))?;
-        unchecked += usize::from(!checked);
+    for (done, entry) in packages.iter().enumerate() {
+        session.watch.progress(&entry.label(), done as f64 / packages.len() as f64);
+        let was_checked = contents.add_package(entry, location, session);
+        let was_checked = was_checked.with_context(|| format!("cannot read the package {}", entry.label()))?;
+        if !was_checked {
+            unchecked += 1;
+        }
     }
     parcel.unpack_ms = Some(thread_time().saturating_sub(began).into());
     parcel.executables = Some(contents.executables());
@@ -58,32 +61,46 @@ pub(super) fn count(packages: &[&Offer], location: &Location, run: &Run, parcel:
 pub(super) struct Contents {
     notable: BTreeMap<Vec<u8>, Candidate>,
     files: Allowance,
+    stored: Allowance,
     unpacked: Allowance,
     held: Allowance,
 }
 
 impl Contents {
     pub fn new() -> Self {
-        let [files, unpacked, held] = [FILES, limits::ARCHIVES, limits::HELD].map(Allowance::new);
-        Self { notable: BTreeMap::new(), files, unpacked, held }
+        Self {
+            notable: BTreeMap::new(),
+            files: Allowance::new(FILES),
+            stored: Allowance::new(limits::ARCHIVES),
+            unpacked: Allowance::new(limits::ARCHIVES),
+            held: Allowance::new(limits::HELD),
+        }
     }
 
     /// Returns whether there was a checksum to check.
-    fn add_verified(&mut self, archive: impl Read, size: u64, sum: Option<&str>, watch: &dyn Watch) -> Result<bool> {
-        let mut summed = Summed::new(archive.take(size + 1), sum);
-        let outcome = self.add(&mut summed, watch);
+    fn add_package(&mut self, entry: &CatalogueEntry, location: &Location, session: Session) -> Result<bool> {
+        let size = entry.download_bytes.context("the catalogue does not give its size")?.0;
+        self.stored.draw(size)?;
+        let path = entry.path.as_ref().context("the catalogue does not say where it is")?;
+        let archive = location.open(path, session.http, HeaderMap::new())?.contents(session.watch)?;
+
+        let mut summed = Summed::new(archive.take(size + 1), entry.checksum.as_deref());
+        let added = self.add(&mut summed, session.watch);
         // A wrong size or sum explains a fault in the archive, unless the download itself is what failed.
         if let Err(error) = io::copy(&mut summed, &mut io::sink()) {
-            return outcome.and(Err(error.into()));
+            added?;
+            return Err(error.into());
         }
         check_size(summed.bytes, size)?;
         let holds = summed.holds();
         ensure!(holds != Some(false), "it is damaged: it does not match the catalogue's checksum");
-        outcome.map(|()| holds.is_some())
+        added?;
+        Ok(holds.is_some())
     }
 
     pub fn add(&mut self, archive: impl Read, watch: &dyn Watch) -> Result<()> {
-        let mut walk = Walk::new(BufReader::with_capacity(256 << 10, Watched { stream: decompress(archive)?, watch }));
+        let tar = Watched { stream: decompress(archive)?, watch };
+        let mut walk = Walk::new(BufReader::with_capacity(256 << 10, tar));
         let mut has_manifest = false;
         while let Some(member) = walk.next_member()? {
             self.files.draw(1)?;
@@ -94,7 +111,8 @@ impl Contents {
             }
             let candidate = match member.kind {
                 EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
-                    Some(Candidate::File { mode: member.mode }).filter(|_| member.mode & (0o111 | SETUID | SETGID) != 0)
+                    let is_notable = member.mode & (EXECUTABLE | SETUID | SETGID) != 0;
+                    is_notable.then_some(Candidate::File { mode: member.mode })
                 }
                 EntryType::Link => self.notable.get(&absolute(&member.link)).copied(),
                 EntryType::Symlink => Some(Candidate::Symlink),
@@ -113,8 +131,15 @@ impl Contents {
     }
 
     fn executables(&self) -> Executables {
-        let counts = |file: &[u8]| executables::DIRECTORIES.map(str::as_bytes).contains(&path::split(file).0);
-        executables::count(self.notable.iter().filter(|(path, _)| counts(path)).map(|(_, &candidate)| candidate))
+        let directories = executables::DIRECTORIES.map(str::as_bytes);
+        let mut candidates = Vec::new();
+        for (file, &candidate) in &self.notable {
+            let (directory, _) = path::split(file);
+            if directories.contains(&directory) {
+                candidates.push(candidate);
+            }
+        }
+        executables::count(candidates)
     }
 
     fn privileged(&self) -> Vec<PrivilegedFile> {
@@ -126,18 +151,6 @@ impl Contents {
             _ => None,
         };
         self.notable.iter().filter_map(describe).collect()
-    }
-}
-
-/// Fails once the run is to stop, which may be in the middle of a large file.
-struct Watched<'a, R> {
-    stream: R,
-    watch: &'a dyn Watch,
-}
-
-impl<R: Read> Read for Watched<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.watch.stop_requested() { Err(io::Error::other("interrupted")) } else { self.stream.read(buffer) }
     }
 }
 

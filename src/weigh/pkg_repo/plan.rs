@@ -7,21 +7,27 @@ use foldhash::{HashMap, HashSet};
 
 use super::abi::Abi;
 use super::base_libraries::BaseLibraries;
-use super::catalogue::{Catalogue, Name, Offer};
-use super::{limits, lookup};
+use super::catalogue::{Catalogue, CatalogueEntry, Name};
+use super::{limits, lookup, watched};
+use crate::Watch;
 use crate::weigh::limits::Allowance;
 
 /// No more of pkg's free choices than this are spelt out.
 const CHOICES_TOLD: usize = 10;
 
 pub(super) struct Plan<'a> {
-    /// The packages that the user named.
-    #[cfg_attr(not(target_os = "freebsd"), expect(dead_code, reason = "only a live install reads it"))]
-    pub named: Vec<&'a Offer>,
+    /// The packages that the user named, by name.
+    pub named: Vec<&'a CatalogueEntry>,
     /// Those and all that they bring, by name.
-    pub packages: Vec<&'a Offer>,
+    pub packages: Vec<&'a CatalogueEntry>,
     /// Where pkg itself might decide otherwise.
     pub caveats: Vec<String>,
+}
+
+impl Plan<'_> {
+    pub fn is_named(&self, entry: &CatalogueEntry) -> bool {
+        self.named.binary_search_by_key(&&entry.name, |named| &named.name).is_ok()
+    }
 }
 
 /// Something that any one of several packages may supply.
@@ -31,61 +37,49 @@ enum Need<'a> {
     Library(&'a str),
 }
 
-pub(super) fn resolve<'a>(catalogue: &'a Catalogue, names: &[String], system: &Abi) -> Result<Plan<'a>> {
-    let mut solver = Solver::new(catalogue, BaseLibraries::nearest(system.release));
+pub(super) fn resolve<'a>(
+    catalogue: &'a Catalogue,
+    names: &[String],
+    system: &Abi,
+    watch: &'a dyn Watch,
+) -> Result<Plan<'a>> {
+    let mut solver = Solver::new(catalogue, BaseLibraries::nearest(system.release), watch);
     let mut named = Vec::new();
     for name in names {
-        named.extend(lookup::find(catalogue, name)?);
+        named.extend(lookup::find(catalogue, name, watch)?);
     }
-    named.sort_by_key(|offer| &offer.name);
-    named.dedup_by_key(|offer| &offer.name);
-    for offer in &named {
-        solver.choose(offer)?;
+    named.sort_by_key(|entry| &entry.name);
+    named.dedup_by_key(|entry| &entry.name);
+    for entry in &named {
+        solver.choose(entry)?;
     }
     solver.meet_needs()?;
 
-    let Solver { chosen, base, mut choices, library_brought_package, .. } = solver;
-    let mut packages: Vec<_> = chosen.into_values().collect();
-    packages.sort_by_key(|offer| &offer.name);
-    if choices.len() > CHOICES_TOLD {
-        let untold = choices.drain(CHOICES_TOLD..).count();
-        choices.push(format!("pkg has {untold} more such choices"));
-    }
-    let mut caveats = choices;
-    if library_brought_package && (system.release != Some(base.release) || system.os.as_deref() != Some("FreeBSD")) {
-        caveats.push(format!("the base system of {system} is taken to have the libraries of FreeBSD {}", base.release));
-    }
-    if packages.iter().any(|offer| offer.is_base()) {
-        caveats.push("packages of the base system are counted as for an empty root directory".into());
-    }
-    Ok(Plan { named, packages, caveats })
+    let mut packages: Vec<_> = solver.chosen.values().copied().collect();
+    packages.sort_by_key(|entry| &entry.name);
+    Ok(Plan { named, packages, caveats: solver.into_caveats(system) })
 }
 
 struct Solver<'a> {
     catalogue: &'a Catalogue,
     base: BaseLibraries,
-    providers: HashMap<Need<'a>, Vec<&'a Offer>>,
-    chosen: HashMap<&'a str, &'a Offer>,
+    watch: &'a dyn Watch,
+    chosen: HashMap<&'a str, &'a CatalogueEntry>,
     /// Each need is looked at once for each ABI that has it.
     seen: HashSet<(Need<'a>, &'a Abi)>,
     unmet: VecDeque<(Need<'a>, &'a Abi)>,
     steps: Allowance,
+    /// Each time that pkg could pick another provider, in words.
     choices: Vec<String>,
     library_brought_package: bool,
 }
 
 impl<'a> Solver<'a> {
-    fn new(catalogue: &'a Catalogue, base: BaseLibraries) -> Self {
-        let mut providers: HashMap<_, Vec<_>> = HashMap::default();
-        for offer in &catalogue.offers {
-            for need in needs(&offer.provides, &offer.libraries_provided) {
-                providers.entry(need).or_default().push(offer);
-            }
-        }
+    fn new(catalogue: &'a Catalogue, base: BaseLibraries, watch: &'a dyn Watch) -> Self {
         Self {
             catalogue,
             base,
-            providers,
+            watch,
             chosen: HashMap::default(),
             seen: HashSet::default(),
             unmet: VecDeque::new(),
@@ -96,20 +90,26 @@ impl<'a> Solver<'a> {
     }
 
     /// Adds a package with all that it depends on by name, and notes their other needs.
-    fn choose(&mut self, first: &'a Offer) -> Result<()> {
+    fn choose(&mut self, first: &'a CatalogueEntry) -> Result<()> {
         let mut pending = vec![first];
-        while let Some(offer) = pending.pop() {
-            if self.chosen.insert(&offer.name, offer).is_some() {
+        while let Some(entry) = pending.pop() {
+            watched::check(self.watch)?;
+            let earlier = self.chosen.insert(&entry.name, entry);
+            if earlier.is_some() {
                 continue;
             }
-            for name in &offer.dependencies {
-                let missing = || format!("{} depends on {name}, which is not in the repository", offer.name);
+            for name in &entry.dependencies {
+                let missing = || format!("{} depends on {name}, which is not in the repository", entry.name);
                 pending.push(self.catalogue.named(name).with_context(missing)?);
             }
-            for need in needs(&offer.requires, &offer.libraries_required) {
-                let in_base = matches!(need, Need::Library(soname) if self.base.supply(soname)) && !offer.is_base();
-                if !in_base && self.seen.insert((need, &offer.abi)) {
-                    self.unmet.push_back((need, &offer.abi));
+            for need in needs(&entry.requires, &entry.libraries_required) {
+                let is_in_base = matches!(need, Need::Library(soname) if self.base.supply(soname));
+                if is_in_base && !entry.is_base() {
+                    continue;
+                }
+                let is_new = self.seen.insert((need, &entry.abi));
+                if is_new {
+                    self.unmet.push_back((need, &entry.abi));
                 }
             }
         }
@@ -121,30 +121,66 @@ impl<'a> Solver<'a> {
         let mut put_off = VecDeque::new();
         loop {
             let must_decide = self.unmet.is_empty();
-            let Some((need, abi)) = self.unmet.pop_front().or_else(|| put_off.pop_front()) else { return Ok(()) };
-            let providers = self.providers.get(&need).map_or(&[][..], Vec::as_slice);
-            self.steps.draw(providers.len() as u64)?;
-            let is_library = matches!(need, Need::Library(_));
-            let fit: Vec<_> = providers.iter().copied().filter(|offer| !is_library || offer.abi.serves(abi)).collect();
-            if fit.iter().any(|offer| self.chosen.contains_key(&*offer.name)) {
+            let next = if must_decide { put_off.pop_front() } else { self.unmet.pop_front() };
+            let Some((need, abi)) = next else { return Ok(()) };
+            watched::check(self.watch)?;
+            let providers = self.providers(need, abi)?;
+            let is_met = providers.iter().any(|entry| self.chosen.contains_key(&*entry.name));
+            if is_met || providers.is_empty() {
                 continue;
             }
-            let Some((first, others)) = fit.split_first() else { continue };
-            if let Some(second) = others.first() {
+            if providers.len() > 1 {
                 if !must_decide {
                     put_off.push_back((need, abi));
                     continue;
                 }
-                let (Need::Feature(what) | Need::Library(what)) = need;
-                let (count, first, second) = (fit.len(), &first.name, &second.name);
-                self.choices.push(format!(
-                    "{count} packages provide {what:.100}; {first:.100} is counted, but pkg may pick another, such as {second:.100}"
-                ));
+                self.choices.push(describe_choice(need, &providers));
             }
-            self.library_brought_package |= is_library;
-            self.choose(first)?;
+            self.library_brought_package |= matches!(need, Need::Library(_));
+            self.choose(providers[0])?;
         }
     }
+
+    /// Those that meet `need` for a package built for `abi`, in the catalogue's order.
+    fn providers(&self, need: Need, abi: &Abi) -> Result<Vec<&'a CatalogueEntry>> {
+        let mut providers = match need {
+            Need::Feature(feature) => self.catalogue.providing_feature(feature),
+            Need::Library(soname) => self.catalogue.providing_library(soname),
+        };
+        self.steps.draw(providers.len() as u64)?;
+        if let Need::Library(_) = need {
+            providers.retain(|entry| entry.abi.serves(abi));
+        }
+        Ok(providers)
+    }
+
+    fn into_caveats(self, system: &Abi) -> Vec<String> {
+        let mut caveats = self.choices;
+        if caveats.len() > CHOICES_TOLD {
+            let untold = caveats.len() - CHOICES_TOLD;
+            caveats.truncate(CHOICES_TOLD);
+            caveats.push(format!("pkg has {untold} more such choices"));
+        }
+        let release = self.base.release;
+        let base_is_known = system.os.as_deref() == Some("FreeBSD") && system.release == Some(release);
+        if self.library_brought_package && !base_is_known {
+            caveats.push(format!("the base system of {system} is taken to have the libraries of FreeBSD {release}"));
+        }
+        if self.chosen.values().any(|entry| entry.is_base()) {
+            caveats.push("packages of the base system are counted as for an empty root directory".into());
+        }
+        caveats
+    }
+}
+
+/// There are at least two `providers`.
+fn describe_choice(need: Need, providers: &[&CatalogueEntry]) -> String {
+    let (Need::Feature(what) | Need::Library(what)) = need;
+    let count = providers.len();
+    let (first, second) = (&providers[0].name, &providers[1].name);
+    format!(
+        "{count} packages provide {what:.100}; {first:.100} is counted, but pkg may pick another, such as {second:.100}"
+    )
 }
 
 fn needs<'a>(features: &'a [Name], libraries: &'a [Name]) -> impl Iterator<Item = Need<'a>> {
