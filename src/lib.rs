@@ -9,12 +9,10 @@ pub mod cli;
 pub mod fence;
 #[cfg(fuzzing)]
 pub mod fuzz;
-mod host;
-#[cfg(target_os = "freebsd")]
-mod jail;
 pub mod record;
 pub mod render;
-mod scratch;
+mod sampling;
+mod sys;
 mod watch;
 pub mod weigh;
 

@@ -6,35 +6,14 @@
 #![doc = include_str!("../../examples/fence.rs")]
 //! ```
 
-#[cfg(not(target_os = "macos"))]
-mod affinity;
-mod apportion;
-mod cpu_set;
+pub(crate) mod backend;
+mod client;
 mod explain;
-mod kind;
-mod lane;
-mod leftovers;
-mod link;
-mod message;
-mod options;
-#[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
-#[cfg_attr(target_os = "freebsd", path = "freebsd/mod.rs")]
-#[cfg_attr(target_os = "macos", path = "macos/mod.rs")]
-mod os;
-mod pace;
-mod pair;
-mod paired;
+pub(crate) mod measure;
+pub(crate) mod options;
 mod probe;
-mod published;
-mod refusal;
-mod schedule;
-mod selection;
-mod shape;
-mod stats;
-mod trial;
+mod wire;
 mod worker;
-mod workspace;
-mod wrap;
 
 use std::time::Instant;
 
@@ -47,12 +26,15 @@ pub use os::fuzz_seccomp;
 pub use worker::serve_if_worker;
 
 use crate::record::{FenceRun, Gap, Offer, Percent, Protocol};
-use crate::scratch::RunDir;
-use crate::{Record, Watch, host};
-use kind::Context;
-use schedule::Schedule;
-use selection::Selection;
-use trial::Trial;
+use crate::sampling::schedule::Schedule;
+use crate::sys::host;
+use crate::sys::scratch::RunDir;
+use crate::{Record, Watch};
+use backend::fence::Context;
+use backend::{leftovers, os};
+use measure::selection::Selection;
+use measure::sequential;
+use measure::trial::Trial;
 
 /// Measures the chosen fences. A fence or probe that fails is a result in the record, not an error.
 pub fn measure(options: &Options, watch: &dyn Watch) -> Result<Record, Error> {
@@ -123,7 +105,7 @@ fn run(context: &Context, selection: &Selection, schedule: Option<Schedule>) -> 
         if options.time.is_some() {
             run.gaps.push(Gap::note("elapsed_ms", "--time was not applied: a published protocol is never shortened"));
         }
-        published::run(context, &mut trials);
+        sequential::run(context, &mut trials);
     }
     for trial in trials {
         trial.report(context, &mut run);

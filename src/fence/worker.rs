@@ -7,16 +7,17 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
 
-use super::message::{Block, GREETING, Observation, Ready, Reply, Request, Setup, Timing, VERSION};
-use super::probe::{self, Probe};
-use super::refusal::Refusal;
-use super::workspace::Workspace;
-use super::{cpu_set, os};
-use crate::host;
+use crate::fence::backend::cpu_set;
+use crate::fence::backend::os;
+use crate::fence::probe::workspace::Workspace;
+use crate::fence::probe::{self, Probe};
+use crate::fence::wire::message::{Block, GREETING, Observation, Ready, Reply, Request, Setup, Timing, VERSION};
+use crate::fence::wire::refusal::Refusal;
 use crate::record::Status;
+use crate::sys::host;
 
 /// The one argument that makes this program a worker.
-pub(super) const ARGUMENT: &str = "__worker";
+pub const ARGUMENT: &str = "__worker";
 
 static CAN_SERVE: AtomicBool = AtomicBool::new(false);
 
@@ -32,7 +33,7 @@ pub fn serve_if_worker() {
 }
 
 /// Running a program that cannot serve would run its whole `main` again, without end.
-pub(super) fn program_can_serve() -> bool {
+pub fn program_can_serve() -> bool {
     CAN_SERVE.load(Ordering::Relaxed)
 }
 

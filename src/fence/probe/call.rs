@@ -8,7 +8,7 @@ fn empty() {
     std::hint::black_box(());
 }
 
-pub(super) fn prepare(_: &mut Workspace) -> Prepared {
+pub fn prepare(_: &mut Workspace) -> Prepared {
     repeating(|| {
         empty();
         Ok(())

@@ -33,7 +33,7 @@ struct Shared {
     last_errors: Mutex<Vec<u8>>,
 }
 
-pub(super) fn prepare(workspace: &mut Workspace) -> Prepared {
+pub fn prepare(workspace: &mut Workspace) -> Prepared {
     let user = workspace.command.as_ref().ok_or_else(|| io::Error::other("no command was given"))?;
     if let Err(error) = user.cwd.metadata() {
         let advice = "run isoprof from a directory that both sides have, such as /";

@@ -4,7 +4,7 @@ use super::{Prepared, Workspace, repeating};
 
 const SLOTS: usize = 512;
 
-pub(super) fn prepare(_: &mut Workspace) -> Prepared {
+pub fn prepare(_: &mut Workspace) -> Prepared {
     let mut rng = fastrand::Rng::with_seed(1);
     let sources: Box<[u64; SLOTS]> = Box::new(std::array::from_fn(|_| rng.u64(..)));
     let mut sinks = Box::new([0; SLOTS]);

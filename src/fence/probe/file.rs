@@ -6,14 +6,14 @@ use nix::fcntl::{OFlag, open};
 use nix::sys::stat::Mode;
 
 use super::{Prepared, Workspace, repeating};
-use crate::fence::workspace::FILE_NAME;
+use crate::fence::probe::workspace::FILE_NAME;
 
 /// Aligned, so that where the allocator happens to put it does not change the speed of a copy.
 #[repr(align(4096))]
 struct Page([u8; 4096]);
 
 /// Writes 4 KiB at the start of the file and reads it back: two seeks, a write and a read.
-pub(super) fn prepare_io(workspace: &mut Workspace) -> Prepared {
+pub fn prepare_io(workspace: &mut Workspace) -> Prepared {
     let mut file = workspace.file()?.try_clone()?;
     let mut page = Box::new(Page([0; 4096]));
     // A file system may store zeroes as a hole.
@@ -27,7 +27,7 @@ pub(super) fn prepare_io(workspace: &mut Workspace) -> Prepared {
 }
 
 /// Opens the file for reading and closes it.
-pub(super) fn prepare_open(workspace: &mut Workspace) -> Prepared {
+pub fn prepare_open(workspace: &mut Workspace) -> Prepared {
     workspace.file()?;
     repeating(|| Ok(open(FILE_NAME, OFlag::O_RDONLY | OFlag::O_NOFOLLOW, Mode::empty()).map(drop)?))
 }

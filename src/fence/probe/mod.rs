@@ -4,24 +4,27 @@ mod call;
 mod command;
 mod compute;
 mod file;
+#[cfg(target_os = "macos")]
+pub mod mach_port;
 mod page_fault;
-pub(super) mod round_trip;
+pub mod round_trip;
 mod spawn;
 mod syscall;
+pub mod workspace;
 
 use std::io;
 
-use super::message::Usage;
-use super::os;
-use super::workspace::Workspace;
+use crate::fence::backend::os;
+use crate::fence::probe::workspace::Workspace;
+use crate::fence::wire::message::Usage;
 
-pub(super) const COMMAND: &str = "command";
+pub const COMMAND: &str = "command";
 /// Only macOS has it, but every system knows its name.
-pub(super) const MACH_PORT: &str = "mach-port";
+pub const MACH_PORT: &str = "mach-port";
 
-pub(super) type Prepared = io::Result<Box<dyn Probe>>;
+pub type Prepared = io::Result<Box<dyn Probe>>;
 
-pub(super) struct ProbeKind {
+pub struct ProbeKind {
     pub name: &'static str,
     /// Runs inside the fence, untimed.
     pub prepare: fn(&mut Workspace) -> Prepared,
@@ -42,11 +45,11 @@ const PORTABLE: &[ProbeKind] = &[
     ProbeKind { name: COMMAND, prepare: command::prepare },
 ];
 
-pub(super) fn kinds() -> impl Iterator<Item = &'static ProbeKind> {
+pub fn kinds() -> impl Iterator<Item = &'static ProbeKind> {
     PORTABLE.iter().chain(os::PROBES)
 }
 
-pub(super) trait Probe {
+pub trait Probe {
     fn run(&mut self, operations: u64) -> io::Result<()>;
 
     /// Operations that share a cost. `run` gets a multiple of them, or a median of blocks could leave that cost out.
@@ -64,7 +67,7 @@ pub(super) trait Probe {
 }
 
 /// A probe whose timed loop is compiled around `operation` and holds nothing else.
-pub(super) fn repeating(operation: impl FnMut() -> io::Result<()> + 'static) -> Prepared {
+pub fn repeating(operation: impl FnMut() -> io::Result<()> + 'static) -> Prepared {
     struct Repeating<F>(F);
 
     impl<F: FnMut() -> io::Result<()>> Probe for Repeating<F> {

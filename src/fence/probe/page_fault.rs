@@ -41,7 +41,7 @@ impl Drop for Mapping {
     }
 }
 
-pub(super) fn prepare(_: &mut Workspace) -> Prepared {
+pub fn prepare(_: &mut Workspace) -> Prepared {
     let page = sysconf(SysconfVar::PAGE_SIZE)?.unwrap_or_default() as usize;
     let length = NonZeroUsize::new(page * PAGES).ok_or_else(|| io::Error::other("the page size is unknown"))?;
     Ok(Box::new(Faults { page, length }))

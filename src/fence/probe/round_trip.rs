@@ -14,7 +14,7 @@ use nix::unistd::{ForkResult, Pid, fork};
 use super::{Prepared, Workspace, repeating};
 
 /// A forked process that is ended when this is dropped.
-pub(in crate::fence) struct Peer(Pid);
+pub struct Peer(Pid);
 
 impl Peer {
     /// The child closes `ours`, so that it sees the end of its input if this process dies, and then runs `serve`,
@@ -74,17 +74,17 @@ fn echoed(ours: End, mut theirs: End) -> Prepared {
     })
 }
 
-pub(super) fn prepare_pipe(_: &mut Workspace) -> Prepared {
+pub fn prepare_pipe(_: &mut Workspace) -> Prepared {
     let ((our_input, their_output), (their_input, our_output)) = (io::pipe()?, io::pipe()?);
     echoed(End::new(our_input, our_output), End::new(their_input, their_output))
 }
 
-pub(super) fn prepare_unix_socket(_: &mut Workspace) -> Prepared {
+pub fn prepare_unix_socket(_: &mut Workspace) -> Prepared {
     let (ours, theirs) = UnixStream::pair()?;
     echoed(End::of_socket(ours)?, End::of_socket(theirs)?)
 }
 
-pub(super) fn prepare_tcp(_: &mut Workspace) -> Prepared {
+pub fn prepare_tcp(_: &mut Workspace) -> Prepared {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
     let ours = TcpStream::connect(listener.local_addr()?)?;
     let (theirs, caller) = listener.accept()?;

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use super::{Prepared, Workspace, repeating};
 
-pub(super) fn prepare(_: &mut Workspace) -> Prepared {
+pub fn prepare(_: &mut Workspace) -> Prepared {
     // An error other than absence is the fence's refusal.
     let program = if Path::new("/usr/bin/true").try_exists()? { "/usr/bin/true" } else { "/bin/true" };
     if !Path::new(program).try_exists()? {

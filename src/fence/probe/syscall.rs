@@ -4,7 +4,7 @@ use std::io;
 
 use super::{Prepared, Workspace, repeating};
 
-pub(super) fn prepare(_: &mut Workspace) -> Prepared {
+pub fn prepare(_: &mut Workspace) -> Prepared {
     checked(|| nix::unistd::getppid().as_raw().into())
 }
 
@@ -20,7 +20,7 @@ fn checked(getppid: impl Fn() -> i64 + 'static) -> Prepared {
 }
 
 #[cfg(target_arch = "x86_64")]
-pub(super) fn prepare_raw(_: &mut Workspace) -> Prepared {
+pub fn prepare_raw(_: &mut Workspace) -> Prepared {
     checked(|| {
         let result;
         // SAFETY: getppid takes no argument and touches no memory. The kernel keeps what a C call would keep.
@@ -32,7 +32,7 @@ pub(super) fn prepare_raw(_: &mut Workspace) -> Prepared {
 }
 
 #[cfg(target_arch = "aarch64")]
-pub(super) fn prepare_raw(_: &mut Workspace) -> Prepared {
+pub fn prepare_raw(_: &mut Workspace) -> Prepared {
     checked(|| {
         let number = super::os::GETPPID;
         let result;
@@ -46,6 +46,6 @@ pub(super) fn prepare_raw(_: &mut Workspace) -> Prepared {
 }
 
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-pub(super) fn prepare_raw(_: &mut Workspace) -> Prepared {
+pub fn prepare_raw(_: &mut Workspace) -> Prepared {
     Err(io::Error::new(io::ErrorKind::Unsupported, "raw-syscall is written for x86-64 and AArch64 only"))
 }

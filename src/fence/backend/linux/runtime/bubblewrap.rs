@@ -1,0 +1,47 @@
+//! `bubblewrap`: every namespace that it can unshare, and no filter.
+
+use anyhow::Result;
+
+use super::Outside;
+use super::root::Root;
+use super::tool::Tool;
+use crate::fence::backend::fence::{Backend, Context, Fence, Launch, Launcher};
+use crate::record::FenceShape;
+
+pub const BACKEND: Backend = Backend { name: "bubblewrap", launches: true, prepare };
+
+const OPTIONS: [&str; 5] = ["--unshare-all", "--proc", "/proc", "--dev", "/dev"];
+const REMEDY: &str = "run as root, or allow user namespaces";
+
+struct Bubblewrap {
+    bwrap: Tool,
+    version: String,
+    outside: Outside,
+}
+
+fn prepare(context: &Context) -> Result<Box<dyn Fence>> {
+    let bwrap = Tool::find("bwrap", "bubblewrap")?;
+    let (version, root) = (bwrap.version(context)?, Root::plan(context)?);
+    let mut bwrap = bwrap.with(OPTIONS);
+    for (path, target) in &root.links {
+        bwrap = bwrap.with(["--symlink"]).with([target, path]);
+    }
+    for bind in &root.binds {
+        bwrap = bwrap.with([if bind.writable { "--bind" } else { "--ro-bind" }]).with([&bind.path, &bind.path]);
+    }
+    Ok(Box::new(Bubblewrap { bwrap, version, outside: Outside::survey(context, Launcher::Runtime)? }))
+}
+
+impl Fence for Bubblewrap {
+    fn raise(&mut self, _: &Context, launch: &mut Launch) -> Result<()> {
+        launch.prefix(&self.bwrap.words);
+        self.outside.keep_out(launch, REMEDY);
+        Ok(())
+    }
+
+    fn describe(&self, context: &Context, shape: &mut FenceShape) {
+        shape.set("version", &self.version);
+        shape.set("options", OPTIONS.join(" "));
+        Root::describe(context, shape);
+    }
+}

@@ -1,0 +1,4 @@
+//! Outside: starts workers and talks to them.
+
+pub mod connection;
+pub mod pair;

@@ -1,0 +1,121 @@
+//! From the costs of a fence and of its layers to its cause and to what is left unexplained.
+
+use crate::record::{Explanation, LayerCost, Percent};
+use crate::sampling::stats::{self, Estimate};
+
+/// How a layer's cost joins the others'.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Joins {
+    /// It is work done in each operation.
+    Adds,
+    /// It rations CPU time, and so stretches the other layers' work too.
+    Stretches,
+}
+
+/// A figure and how far its interval reaches below and above it, as shares of the host's time.
+#[derive(Clone, Copy, Default)]
+struct Share {
+    value: f64,
+    reach: [f64; 2],
+}
+
+impl Share {
+    fn of(Percent(value): Percent, [Percent(low), Percent(high)]: [Percent; 2]) -> Self {
+        Self { value: value / 100.0, reach: [(value - low) / 100.0, (high - value) / 100.0] }
+    }
+
+    /// Each layer is timed by pairs of its own, so the errors are independent.
+    fn plus(self, other: Self) -> Self {
+        Self { value: self.value + other.value, reach: [0, 1].map(|end| self.reach[end].hypot(other.reach[end])) }
+    }
+
+    fn minus(self, Self { value, reach: [below, above] }: Self) -> Self {
+        self.plus(Self { value: -value, reach: [above, below] })
+    }
+
+    fn stretched_by(self, other: Self) -> Self {
+        let [own, others] = [1.0 + self.value, 1.0 + other.value];
+        let reach = [0, 1].map(|end| (self.reach[end] * others).hypot(other.reach[end] * own));
+        Self { value: own * others - 1.0, reach }
+    }
+}
+
+/// The cause is the costliest layer, if it is surely slower alone and carries at least half of the whole.
+pub fn apportion(fence: &str, probe: &str, whole: Estimate, costs: Vec<(Joins, LayerCost)>) -> Explanation {
+    let shares = |wanted: Joins| {
+        let layers = costs.iter().filter(move |(joins, _)| *joins == wanted);
+        layers.filter_map(|(_, layer)| Some(Share::of(layer.overhead_pct?, layer.ci95_pct?)))
+    };
+    let added = shares(Joins::Adds).fold(Share::default(), Share::plus);
+    let explained = shares(Joins::Stretches).fold(added, Share::stretched_by);
+    let overhead_pct = stats::percent(whole.centre);
+    let rest = Share::of(overhead_pct, whole.interval_pct()).minus(explained);
+
+    let mut layers: Vec<_> = costs.into_iter().map(|(_, layer)| layer).collect();
+    let cost = |layer: &LayerCost| layer.overhead_pct.map_or(f64::NEG_INFINITY, |percent| percent.0);
+    layers.sort_by(|a, b| cost(b).total_cmp(&cost(a)));
+    let carries =
+        |layer: &&LayerCost| cost(layer) >= overhead_pct.0 / 2.0 && layer.ci95_pct.is_some_and(|[low, _]| low.0 > 0.0);
+    Explanation {
+        fence: fence.to_owned(),
+        probe: probe.to_owned(),
+        overhead_pct,
+        cause: layers.first().filter(carries).map(|layer| layer.layer.clone()),
+        unexplained_pct: Percent(100.0 * rest.value),
+        unexplained_ci95_pct: [-rest.reach[0], rest.reach[1]].map(|end| Percent(100.0 * (rest.value + end))),
+        layers,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn layer(name: &str, overhead: Option<f64>, half_width: f64) -> (Joins, LayerCost) {
+        let cost = LayerCost {
+            layer: name.to_owned(),
+            overhead_pct: overhead.map(Percent),
+            ci95_pct: overhead.map(|centre| [Percent(centre - half_width), Percent(centre + half_width)]),
+            reason: None,
+            stand_in: None,
+            change: String::new(),
+            price: String::new(),
+        };
+        (if name == "quota" { Joins::Stretches } else { Joins::Adds }, cost)
+    }
+
+    /// Its cause, and what is unexplained with the ends of that interval, to the nearest percent.
+    fn explained(whole_pct: f64, layers: Vec<(Joins, LayerCost)>) -> (Option<String>, [f64; 3]) {
+        let centre = (whole_pct / 100.0).ln_1p();
+        let explanation = apportion("podman", "syscall", Estimate { centre, low: centre, high: centre }, layers);
+        let [low, high] = explanation.unexplained_ci95_pct;
+        (explanation.cause, [explanation.unexplained_pct, low, high].map(|percent| percent.0.round()))
+    }
+
+    #[test]
+    fn the_layer_that_carries_most_is_the_cause() {
+        let layers =
+            vec![layer("kernel", None, 0.0), layer("namespaces", Some(-1.0), 4.0), layer("seccomp", Some(18.0), 3.0)];
+        assert_eq!(explained(20.0, layers), (Some("seccomp".to_owned()), [3.0, -2.0, 8.0]));
+    }
+
+    #[test]
+    fn a_quota_stretches_the_other_layers_work() {
+        let layers = vec![layer("seccomp", Some(20.0), 1.0), layer("quota", Some(300.0), 0.0)];
+        assert_eq!(explained(380.0, layers), (Some("quota".to_owned()), [0.0, -4.0, 4.0]));
+    }
+
+    #[test]
+    fn with_no_layer_measured_the_rest_has_the_lopsided_interval_of_the_whole() {
+        let whole = Estimate { centre: 16f64.ln(), low: 2f64.ln(), high: 128f64.ln() };
+        let rest = apportion("gvisor", "open", whole, vec![layer("kernel", None, 0.0)]).unexplained_ci95_pct;
+        assert_eq!(rest.map(|end| end.0.round()), [100.0, 12_700.0]);
+    }
+
+    #[test]
+    fn a_small_or_unsure_layer_is_no_cause() {
+        for only in [layer("seccomp", Some(4.0), 1.0), layer("seccomp", Some(18.0), 19.0)] {
+            assert_eq!(explained(20.0, vec![only]).0, None);
+        }
+    }
+}

@@ -1,0 +1,4 @@
+//! Both sides: the messages.
+
+pub mod message;
+pub mod refusal;

@@ -1,0 +1,130 @@
+//! The private root directory of a throwaway jail.
+
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use super::dataset::Dataset;
+use super::{Access, Place, base, etc, host_files, mount, new_place, tool};
+use crate::Watch;
+use crate::sys::scratch::RunDir;
+
+/// How to build a root. The default is a directory with the host's base system mounted in it, read-only.
+#[derive(Default)]
+pub(crate) struct Layout<'a> {
+    /// `DATASET[@SNAPSHOT]`: the root is a dataset, filled from the base system or cloned from the snapshot.
+    pub zfs: Option<&'a str>,
+    /// The jail reaches the root through nullfs.
+    pub on_nullfs: bool,
+    /// /etc/rc will run in it, so it must hold no program or configuration of a clone's owner where /etc/rc looks.
+    pub boots: bool,
+    /// The host's files are mounted in it, under their own names. Never with `boots`: /etc/rc empties /tmp.
+    pub shows_host_files: bool,
+}
+
+/// It lasts until the run's directory is swept.
+pub(crate) struct Root {
+    pub(super) place: Place,
+    /// Where the files are.
+    store: PathBuf,
+    /// Where the jail finds them.
+    path: PathBuf,
+    pub dataset: Option<Dataset>,
+}
+
+impl Root {
+    pub fn build(run_dir: &RunDir, layout: &Layout, watch: &dyn Watch) -> Result<Self> {
+        let place = new_place(run_dir)?;
+        let path = make_dir(&place.path, "root")?;
+        let store = if layout.on_nullfs { make_dir(&place.path, "real")? } else { path.clone() };
+        let dataset = layout.zfs.map(|given| Dataset::create(&place, given)).transpose()?;
+        if let Some(dataset) = &dataset {
+            mount::zfs(&dataset.name, &store)?;
+        }
+        let root = Self { place, store, path, dataset };
+        root.furnish(layout, watch).context("cannot build the jail's root")?;
+        root.dataset.iter().try_for_each(Dataset::freeze)?;
+        Ok(root)
+    }
+
+    fn furnish(&self, layout: &Layout, watch: &dyn Watch) -> Result<()> {
+        let shell = self.store.join("bin/sh");
+        let is_a_system = !layout.boots && shell.canonicalize().is_ok_and(|real| real == shell);
+        let is_new_dataset = self.dataset.as_ref().is_some_and(|dataset| dataset.origin.is_none());
+        fs::set_permissions(&self.store, Permissions::from_mode(0o755))?;
+        for directory in ["dev", "root", &self.place.name] {
+            make_dir(&self.store, directory)?;
+        }
+        fs::set_permissions(make_dir(&self.store, "tmp")?, Permissions::from_mode(0o1777))?;
+        if is_new_dataset {
+            make_dir(&self.store, "usr")?;
+            base::copy(&base::PROGRAMS, &self.store, watch)?;
+        }
+        if !is_a_system {
+            etc::furnish(&self.place, &self.store)?;
+        }
+        if layout.on_nullfs {
+            mount::nullfs(&self.store, &self.path, Access::ReadWrite)?;
+        }
+        if layout.shows_host_files {
+            host_files::share(&self.path)?;
+        } else if !is_a_system {
+            let programs = if is_new_dataset { &[][..] } else { &base::PROGRAMS };
+            for directory in programs.iter().chain(&base::DATA) {
+                let source = Path::new("/").join(directory);
+                if source.is_dir() {
+                    self.share(&source, directory)?;
+                }
+            }
+        }
+        mount::devfs(&self.place, &self.path.join("dev"))
+    }
+
+    /// The jail's `/`, as the host names it.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// An empty directory that is no part of any system: as the host reaches it without nullfs, and as the jail does.
+    pub fn work_dir(&self) -> (PathBuf, PathBuf) {
+        (self.store.join(&self.place.name), Path::new("/").join(&self.place.name))
+    }
+
+    /// Shows a directory or file of the host at `inside`, read-only. No jail may be running on this root.
+    pub fn share(&self, source: &Path, inside: &str) -> Result<()> {
+        let inside = Path::new(inside.trim_start_matches('/'));
+        if source.is_dir() {
+            make_dir(&self.path, inside)?;
+        } else {
+            make_dir(&self.path, inside.parent().unwrap_or(inside))?;
+            File::create_new(self.path.join(inside))?;
+        }
+        mount::nullfs(source, &self.path.join(inside), Access::ReadOnly)
+    }
+
+    /// Waits for one of a jail's commands, but not for the daemons that it starts, and returns its output.
+    pub fn run(&self, mut command: Command, watch: &dyn Watch) -> Result<String> {
+        tool::run(&self.place, &mut command, watch)
+    }
+}
+
+/// Makes `inside` a real directory under `root`, in which nothing may be running. A clone can hold links that lead
+/// out of it, so whatever else stands in the way is replaced, never followed.
+pub(super) fn make_dir(root: &Path, inside: impl AsRef<Path>) -> Result<PathBuf> {
+    let mut path = root.to_owned();
+    for name in inside.as_ref() {
+        path.push(name);
+        let made = match path.symlink_metadata() {
+            Ok(meta) if meta.is_dir() => continue,
+            Ok(_) => fs::remove_file(&path).and_then(|()| fs::create_dir(&path)),
+            Err(_) => fs::create_dir(&path),
+        };
+        // Whatever the caller's umask is, the jail's other users must get in.
+        let opened = made.and_then(|()| fs::set_permissions(&path, Permissions::from_mode(0o755)));
+        opened.with_context(|| format!("cannot make {}", path.display()))?;
+    }
+    Ok(path)
+}
