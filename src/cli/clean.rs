@@ -10,7 +10,8 @@ pub(super) fn run(terminal: &Terminal) -> anyhow::Result<Exit> {
     let mut lines = Vec::new();
     let mut exit = Exit::Complete;
     if runs.is_empty() {
-        lines.push(format!("no killed run of this user's left anything in {}", crate::scratch::parent().display()));
+        lines
+            .push(format!("no killed run of this user's left anything in {}", crate::sys::scratch::parent().display()));
     }
     for run in runs {
         match run {

@@ -51,7 +51,7 @@ use summaries::Summaries;
 ///
 /// This blocks, so async code calls it on a thread of its own.
 pub fn measure(options: &Options, watch: &dyn Watch) -> Record {
-    let mut record = Record::begin(crate::host::describe());
+    let mut record = Record::begin(crate::sys::host::describe());
     let watch = ParcelWatch { whole: watch, done: AtomicUsize::new(0), count: options.parcels.len() };
     let http = Http::new(options.timeout, options.ca_files.clone(), &watch);
     let run = Run { options, watch: &watch, http, summaries: Summaries::new(options.cache) };

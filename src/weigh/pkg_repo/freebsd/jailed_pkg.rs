@@ -10,7 +10,7 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use serde_json::json;
 
-use crate::jail::{Jail, Root};
+use crate::sys::jail::{Jail, Root};
 use crate::weigh::pkg_repo::Prediction;
 use crate::weigh::pkg_repo::location::Location;
 

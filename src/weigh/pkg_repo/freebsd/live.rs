@@ -14,8 +14,8 @@ use walkdir::WalkDir;
 
 use super::jailed_pkg;
 use crate::Watch;
-use crate::jail::{self, Blueprint, Jail, Layout, Network, Root};
 use crate::record::{Bytes, LiveInstall, LiveService, Millis};
+use crate::sys::jail::{self, Blueprint, Jail, Layout, Network, Root};
 use crate::weigh::executables::{self, Candidate};
 use crate::weigh::pkg_repo::Prediction;
 use crate::weigh::pkg_repo::location::{self, Location};
