@@ -15,7 +15,7 @@ use sysctl::{Ctl, Sysctl};
 
 pub use memory::weigh_idle_processes;
 
-pub use crate::sys::jail::{sweep, sweep_strays};
+pub(crate) use crate::sys::jail::{sweep, sweep_strays};
 
 use crate::fence::backend::fence::Backend;
 use crate::fence::probe::ProbeKind;
