@@ -3,9 +3,12 @@
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{Bytes, Gap, Millis, Nanos, Percent};
+
+/// What [`FenceShape::parts`] calls any wrapper of the user's.
+pub(crate) const WRAPPER: &str = "wrapper";
 
 /// One run of `isoprof fence`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -28,6 +31,7 @@ pub struct FenceRun {
     /// Cold starts. `control`'s is the start of a plain process.
     pub cold_start: Vec<ColdStart>,
     /// The shape of each fence, and its proof.
+    #[serde(deserialize_with = "shapes_with_parts")]
     pub fences: Vec<FenceShape>,
     /// Slow fences taken apart by `--explain`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -220,6 +224,11 @@ pub struct Phase {
 pub struct FenceShape {
     /// The fence's name as it was given.
     pub fence: String,
+    /// What it is made of, outermost first, however its name was typed: isoprof's own name for each fence, `wrapper`
+    /// for a wrapper, or `control` alone.
+    pub parts: Vec<String>,
+    /// One of those parts is a container runtime, such as runc or Docker.
+    pub container_runtime: bool,
     /// The user named it, so its absence is an error.
     pub requested: bool,
     /// What the worker saw from inside that shows the fence was up.
@@ -309,9 +318,58 @@ pub struct LayerCost {
 }
 
 impl FenceShape {
+    /// Whether one of its parts is a FreeBSD jail.
+    pub fn holds_jail(&self) -> bool {
+        self.parts.iter().any(|part| part == "jail")
+    }
+
     pub(crate) fn set(&mut self, setting: &str, value: impl Into<String>) {
         self.settings.insert(setting.to_owned(), value.into());
     }
+
+    /// Works out `parts` and `container_runtime` for a record that was saved without them, from the name as typed.
+    fn derive_parts(&mut self) {
+        // Every fence that such a record can hold, outermost first, with its alias. New fences do not belong here.
+        const CONTAINER_RUNTIMES: [&[&str]; 5] = [&["runc"], &["crun"], &["gvisor", "runsc"], &["podman"], &["docker"]];
+        const OTHERS: [&[&str]; 8] = [
+            &["bubblewrap", "bwrap"],
+            &["jail"],
+            &["capsicum"],
+            &["cgroup"],
+            &["namespaces"],
+            &["overlayfs", "overlay"],
+            &["landlock"],
+            &["seccomp"],
+        ];
+        let typed = self.fence.to_ascii_lowercase();
+        let words: Vec<_> = typed.split('+').map(str::trim).filter(|word| *word != super::CONTROL).collect();
+        let named = |known: &[&[&'static str]]| -> Vec<&'static str> {
+            let found = known.iter().filter(|names| names.iter().any(|name| words.contains(name)));
+            found.map(|names| names[0]).collect()
+        };
+        // A wrapper could be named after an alias, and only a wrapper has this setting.
+        let has_wrappers_setting = self.settings.contains_key("command");
+        let runtimes = if has_wrappers_setting { Vec::new() } else { named(&CONTAINER_RUNTIMES) };
+        self.container_runtime = !runtimes.is_empty();
+        let mut parts = [runtimes, named(&OTHERS)].concat();
+        if parts.len() < words.len() {
+            parts.insert(0, WRAPPER);
+        }
+        if parts.is_empty() {
+            parts.push(super::CONTROL);
+        }
+        self.parts = parts.into_iter().map(str::to_owned).collect();
+    }
+}
+
+fn shapes_with_parts<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<FenceShape>, D::Error> {
+    let mut shapes = Vec::<FenceShape>::deserialize(deserializer)?;
+    for shape in &mut shapes {
+        if shape.parts.is_empty() {
+            shape.derive_parts();
+        }
+    }
+    Ok(shapes)
 }
 
 impl FenceRun {
@@ -330,5 +388,30 @@ impl FenceRun {
             }
         }
         messages
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_shape_that_was_saved_without_parts_gets_them_from_its_name() {
+        let saved = json!({ "fences": [
+            { "fence": "control" },
+            { "fence": "Seccomp + RUNSC" },
+            { "fence": "capsicum+Jail" },
+            { "fence": "overlay+box" },
+            { "fence": "runsc", "settings": { "command": "runsc do" } },
+            { "fence": "docker", "parts": ["kept"] },
+        ]});
+        let shapes = serde_json::from_value::<FenceRun>(saved).unwrap().fences;
+        let parts: Vec<_> = shapes.iter().map(|shape| shape.parts.join(" ")).collect();
+        assert_eq!(parts, ["control", "gvisor seccomp", "jail capsicum", "wrapper overlayfs", "wrapper", "kept"]);
+        let runtimes: Vec<_> = shapes.iter().map(|shape| shape.container_runtime).collect();
+        assert_eq!(runtimes, [false, true, false, false, false, false]);
+        assert!(shapes[2].holds_jail() && !shapes[1].holds_jail());
     }
 }
