@@ -11,7 +11,18 @@ use super::{Exit, Terminal, Usage};
 use crate::fence::{self, JailOptions};
 use crate::record::Protocol;
 
+const EXAMPLES: &str = "\
+Examples:
+  Measure what this machine's default fences add to file access and system calls:
+    isoprof fence
+
+  Time a command of your own under Podman, and find which mechanism carries the cost:
+    isoprof fence --fence podman --explain -- tar -cf /dev/null .";
+
+const FENCE_HELP: &str = "Fences to measure, stacks such as namespaces+seccomp, or all";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub(super) struct Args {
     #[command(flatten)]
     fence: FenceArgs,
@@ -24,11 +35,8 @@ pub(super) struct Args {
 /// The options that `fence` and `weigh-in` share.
 #[derive(clap::Args)]
 pub(super) struct FenceArgs {
-    /// Fences to measure, stacks such as namespaces+seccomp, or all
-    ///
-    /// FreeBSD: jail, capsicum. Linux: namespaces, seccomp, landlock, overlayfs, cgroup and, when named or with
-    /// all, bubblewrap, runc, crun, gvisor, podman, docker. control, the host against itself, always runs.
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    #[arg(help = FENCE_HELP, long_help = format!("{FENCE_HELP}\n\n{}", fence::help_on_fences()))]
     fence: Vec<String>,
     /// Operations to time, or all [default: io,syscall,open]
     ///
@@ -102,23 +110,30 @@ pub(super) fn run(args: Args, terminal: &Terminal) -> anyhow::Result<Exit> {
     let options = args.fence.into_options()?;
     terminal.catch_signals()?;
     let output = args.output.open()?;
-    output.deliver(&fence::measure(&options, terminal)?, &args.budgets, terminal)
+    let record = fence::measure(&options, terminal)?;
+    output.deliver(&record, &args.budgets, terminal)
 }
 
 /// A bare number is seconds.
 fn duration(text: &str) -> Result<Duration, String> {
-    let bare = text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    bare.or_else(|| humantime::parse_duration(text).ok()).ok_or_else(|| "write a time such as 30s or 2m".to_owned())
+    let parsed = match text.trim().parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => humantime::parse_duration(text).ok(),
+    };
+    parsed.ok_or_else(|| "write a time such as 30s or 2m".to_owned())
 }
 
 fn percent(text: &str) -> Result<f64, String> {
-    text.trim().trim_end_matches('%').trim().parse().map_err(|_| "write a percentage such as 2.5%".to_owned())
+    let number = text.trim().trim_end_matches('%').trim();
+    number.parse().map_err(|_| "write a percentage such as 2.5%".to_owned())
 }
 
 /// A bare 2 could be meant as 2% or, as Docker's --cpus takes it, as two CPUs.
 fn quota(text: &str) -> Result<f64, String> {
-    let advice = "write it in percent of one CPU, such as 50% for half of one or 200% for two";
-    percent(text).ok().filter(|_| text.trim().ends_with('%')).ok_or_else(|| advice.to_owned())
+    match percent(text) {
+        Ok(quota) if text.trim().ends_with('%') => Ok(quota),
+        _ => Err("write it in percent of one CPU, such as 50% for half of one or 200% for two".to_owned()),
+    }
 }
 
 fn protocol() -> impl TypedValueParser<Value = Protocol> {
@@ -129,5 +144,6 @@ fn protocol() -> impl TypedValueParser<Value = Protocol> {
 fn wrapper(text: &str) -> Result<(String, Vec<String>), String> {
     let named = text.split_once('=').filter(|(name, _)| !name.trim().contains(char::is_whitespace));
     let (name, command) = named.ok_or("give the wrapper a name first, as in 'box=firejail --quiet'")?;
-    Ok((name.trim().to_owned(), shell_words::split(command).map_err(|error| error.to_string())?))
+    let words = shell_words::split(command).map_err(|error| error.to_string())?;
+    Ok((name.trim().to_owned(), words))
 }

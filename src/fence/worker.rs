@@ -1,23 +1,25 @@
-//! The process that enters a fence and times probes. It ends when its input does.
+//! Inside: the process that enters a fence and times probes. It ends when its input does.
 
 use std::io::{self, BufRead, Write};
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
+use nix::unistd::{AccessFlags, access};
 use tempfile::TempDir;
 
-use crate::fence::backend::cpu_set;
-use crate::fence::backend::os;
-use crate::fence::probe::workspace::Workspace;
-use crate::fence::probe::{self, Probe};
-use crate::fence::wire::message::{Block, GREETING, Observation, Ready, Reply, Request, Setup, Timing, VERSION};
-use crate::fence::wire::refusal::Refusal;
+use super::backend::os;
+use super::backend::table::FenceId;
+use super::probe;
+use super::probe::timed::Probe;
+use super::probe::workspace::Workspace;
+use super::wire::{
+    Block, Fact, GREETING, Observation, Proof, Ready, Refusal, Reply, Request, Setup, Step, Timing, VERSION,
+    WORKER_ARGUMENT, cpu_ranges,
+};
 use crate::record::Status;
-use crate::sys::host;
-
-/// The one argument that makes this program a worker.
-pub const ARGUMENT: &str = "__worker";
+use crate::sys::{affinity, host, process};
 
 static CAN_SERVE: AtomicBool = AtomicBool::new(false);
 
@@ -25,29 +27,30 @@ static CAN_SERVE: AtomicBool = AtomicBool::new(false);
 ///
 /// Call it first in `main`, before any thread starts.
 pub fn serve_if_worker() {
-    if std::env::args_os().skip(1).eq([ARGUMENT]) {
+    let is_worker = std::env::args_os().skip(1).eq([WORKER_ARGUMENT]);
+    if is_worker {
         // The only error is a lost parent, so there is nobody to tell.
-        std::process::exit(serve().is_err().into());
+        let failed = serve().is_err();
+        std::process::exit(failed.into());
     }
     CAN_SERVE.store(true, Ordering::Relaxed);
 }
 
 /// Running a program that cannot serve would run its whole `main` again, without end.
-pub fn program_can_serve() -> bool {
+pub(super) fn program_can_serve() -> bool {
     CAN_SERVE.load(Ordering::Relaxed)
 }
 
 fn serve() -> io::Result<()> {
     // A wrapper hands down its instant death, but a worker tidies up when its input closes.
-    os::die_with_parent(false)?;
+    process::die_with_parent(false)?;
     let mut output = io::stdout().lock();
     // The newline ends any unfinished line of a wrapper's banner.
     writeln!(output, "\n{GREETING}{VERSION}")?;
     let mut worker = Worker { probe: None, workspace: Workspace::new(None), own_dir: None };
-    for line in io::stdin().lock().lines() {
-        let request = serde_json::from_str(&line?).context("the worker cannot read its request");
-        let reply = request.and_then(|request| worker.answer(request));
-        let mut line = serde_json::to_vec(&reply.unwrap_or_else(|error| Reply::Refused(error.into())))?;
+    for request in io::stdin().lock().lines() {
+        let reply = worker.answer(&request?).unwrap_or_else(|error| Reply::Refused(error.into()));
+        let mut line = serde_json::to_vec(&reply)?;
         line.push(b'\n');
         output.write_all(&line)?;
     }
@@ -61,58 +64,92 @@ struct Worker {
 }
 
 impl Worker {
-    fn answer(&mut self, request: Request) -> Result<Reply> {
-        Ok(match request {
-            Request::Enter(setup) => Reply::Ready(self.enter(setup)?),
-            Request::Observe => Reply::Observed(observe(&self.workspace)),
+    fn answer(&mut self, line: &str) -> Result<Reply> {
+        let request = serde_json::from_str(line).context("the worker cannot read its request")?;
+        match request {
+            Request::Enter(setup) => Ok(Reply::Ready(self.enter(setup)?)),
+            Request::Observe => Ok(Reply::Observed(observe(&self.workspace))),
             Request::Prepare(name) => {
-                // The last probe's peer process goes before the next one's is forked.
-                self.probe = None;
-                let kind = probe::kinds().find(|kind| kind.name == name).ok_or_else(|| {
-                    Refusal::unavailable(format!("the worker's system has no {name} probe"), "leave this probe out")
-                })?;
-                self.probe = Some((kind.prepare)(&mut self.workspace).map_err(classify)?);
-                Reply::Prepared
+                self.prepare(&name)?;
+                Ok(Reply::Prepared)
             }
             Request::Time(block) => {
-                let Some(probe) = &mut self.probe else { bail!("no probe is prepared") };
-                Reply::Timed(time(probe.as_mut(), block).map_err(classify)?)
+                let probe = self.probe.as_mut().context("no probe is prepared")?;
+                let timing = time(probe.as_mut(), block).map_err(classify)?;
+                Ok(Reply::Timed(timing))
             }
-        })
+        }
     }
 
     fn enter(&mut self, setup: Setup) -> Result<Ready> {
-        let mut ready = Ready { pinned: setup.cpus.is_some_and(|cpus| os::pin(&cpus).is_ok()), ..Ready::default() };
+        let pinned = setup.cpus.is_some_and(|cpus| affinity::pin(&cpus).is_ok());
         self.workspace = Workspace::new(setup.command);
-        let entered = std::env::set_current_dir(&setup.dir);
-        if setup.may_relocate && (entered.is_err() || nix::unistd::access(".", nix::unistd::AccessFlags::W_OK).is_err())
-        {
-            ready.relocated = true;
-            // With nowhere to write, the probes that need a file report that themselves.
-            if let Ok(dir) = TempDir::with_prefix("isoprof-worker-") {
-                std::env::set_current_dir(self.own_dir.insert(dir))?;
-            }
-        } else {
-            entered.with_context(|| format!("the worker cannot enter {}", setup.dir.display()))?;
+        let relocated = self.move_to(&setup.dir, setup.may_relocate)?;
+        let mut proof = Proof::new();
+        for step in &setup.steps {
+            proof.extend(self.take(step)?);
         }
-        for step in setup.steps {
-            ready.proof.extend(step.take(&mut self.workspace)?);
+        let readings = (0..3).map(|_| Instant::now().elapsed());
+        let clock_reading = readings.min().unwrap_or_default();
+        Ok(Ready { proof, pinned, relocated, pid: std::process::id(), clock_reading })
+    }
+
+    /// Enters `dir`, or one of the worker's own if that is allowed and needed. Returns whether it was needed.
+    fn move_to(&mut self, dir: &Path, may_relocate: bool) -> Result<bool> {
+        let entered = std::env::set_current_dir(dir);
+        if !may_relocate {
+            entered.with_context(|| format!("the worker cannot enter {}", dir.display()))?;
+            return Ok(false);
         }
-        let clock_reading = (0..3).map(|_| Instant::now().elapsed()).min().unwrap_or_default();
-        Ok(Ready { pid: std::process::id(), clock_reading, ..ready })
+        if entered.is_ok() && access(".", AccessFlags::W_OK).is_ok() {
+            return Ok(false);
+        }
+        // With nowhere to write, the probes that need a file report that themselves.
+        if let Ok(own_dir) = TempDir::with_prefix("isoprof-worker-") {
+            std::env::set_current_dir(&own_dir)?;
+            self.own_dir = Some(own_dir);
+        }
+        Ok(true)
+    }
+
+    fn take(&mut self, step: &Step) -> Result<Proof> {
+        let Some(backend) = FenceId::from_wire(&step.fence).and_then(FenceId::backend) else {
+            let reason = format!("the worker's system has no {} fence", step.fence);
+            return Err(Refusal::unavailable(reason, "measure the wrapper and that fence apart").into());
+        };
+        (backend.enter)(&step.plan, &mut self.workspace)
+    }
+
+    fn prepare(&mut self, name: &str) -> Result<(), Refusal> {
+        // The last probe's peer process goes before the next one's is forked.
+        self.probe = None;
+        let Some(kind) = probe::named(name) else {
+            return Err(Refusal::unavailable(
+                format!("the worker's system has no {name} probe"),
+                "leave this probe out",
+            ));
+        };
+        let probe = (kind.prepare)(&mut self.workspace).map_err(classify)?;
+        self.probe = Some(probe);
+        Ok(())
     }
 }
 
 fn observe(workspace: &Workspace) -> Observation {
     let host = host::describe();
     let mut seen = os::observe(workspace);
-    let user = nix::unistd::geteuid().to_string();
-    let facts = [("os", Some(host.os)), ("kernel", host.kernel), ("cpu", host.cpu), ("user", Some(user))];
-    seen.facts.extend(facts.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))));
-    seen.facts.extend(seen.cpus.iter().map(|cpus| ("allowed cpus".to_owned(), cpu_set::ranges(cpus))));
-    seen.facts.extend(host.hypervisor.map(|name| ("hypervisor".to_owned(), name)));
-    seen.facts.extend(host.emulated.then(|| ("processor".to_owned(), "emulated".to_owned())));
-    seen.facts.extend(host.mitigations.into_iter().map(|(name, state)| (format!("mitigation {name}"), state)));
+    seen.facts.set(Fact::Os, host.os);
+    seen.facts.set(Fact::Kernel, host.kernel);
+    seen.facts.set(Fact::Cpu, host.cpu);
+    seen.facts.set(Fact::Hypervisor, host.hypervisor);
+    seen.facts.set(Fact::User, nix::unistd::geteuid().to_string());
+    seen.facts.set(Fact::AllowedCpus, seen.cpus.as_deref().map(cpu_ranges));
+    if host.emulated {
+        seen.facts.set(Fact::EmulatedProcessor, "emulated".to_owned());
+    }
+    for (flaw, state) in host.mitigations {
+        seen.facts.set(Fact::Mitigation(flaw), state);
+    }
     seen
 }
 
@@ -126,7 +163,8 @@ fn time(probe: &mut dyn Probe, block: Block) -> io::Result<Timing> {
 
 fn repeat(probe: &mut dyn Probe, batch: u64, at_least: Duration) -> io::Result<Timing> {
     let batch = batch.next_multiple_of(probe.cycle());
-    let (began, mut operations) = (Instant::now(), 0);
+    let mut operations = 0;
+    let began = Instant::now();
     loop {
         probe.run(batch)?;
         let elapsed = began.elapsed();
@@ -150,13 +188,12 @@ fn classify(error: io::Error) -> Refusal {
         libc::EADDRNOTAVAIL,
         libc::ENETUNREACH,
     ];
-    match error.raw_os_error() {
-        Some(code) if DENIALS.contains(&code) || os::DENIALS.contains(&code) => Refusal::denied(error.to_string()),
-        None if error.kind() == io::ErrorKind::Unsupported => {
-            Refusal { status: Status::Unavailable, ..Refusal::failed(error.to_string()) }
-        }
-        _ => Refusal::failed(error.to_string()),
-    }
+    let status = match error.raw_os_error() {
+        Some(code) if DENIALS.contains(&code) || process::DENIALS.contains(&code) => Status::Denied,
+        None if error.kind() == io::ErrorKind::Unsupported => Status::Unavailable,
+        _ => Status::Failed,
+    };
+    Refusal { status, reason: error.to_string(), remedy: None }
 }
 
 #[cfg(test)]
@@ -172,13 +209,13 @@ mod tests {
             Ok(())
         };
         let block = Block { lead_in: Duration::from_nanos(1), ..Block::of(10) };
-        assert_eq!(time(probe::repeating(count).unwrap().as_mut(), block).unwrap().operations, 10);
+        assert_eq!(time(probe::timed::repeating(count).unwrap().as_mut(), block).unwrap().operations, 10);
         assert!(calls.get() > 10);
     }
 
     #[test]
     fn a_block_of_page_faults_holds_whole_mappings() {
-        let kind = probe::kinds().find(|kind| kind.name == "page-fault").unwrap();
+        let kind = probe::named("page-fault").unwrap();
         let mut probe = (kind.prepare)(&mut Workspace::new(None)).unwrap();
         let timed = [1, 32, 33].map(|asked| time(probe.as_mut(), Block::of(asked)).unwrap().operations);
         assert_eq!(timed, [32, 32, 64]);

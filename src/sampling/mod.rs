@@ -1,4 +1,5 @@
-//! Estimators, and a scheduler that shares time among things to sample.
+//! Estimators, and a scheduler that shares time among things to sample. Neither knows what is being sampled.
 
+pub mod clock;
 pub mod schedule;
 pub mod stats;

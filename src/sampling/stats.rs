@@ -37,14 +37,17 @@ fn sorted(samples: impl IntoIterator<Item = f64>) -> Vec<f64> {
 /// `None` of no samples.
 pub fn median(samples: impl IntoIterator<Item = f64>) -> Option<f64> {
     let samples = sorted(samples);
-    Some((samples.get(samples.len() / 2)? + samples[(samples.len() - 1) / 2]) / 2.0)
+    let upper_middle = samples.get(samples.len() / 2)?;
+    let lower_middle = samples[(samples.len() - 1) / 2];
+    Some((upper_middle + lower_middle) / 2.0)
 }
 
 /// The order statistics that hold the median with at least 95% confidence. It takes six samples.
 pub fn median_interval(samples: impl IntoIterator<Item = f64>) -> Option<[f64; 2]> {
     let samples = sorted(samples);
     let below = Binomial::new(0.5, samples.len() as u64).ok()?;
-    let outside = (0..samples.len() / 2).take_while(|&count| below.cdf(count as u64) <= 0.025).last()?;
+    let is_unlikely = |count: &usize| below.cdf(*count as u64) <= 0.025;
+    let outside = (0..samples.len() / 2).take_while(is_unlikely).last()?;
     Some([samples[outside], samples[samples.len() - 1 - outside]])
 }
 
@@ -58,7 +61,8 @@ pub fn trimmed_mean(samples: impl IntoIterator<Item = f64>) -> Option<Estimate> 
     let winsorised = samples.iter().map(|sample| sample.clamp(kept[0], kept[kept.len() - 1]));
     let winsorised_mean = winsorised.clone().sum::<f64>() / samples.len() as f64;
     let squares: f64 = winsorised.map(|sample| (sample - winsorised_mean).powi(2)).sum();
-    let half_width = t * (squares / (count * (count - 1.0))).sqrt();
+    let standard_error = (squares / (count * (count - 1.0))).sqrt();
+    let half_width = t * standard_error;
     let centre = kept.iter().sum::<f64>() / count;
     Some(Estimate { centre, low: centre - half_width, high: centre + half_width })
 }

@@ -9,7 +9,6 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsE
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use walkdir::WalkDir;
 
 const PREFIX: &str = "isoprof-";
 const RANDOM_LETTERS: usize = 10;
@@ -47,7 +46,8 @@ impl RunDir {
 
     /// `None` when the directory is gone or somebody else holds it.
     fn lock(path: &Path) -> io::Result<Option<Self>> {
-        let lock = match File::options().read(true).custom_flags(libc::O_DIRECTORY | libc::O_NOFOLLOW).open(path) {
+        let opened = File::options().read(true).custom_flags(libc::O_DIRECTORY | libc::O_NOFOLLOW).open(path);
+        let lock = match opened {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
             opened => opened?,
         };
@@ -109,18 +109,28 @@ impl RunDir {
 
 /// Where runs keep their directories.
 pub(crate) fn parent() -> PathBuf {
-    Some(std::env::temp_dir()).filter(|dir| !dir.as_os_str().is_empty()).unwrap_or_else(|| "/tmp".into())
+    let dir = std::env::temp_dir();
+    if dir.as_os_str().is_empty() { "/tmp".into() } else { dir }
 }
 
 fn is_ours(entry: &fs::DirEntry) -> bool {
-    let name = entry.file_name();
-    let random = name.to_str().and_then(|name| name.strip_prefix(PREFIX));
-    let named = random.is_some_and(|r| r.len() == RANDOM_LETTERS && r.bytes().all(|byte| byte.is_ascii_lowercase()));
-    let private = |meta: fs::Metadata| {
-        meta.is_dir() && meta.uid() == nix::unistd::geteuid().as_raw() && meta.mode() & 0o777 == 0o700
-    };
-    let empty = || fs::read_dir(entry.path()).is_ok_and(|mut entries| entries.next().is_none());
-    named && entry.metadata().is_ok_and(private) && (entry.path().join(MARKER).exists() || empty())
+    let has_our_name = entry.file_name().to_str().is_some_and(is_name_of_a_run);
+    if !has_our_name || !entry.metadata().is_ok_and(is_private_dir) {
+        return false;
+    }
+    let is_marked = entry.path().join(MARKER).exists();
+    // A run may be killed before it has written its marker.
+    let is_empty = fs::read_dir(entry.path()).is_ok_and(|mut entries| entries.next().is_none());
+    is_marked || is_empty
+}
+
+fn is_name_of_a_run(name: &str) -> bool {
+    let Some(letters) = name.strip_prefix(PREFIX) else { return false };
+    letters.len() == RANDOM_LETTERS && letters.bytes().all(|byte| byte.is_ascii_lowercase())
+}
+
+fn is_private_dir(meta: fs::Metadata) -> bool {
+    meta.is_dir() && meta.uid() == nix::unistd::geteuid().as_raw() && meta.mode() & 0o777 == 0o700
 }
 
 pub(crate) fn random_name(letters: usize) -> String {
@@ -131,16 +141,24 @@ pub(crate) fn random_name(letters: usize) -> String {
 pub(crate) fn remove_tree(path: &Path) -> Result<()> {
     let context = || format!("cannot remove {}", path.display());
     let device = fs::metadata(path.parent().unwrap_or(path)).with_context(context)?.dev();
-    let mut walk = WalkDir::new(path).follow_root_links(false).same_file_system(true).into_iter();
-    // An unreadable directory is opened up below, and then the walk starts again.
-    while let Some(entry) = walk.next() {
-        let Ok(entry) = entry else { continue };
-        let Some(meta) = fs::symlink_metadata(entry.path()).ok().filter(fs::Metadata::is_dir) else { continue };
-        ensure!(meta.dev() == device, "{}: {} is still mounted", context(), entry.path().display());
-        // overlayfs leaves a directory of mode 0, which even its owner cannot list.
-        if meta.mode() & 0o700 != 0o700 && !nix::unistd::geteuid().is_root() {
-            fs::set_permissions(entry.path(), Permissions::from_mode(0o700)).with_context(context)?;
-            walk = WalkDir::new(path).follow_root_links(false).same_file_system(true).into_iter();
+    let is_root = nix::unistd::geteuid().is_root();
+    let mut unvisited = vec![path.to_owned()];
+    // Each directory is visited once. What cannot be visited is left for the removal to report.
+    while let Some(dir) = unvisited.pop() {
+        let Ok(meta) = fs::symlink_metadata(&dir) else { continue };
+        if !meta.is_dir() {
+            continue;
+        }
+        ensure!(meta.dev() == device, "{}: {} is still mounted", context(), dir.display());
+        // Even its owner cannot empty a read-only directory, or list the one of mode 0 that overlayfs leaves.
+        if !is_root && meta.mode() & 0o700 != 0o700 {
+            fs::set_permissions(&dir, Permissions::from_mode(0o700)).with_context(context)?;
+        }
+        let Ok(entries) = fs::read_dir(&dir) else { continue };
+        for entry in entries.flatten() {
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                unvisited.push(entry.path());
+            }
         }
     }
     fs::remove_dir_all(path).with_context(context)

@@ -2,20 +2,24 @@
 
 use anyhow::Result;
 
-use crate::fence::backend::os;
+use super::os;
+use crate::Watch;
 use crate::sys::scratch::RunDir;
 
 /// Removes all that the run made, and names it. On an error the directory stays, so that `clean` can try again.
-pub fn remove(run_dir: RunDir) -> Result<Vec<String>> {
-    let mut removed = os::sweep(&run_dir)?;
+pub fn remove(run_dir: RunDir, watch: &dyn Watch) -> Result<Vec<String>> {
+    let mut removed = os::sweep(&run_dir, watch)?;
     removed.push(format!("directory {}", run_dir.path().display()));
     run_dir.remove()?;
     Ok(removed)
 }
 
 /// Removes what this user's killed runs left, with one outcome for each run.
-pub(crate) fn clean() -> Result<Vec<Result<Vec<String>>>> {
-    let mut outcomes: Vec<_> = RunDir::abandoned()?.into_iter().map(remove).collect();
+pub fn clean() -> Result<Vec<Result<Vec<String>>>> {
+    let mut outcomes = Vec::new();
+    for run_dir in RunDir::abandoned()? {
+        outcomes.push(remove(run_dir, &()));
+    }
     outcomes.extend(os::sweep_strays());
     Ok(outcomes)
 }

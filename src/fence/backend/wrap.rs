@@ -2,8 +2,10 @@
 
 use anyhow::Result;
 
-use crate::fence::backend::fence::{Context, Fence, Launch, Launcher};
-use crate::fence::wire::refusal::Refusal;
+use super::context::Context;
+use super::fence::{Fence, Plans};
+use super::launch::{Launch, Launcher};
+use crate::fence::wire::Refusal;
 use crate::record::FenceShape;
 
 pub struct Wrap {
@@ -21,7 +23,7 @@ impl Wrap {
 }
 
 impl Fence for Wrap {
-    fn raise(&mut self, context: &Context, launch: &mut Launch) -> Result<()> {
+    fn raise(&mut self, context: &Context, launch: &mut Launch) -> Result<Plans> {
         if let Some(worker) = &context.options.worker {
             launch.argv[0] = worker.into();
         }
@@ -31,11 +33,13 @@ impl Fence for Wrap {
             "a wrapper must run its last arguments with stdin and stdout passed through, and ask for no password; \
              --worker names isoprof on its far side",
         );
-        Ok(())
+        Ok(Plans::default())
     }
 
     fn describe(&self, context: &Context, shape: &mut FenceShape) {
         shape.set("command", shell_words::join(&self.words));
-        shape.settings.extend(context.options.worker.iter().map(|path| ("worker".into(), path.display().to_string())));
+        if let Some(worker) = &context.options.worker {
+            shape.set("worker", worker.display().to_string());
+        }
     }
 }

@@ -1,9 +1,9 @@
-//! isoprof's end of the pipes to one worker. No call waits longer than it is told to.
+//! isoprof's end of the pipes to one worker.
 
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command, Stdio};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
@@ -13,48 +13,22 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use wait_timeout::ChildExt;
 
+use super::fault::{Exit, Fault};
 use crate::Watch;
-use crate::fence::backend::fence::{Context, Launch, Launcher};
-use crate::fence::backend::os;
-use crate::fence::wire::message::{GREETING, Reply, Request, VERSION};
-use crate::fence::wire::refusal::Refusal;
+use crate::fence::backend::context::Context;
+use crate::fence::backend::launch::Launch;
+use crate::fence::wire::{GREETING, QUOTED_BYTES, Reply, Request, VERSION, quote};
+use crate::sys::wait::{GRACE_TO_FINISH, STOP_CHECK, Wait};
+use crate::sys::{affinity, exit, process};
 
 /// The most that may arrive before a greeting, or in one reply.
 const OUTPUT_LIMIT: usize = 256 * 1024;
-const QUOTED_BYTES: usize = 600;
-/// How often a waiting call looks for a request to stop.
-const STOP_CHECK: Duration = Duration::from_millis(50);
 /// A longer gap between two looks means that isoprof itself was suspended, which is no silence of the worker's.
 const LONGEST_LOOK: Duration = Duration::from_secs(1);
-
-/// Why a call got no useful answer.
-#[derive(Debug, thiserror::Error)]
-pub enum Fault {
-    /// The worker answered, and can go on.
-    #[error(transparent)]
-    Refused(#[from] Refusal),
-    /// The worker is gone or cannot be understood.
-    #[error("{0}")]
-    Broken(String),
-    #[error("the fence killed the worker for a forbidden system call")]
-    Killed,
-    #[error("the worker gave no answer in {:.1} s", .0.as_secs_f64())]
-    Silent(Duration),
-    #[error("the run was interrupted")]
-    Stopped,
-}
-
-impl From<anyhow::Error> for Fault {
-    fn from(error: anyhow::Error) -> Self {
-        Self::Refused(error.into())
-    }
-}
-
-impl From<io::Error> for Fault {
-    fn from(error: io::Error) -> Self {
-        Self::Broken(format!("cannot talk to the worker: {error}"))
-    }
-}
+/// How long after its output closes a process may take to exit. Its status tells a crash from a refusal.
+const LONGEST_EXIT: Duration = Duration::from_secs(2);
+/// Just long enough for a worker to end the user's command.
+const GRACE_WHEN_BROKEN: Duration = Duration::from_millis(100);
 
 pub struct Connection<'a> {
     watch: &'a dyn Watch,
@@ -73,28 +47,12 @@ pub struct Connection<'a> {
 
 impl<'a> Connection<'a> {
     pub fn spawn(context: &Context<'a>, launch: &Launch) -> Result<Self, Fault> {
-        let mut command = Command::new(&launch.argv[0]);
-        command.args(&launch.argv[1..]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        command.envs(launch.environment.iter().cloned());
-        // Out of reach of the terminal's Ctrl-C, so that isoprof can take things down in order.
-        command.process_group(0);
-        match (launch.launcher, context.cpu) {
-            // SAFETY: the hook makes one system call and allocates nothing.
-            (Launcher::Sandbox, Some(cpu)) => drop(unsafe { command.pre_exec(move || os::pin(&[cpu])) }),
-            // SAFETY: as above.
-            (Launcher::Wrapper, _) => drop(unsafe { command.pre_exec(|| os::die_with_parent(true)) }),
-            _ => {}
-        }
-        let mut child = command
-            .spawn()
-            .map_err(|error| Fault::Broken(format!("cannot run {}: {error}", launch.argv[0].display())))?;
-        let grace = match launch.launcher {
-            Launcher::None | Launcher::Wrapper => Duration::from_secs(2),
-            Launcher::Runtime | Launcher::Sandbox => Duration::from_secs(15),
-        };
-        let link = Self {
+        let program = launch.argv[0].display();
+        let spawned = command(launch, context.cpu).spawn();
+        let mut child = spawned.map_err(|error| Fault::Unreachable(format!("cannot run {program}: {error}")))?;
+        let connection = Self {
             watch: context.watch,
-            grace,
+            grace: launch.launcher.grace(),
             input: child.stdin.take(),
             output: child.stdout.take().expect("stdout is piped"),
             errors: child.stderr.take(),
@@ -104,38 +62,40 @@ impl<'a> Connection<'a> {
             greeted: false,
             banner: String::new(),
         };
-        let input = link.input.as_ref().expect("stdin is piped");
-        fcntl(input, FcntlArg::F_SETFL(OFlag::O_NONBLOCK)).map_err(io::Error::from)?;
-        Ok(link)
+        never_block(connection.input.as_ref().expect("stdin is piped"))?;
+        Ok(connection)
     }
 
     pub fn pid(&self) -> u32 {
         self.child.id()
     }
 
-    pub fn call(&mut self, request: &Request, patience: Duration) -> Result<Reply, Fault> {
-        let outcome = self.exchange(request, patience);
-        if matches!(outcome, Err(Fault::Broken(_) | Fault::Silent(_))) {
-            // Just long enough for a worker to end the user's command.
-            self.grace = Duration::from_millis(100);
+    pub fn call(&mut self, request: &Request, timeout: Duration) -> Result<Reply, Fault> {
+        match self.exchange(request, timeout) {
+            Ok(Reply::Refused(refusal)) => Err(refusal.into()),
+            Err(fault @ (Fault::Exited(_) | Fault::Garbled(_) | Fault::Unreachable(_) | Fault::Silent(_))) => {
+                self.grace = GRACE_WHEN_BROKEN;
+                Err(fault)
+            }
+            outcome => outcome,
         }
-        outcome
     }
 
-    fn exchange(&mut self, request: &Request, patience: Duration) -> Result<Reply, Fault> {
+    fn exchange(&mut self, request: &Request, timeout: Duration) -> Result<Reply, Fault> {
         let mut line = serde_json::to_vec(request).map_err(io::Error::from)?;
         line.push(b'\n');
-        let (mut unsent, mut waited) = (line.as_slice(), Duration::ZERO);
+        let mut unsent = line.as_slice();
+        let mut waited = Duration::ZERO;
         loop {
             let began = Instant::now();
             if self.watch.stop_requested() {
                 return Err(Fault::Stopped);
             }
             unsent = self.send(unsent)?;
-            let left = patience.checked_sub(waited).ok_or(Fault::Silent(patience))?;
+            let left = timeout.checked_sub(waited).ok_or(Fault::Silent(timeout))?;
             self.receive(!unsent.is_empty(), left.min(STOP_CHECK))?;
             if let Some(reply) = self.next_reply()? {
-                return if let Reply::Refused(refusal) = reply { Err(refusal.into()) } else { Ok(reply) };
+                return Ok(reply);
             }
             waited += began.elapsed().min(LONGEST_LOOK);
         }
@@ -143,7 +103,10 @@ impl<'a> Connection<'a> {
 
     /// Writes what the pipe will take, and returns the rest.
     fn send<'b>(&mut self, unsent: &'b [u8]) -> io::Result<&'b [u8]> {
-        let Some(input) = self.input.as_mut().filter(|_| !unsent.is_empty()) else { return Ok(unsent) };
+        let Some(input) = &mut self.input else { return Ok(unsent) };
+        if unsent.is_empty() {
+            return Ok(unsent);
+        }
         match input.write(unsent) {
             Ok(written) => Ok(&unsent[written..]),
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(unsent),
@@ -155,18 +118,26 @@ impl<'a> Connection<'a> {
 
     /// Waits until there is output or, if `sending`, room for input.
     fn receive(&mut self, sending: bool, wait: Duration) -> Result<(), Fault> {
-        let mut watched = vec![PollFd::new(self.output.as_fd(), PollFlags::POLLIN)];
-        watched.extend(self.errors.iter().map(|errors| PollFd::new(errors.as_fd(), PollFlags::POLLIN)));
-        watched.extend(self.input.iter().filter(|_| sending).map(|pipe| PollFd::new(pipe.as_fd(), PollFlags::POLLOUT)));
-        match poll(&mut watched, PollTimeout::from(wait.as_millis() as u16 + 1)) {
+        let mut pipes = vec![PollFd::new(self.output.as_fd(), PollFlags::POLLIN)];
+        if let Some(errors) = &self.errors {
+            pipes.push(PollFd::new(errors.as_fd(), PollFlags::POLLIN));
+        }
+        if sending && let Some(input) = &self.input {
+            pipes.push(PollFd::new(input.as_fd(), PollFlags::POLLOUT));
+        }
+        let rounded_up = PollTimeout::from(wait.as_millis() as u16 + 1);
+        match poll(&mut pipes, rounded_up) {
+            Ok(_) => {}
             Err(Errno::EINTR) => return Ok(()),
-            polled => polled.map_err(io::Error::from)?,
-        };
-        let ready: Vec<_> = watched.iter().map(|pipe| pipe.any().unwrap_or(true)).collect();
-        if self.errors.is_some() && ready[1] {
+            Err(errno) => return Err(io::Error::from(errno).into()),
+        }
+        let is_ready = |pipe: &PollFd| pipe.any().unwrap_or(true);
+        let has_output = is_ready(&pipes[0]);
+        let has_errors = self.errors.is_some() && is_ready(&pipes[1]);
+        if has_errors {
             self.read_errors()?;
         }
-        if ready[0] {
+        if has_output {
             let mut buffer = [0; 8192];
             match self.output.read(&mut buffer)? {
                 0 => return Err(self.death()),
@@ -176,69 +147,110 @@ impl<'a> Connection<'a> {
         Ok(())
     }
 
+    /// Keeps only the end of what the worker writes to its standard error.
     fn read_errors(&mut self) -> io::Result<()> {
+        let Some(errors) = &mut self.errors else { return Ok(()) };
         let mut buffer = [0; 8192];
-        match self.errors.as_mut().map_or(Ok(0), |errors| errors.read(&mut buffer))? {
+        match errors.read(&mut buffer)? {
             0 => self.errors = None,
             read => self.last_errors.extend(&buffer[..read]),
         }
-        self.last_errors.drain(..self.last_errors.len().saturating_sub(QUOTED_BYTES));
+        let excess = self.last_errors.len().saturating_sub(QUOTED_BYTES);
+        self.last_errors.drain(..excess);
         Ok(())
     }
 
     fn next_reply(&mut self) -> Result<Option<Reply>, Fault> {
         if self.unread.len() > OUTPUT_LIMIT {
-            return Err(Fault::Broken(format!("it printed noise in place of an answer: {}", quote(&self.unread))));
+            return Err(noise(&self.unread));
         }
         if !self.greeted {
-            let Some(start) = memchr::memmem::find(&self.unread, GREETING.as_bytes()) else { return Ok(None) };
-            let Some(length) = memchr::memchr(b'\n', &self.unread[start..]) else { return Ok(None) };
-            let version = quote(&self.unread[start + GREETING.len()..start + length]);
-            if version != VERSION {
-                return Err(Fault::Broken(format!("the worker is isoprof {version}, and this is {VERSION}")));
-            }
-            self.banner = quote(&self.unread[..start]);
-            self.unread.drain(..=start + length);
-            self.greeted = true;
+            self.take_greeting()?;
+        }
+        if !self.greeted {
+            return Ok(None);
         }
         let Some(end) = memchr::memchr(b'\n', &self.unread) else { return Ok(None) };
         let line: Vec<_> = self.unread.drain(..=end).collect();
-        let noise = |_| Fault::Broken(format!("it printed noise in place of an answer: {}", quote(&line)));
-        serde_json::from_slice(&line).map(Some).map_err(noise)
+        let reply = serde_json::from_slice(&line).map_err(|_| noise(&line))?;
+        Ok(Some(reply))
+    }
+
+    /// Does nothing until the whole of the greeting has arrived.
+    fn take_greeting(&mut self) -> Result<(), Fault> {
+        let Some(start) = memchr::memmem::find(&self.unread, GREETING.as_bytes()) else { return Ok(()) };
+        let Some(length) = memchr::memchr(b'\n', &self.unread[start..]) else { return Ok(()) };
+        let end = start + length;
+        let version = quote(&self.unread[start + GREETING.len()..end]);
+        if version != VERSION {
+            return Err(Fault::Garbled(format!("the worker is isoprof {version}, and this is {VERSION}")));
+        }
+        self.banner = quote(&self.unread[..start]);
+        self.unread.drain(..=end);
+        self.greeted = true;
+        Ok(())
     }
 
     /// Says how the worker ended, in its own last words.
     fn death(&mut self) -> Fault {
-        let status = self.child.wait_timeout(Duration::from_millis(500)).ok().flatten();
-        // Shells and runtimes pass a signal on as 128 plus its number.
-        if status.is_some_and(|s| s.signal() == Some(libc::SIGSYS) || s.code() == Some(128 + libc::SIGSYS)) {
+        let status = self.wait_for_exit(LONGEST_EXIT);
+        if status.and_then(exit::fatal_signal) == Some(libc::SIGSYS) {
             return Fault::Killed;
         }
-        if let Some(errors) = &self.errors
-            && fcntl(errors, FcntlArg::F_SETFL(OFlag::O_NONBLOCK)).is_ok()
-        {
+        if self.errors.as_ref().is_some_and(|errors| never_block(errors).is_ok()) {
             // An error here only means that there is no more to read.
             let _ = self.read_errors();
         }
-        let status = status.map_or("its output closed".to_owned(), |status| status.to_string());
-        let words = [&self.last_errors, &self.unread].map(|bytes| quote(bytes)).join(" ");
-        let words = if words.trim().is_empty() { String::new() } else { format!(": {}", words.trim()) };
-        Fault::Broken(format!("the worker ended without an answer ({status}){words}"))
+        let last_words = format!("{} {}", quote(&self.last_errors), quote(&self.unread));
+        Fault::Exited(Exit { status, after_greeting: self.greeted, last_words: last_words.trim().to_owned() })
+    }
+
+    fn wait_for_exit(&mut self, limit: Duration) -> Option<ExitStatus> {
+        let mut wait = Wait::new(self.watch, limit).with_grace(GRACE_TO_FINISH);
+        loop {
+            if let Some(status) = self.child.wait_timeout(STOP_CHECK).ok()? {
+                return Some(status);
+            }
+            wait.check().ok()?;
+        }
     }
 }
 
 impl Drop for Connection<'_> {
     fn drop(&mut self) {
         self.input = None;
-        // Nothing more can be done about a child that cannot be waited for or signalled.
-        let _ = self.child.wait_timeout(self.grace);
+        self.wait_for_exit(self.grace);
+        // Nothing more can be done about a child that cannot be signalled or waited for.
         let _ = killpg(Pid::from_raw(self.child.id() as i32), Signal::SIGKILL);
-        let _ = self.child.wait_timeout(Duration::from_secs(2));
+        self.wait_for_exit(LONGEST_EXIT);
     }
 }
 
-/// The start of some output, on one line.
-pub fn quote(output: &[u8]) -> String {
-    let text = String::from_utf8_lossy(&output[..output.len().min(QUOTED_BYTES)]);
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
+fn command(launch: &Launch, cpu: Option<usize>) -> Command {
+    let mut command = Command::new(&launch.argv[0]);
+    command.args(&launch.argv[1..]).envs(launch.environment.iter().cloned());
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    // Out of reach of the terminal's Ctrl-C, so that isoprof can take things down in order.
+    command.process_group(0);
+    if launch.launcher.has_own_kernel()
+        && let Some(cpu) = cpu
+    {
+        // SAFETY: the hook makes one system call and allocates nothing.
+        unsafe { command.pre_exec(move || affinity::pin(&[cpu])) };
+    }
+    // A worker leaves when its input closes, but an unknown program may not.
+    if launch.launcher.is_unknown() {
+        // SAFETY: as above.
+        unsafe { command.pre_exec(|| process::die_with_parent(true)) };
+    }
+    command
+}
+
+fn never_block(pipe: impl AsFd) -> io::Result<()> {
+    fcntl(pipe, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+    Ok(())
+}
+
+fn noise(output: &[u8]) -> Fault {
+    Fault::Garbled(format!("it printed noise in place of an answer: {}", quote(output)))
 }

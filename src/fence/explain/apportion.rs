@@ -1,14 +1,14 @@
-//! From the costs of a fence and of its layers to its cause and to what is left unexplained.
+//! From the costs of a fence and of its mechanisms to its cause and to what is left unexplained.
 
 use crate::record::{Explanation, LayerCost, Percent};
 use crate::sampling::stats::{self, Estimate};
 
-/// How a layer's cost joins the others'.
+/// How a mechanism's cost joins the others'.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Joins {
     /// It is work done in each operation.
     Adds,
-    /// It rations CPU time, and so stretches the other layers' work too.
+    /// It rations CPU time, and so stretches the others' work too.
     Stretches,
 }
 
@@ -16,55 +16,80 @@ pub enum Joins {
 #[derive(Clone, Copy, Default)]
 struct Share {
     value: f64,
-    reach: [f64; 2],
+    below: f64,
+    above: f64,
 }
 
 impl Share {
     fn of(Percent(value): Percent, [Percent(low), Percent(high)]: [Percent; 2]) -> Self {
-        Self { value: value / 100.0, reach: [(value - low) / 100.0, (high - value) / 100.0] }
+        Self { value: value / 100.0, below: (value - low) / 100.0, above: (high - value) / 100.0 }
     }
 
-    /// Each layer is timed by pairs of its own, so the errors are independent.
+    /// Each mechanism is timed by pairs of its own, so the errors are independent.
     fn plus(self, other: Self) -> Self {
-        Self { value: self.value + other.value, reach: [0, 1].map(|end| self.reach[end].hypot(other.reach[end])) }
+        Self {
+            value: self.value + other.value,
+            below: self.below.hypot(other.below),
+            above: self.above.hypot(other.above),
+        }
     }
 
-    fn minus(self, Self { value, reach: [below, above] }: Self) -> Self {
-        self.plus(Self { value: -value, reach: [above, below] })
+    fn minus(self, other: Self) -> Self {
+        self.plus(Self { value: -other.value, below: other.above, above: other.below })
     }
 
     fn stretched_by(self, other: Self) -> Self {
-        let [own, others] = [1.0 + self.value, 1.0 + other.value];
-        let reach = [0, 1].map(|end| (self.reach[end] * others).hypot(other.reach[end] * own));
-        Self { value: own * others - 1.0, reach }
+        let own_factor = 1.0 + self.value;
+        let other_factor = 1.0 + other.value;
+        Self {
+            value: own_factor * other_factor - 1.0,
+            below: (self.below * other_factor).hypot(other.below * own_factor),
+            above: (self.above * other_factor).hypot(other.above * own_factor),
+        }
+    }
+
+    fn interval_pct(self) -> [Percent; 2] {
+        [Percent(100.0 * (self.value - self.below)), Percent(100.0 * (self.value + self.above))]
     }
 }
 
-/// The cause is the costliest layer, if it is surely slower alone and carries at least half of the whole.
 pub fn apportion(fence: &str, probe: &str, whole: Estimate, costs: Vec<(Joins, LayerCost)>) -> Explanation {
+    let overhead_pct = stats::percent(whole.centre);
+    let unexplained = Share::of(overhead_pct, whole.interval_pct()).minus(together(&costs));
+
+    let mut layers: Vec<_> = costs.into_iter().map(|(_, layer)| layer).collect();
+    layers.sort_by(|a, b| cost_pct(b).total_cmp(&cost_pct(a)));
+    let cause = layers.first().filter(|costliest| is_the_cause(costliest, overhead_pct));
+    Explanation {
+        fence: fence.to_owned(),
+        probe: probe.to_owned(),
+        overhead_pct,
+        cause: cause.map(|layer| layer.layer.clone()),
+        unexplained_pct: Percent(100.0 * unexplained.value),
+        unexplained_ci95_pct: unexplained.interval_pct(),
+        layers,
+    }
+}
+
+/// What the mechanisms that were measured would cost together.
+fn together(costs: &[(Joins, LayerCost)]) -> Share {
     let shares = |wanted: Joins| {
         let layers = costs.iter().filter(move |(joins, _)| *joins == wanted);
         layers.filter_map(|(_, layer)| Some(Share::of(layer.overhead_pct?, layer.ci95_pct?)))
     };
     let added = shares(Joins::Adds).fold(Share::default(), Share::plus);
-    let explained = shares(Joins::Stretches).fold(added, Share::stretched_by);
-    let overhead_pct = stats::percent(whole.centre);
-    let rest = Share::of(overhead_pct, whole.interval_pct()).minus(explained);
+    shares(Joins::Stretches).fold(added, Share::stretched_by)
+}
 
-    let mut layers: Vec<_> = costs.into_iter().map(|(_, layer)| layer).collect();
-    let cost = |layer: &LayerCost| layer.overhead_pct.map_or(f64::NEG_INFINITY, |percent| percent.0);
-    layers.sort_by(|a, b| cost(b).total_cmp(&cost(a)));
-    let carries =
-        |layer: &&LayerCost| cost(layer) >= overhead_pct.0 / 2.0 && layer.ci95_pct.is_some_and(|[low, _]| low.0 > 0.0);
-    Explanation {
-        fence: fence.to_owned(),
-        probe: probe.to_owned(),
-        overhead_pct,
-        cause: layers.first().filter(carries).map(|layer| layer.layer.clone()),
-        unexplained_pct: Percent(100.0 * rest.value),
-        unexplained_ci95_pct: [-rest.reach[0], rest.reach[1]].map(|end| Percent(100.0 * (rest.value + end))),
-        layers,
-    }
+/// One that was not measured ranks last.
+fn cost_pct(layer: &LayerCost) -> f64 {
+    layer.overhead_pct.map_or(f64::NEG_INFINITY, |percent| percent.0)
+}
+
+fn is_the_cause(costliest: &LayerCost, whole: Percent) -> bool {
+    let is_surely_slower = costliest.ci95_pct.is_some_and(|[low, _]| low.0 > 0.0);
+    let carries_half = cost_pct(costliest) >= whole.0 / 2.0;
+    is_surely_slower && carries_half
 }
 
 #[cfg(test)]

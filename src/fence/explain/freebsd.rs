@@ -1,54 +1,55 @@
-//! What `--explain` looks for inside a slow fence.
+//! What `--explain` looks for inside a fence, and what a user can do about each.
 
-use crate::fence::backend::os::{capsicum, jail, nullfs};
-use crate::fence::explain::Mechanism;
+use super::mechanism::{Alone, Mechanism};
+use crate::fence::backend::table::FenceId;
 use crate::fence::measure::inspect::Inspection;
-use crate::fence::options::JailOptions;
+use crate::fence::options::{JailOptions, Options};
+use crate::fence::wire::Fact;
+
+/// A jail raised alone is one of the minimal profile, on the same file system.
+pub fn options_like(_: &Inspection, options: Options) -> Options {
+    let jail = JailOptions { zfs: options.jail.zfs.clone(), ..JailOptions::default() };
+    Options { jail, ..options }
+}
+
+/// Whether a switch is on inside, and not on the host.
+fn is_on(seen: &Inspection, fact: Fact) -> bool {
+    seen.differences.value_inside(&fact) == Some(Fact::ON)
+}
 
 pub const MECHANISMS: &[Mechanism] = &[
     Mechanism {
         name: "jail",
-        seen: |stack, inspection, options| {
-            // Alone means the minimal profile, on the same file system.
-            options.jail = JailOptions { zfs: options.jail.zfs.take(), ..JailOptions::default() };
-            stack.holds("jail") || is(inspection, "jailed", "yes")
-        },
-        alone: Ok(&jail::BACKEND),
+        is_in_force: |stack, seen| stack.holds(FenceId::Jail) || is_on(seen, Fact::Jailed),
+        alone: Alone::As(FenceId::Jail),
         change: "run the program on the host",
         price: "it then sees all of the host's files, processes and addresses",
         ..Mechanism::USUAL
     },
     Mechanism {
         name: "nullfs",
-        // Capability mode hides the file system's type.
-        seen: |_, inspection, _| {
-            is(inspection, "file system", "nullfs")
-                || inspection.shape.settings.get("profile").is_some_and(|name| name.eq_ignore_ascii_case("thin"))
+        is_in_force: |_, seen| {
+            seen.hidden.on_nullfs || seen.differences.value_inside(&Fact::FileSystem) == Some("nullfs")
         },
-        alone: Ok(&nullfs::BACKEND),
+        alone: Alone::As(FenceId::Nullfs),
         change: "give the jail a dataset of its own for its busy files, in place of a nullfs mount",
         price: "none in safety; those files are no longer shared",
         ..Mechanism::USUAL
     },
     Mechanism {
         name: "vnet",
-        seen: |_, inspection, _| is(inspection, "vnet", "yes"),
-        alone: Err("a network stack cannot be raised apart from its jail"),
+        is_in_force: |_, seen| is_on(seen, Fact::Vnet),
+        alone: Alone::Impossible("a network stack cannot be raised apart from its jail"),
         change: "give the jail addresses on the host's stack",
         price: "it loses its own loopback, routes and firewall",
         ..Mechanism::USUAL
     },
     Mechanism {
         name: "capsicum",
-        seen: |_, inspection, _| is(inspection, "capability mode", "yes"),
-        alone: Ok(&capsicum::BACKEND),
+        is_in_force: |_, seen| is_on(seen, Fact::CapabilityMode),
+        alone: Alone::As(FenceId::Capsicum),
         change: "do not enter capability mode",
         price: "a fault in the program can then open any file or socket that its user can",
         ..Mechanism::USUAL
     },
 ];
-
-/// Whether a fact has `value` inside, and not on the host.
-fn is(inspection: &Inspection, fact: &str, value: &str) -> bool {
-    inspection.shape.differences.iter().any(|seen| seen.what == fact && seen.inside.as_deref() == Some(value))
-}

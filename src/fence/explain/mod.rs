@@ -1,107 +1,124 @@
-//! Taking a slow fence apart: each layer seen in force is raised and measured alone.
+//! Outside: takes a slow fence apart. Each mechanism that is in force inside it is raised and measured alone.
 
-pub mod apportion;
+mod apportion;
+mod mechanism;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "freebsd", path = "freebsd.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod os;
 
-use crate::fence::backend::cpu_set;
-use crate::fence::backend::fence::{Backend, Context};
-use crate::fence::measure::inspect::Inspection;
-use crate::fence::measure::selection::Stack;
-use crate::fence::measure::trial::Trial;
-use crate::fence::options::Options;
+use apportion::apportion;
+use mechanism::{Alone, CPU_SET, Mechanism, OTHER_KERNEL};
+
+use super::backend::context::Context;
+use super::measure::inspect::Inspection;
+use super::measure::stack::Stack;
+use super::measure::trial::Trial;
+use super::measure::turns;
 use crate::record::{Explanation, LayerCost, Verdict};
 use crate::sampling::schedule::Schedule;
-use crate::sampling::stats;
-use apportion::{Joins, apportion};
+use crate::sampling::stats::{self, Estimate};
 
-/// One thing that can be in force inside a fence.
-pub struct Mechanism {
-    pub name: &'static str,
-    /// Whether it is in force. It may set options that make `alone` more like what it saw.
-    pub seen: fn(&Stack, &Inspection, &mut Options) -> bool,
-    /// The fence that holds this layer and nothing else, or why there is none.
-    pub alone: Result<&'static Backend, &'static str>,
-    /// What `alone` raises, where that may cost other than the fence's own layer does.
-    pub stand_in: fn(&Stack, &Options) -> Option<String>,
-    pub joins: Joins,
-    pub change: &'static str,
-    pub price: &'static str,
+/// A fence that is surely slower than the host on at least one probe.
+struct SlowFence<'a> {
+    stack: &'a Stack,
+    inspection: &'a Inspection,
+    /// Those probes, each with the fence's whole overhead.
+    probes: Vec<(&'static str, Estimate)>,
 }
-
-impl Mechanism {
-    /// For the two fields in which most layers agree.
-    pub const USUAL: Self = Self {
-        name: "",
-        seen: |_, _, _| false,
-        alone: Err(""),
-        stand_in: |_, _| None,
-        joins: Joins::Adds,
-        change: "",
-        price: "",
-    };
-}
-
-const OTHER_KERNEL: Mechanism = Mechanism {
-    name: "kernel",
-    seen: |_, inspection, _| inspection.differs("kernel") || inspection.differs("os"),
-    alone: Err("another kernel cannot be raised apart from the rest of the fence"),
-    change: "run on the host's kernel, or make fewer system calls",
-    price: "a fault in the shared kernel then reaches the host",
-    ..Mechanism::USUAL
-};
 
 pub fn explain(context: &Context, trials: &[Trial], schedule: Schedule) -> Vec<Explanation> {
-    let is_slower = |lane: &&crate::fence::measure::samples::ProbeSamples| {
-        let verdict = |estimate: stats::Estimate| stats::verdict(estimate.interval_pct(), context.options.margin_pct);
-        lane.estimate().map(verdict) == Some(Verdict::Slower)
-    };
-    let slow: Vec<_> = trials
-        .iter()
-        .filter(|trial| !trial.stack.is_control())
-        .map(|trial| (trial, trial.lanes.iter().filter(is_slower).collect::<Vec<_>>()))
-        .filter(|(_, lanes)| !lanes.is_empty())
-        .collect();
+    let margin_pct = context.options.margin_pct;
+    let slow_fences: Vec<_> = trials.iter().filter_map(|trial| SlowFence::of(trial, margin_pct)).collect();
     let mut explanations = Vec::new();
-    for (index, (trial, lanes)) in slow.iter().enumerate() {
-        let Some(inspection) = &trial.inspection else { continue };
-        let mut options = context.options.clone();
-        // What another kernel says of its own layers is no guide to what ours would cost.
-        let mut seen = |layer: &&Mechanism| (layer.seen)(&trial.stack, inspection, &mut options);
-        let other_kernel = seen(&&OTHER_KERNEL);
-        let ours = os::MECHANISMS.iter().chain([&cpu_set::LAYER]);
-        let layers = if other_kernel { vec![&OTHER_KERNEL] } else { ours.filter(seen).collect() };
-        let probes: Vec<_> = lanes.iter().map(|lane| lane.probe).collect();
-        let kinds = layers.iter().filter_map(|layer| layer.alone.ok());
-        let mut alone: Vec<_> = kinds.map(|kind| Trial::new(&Stack::of(kind), &probes)).collect();
-        let apart = Context { options: &options, taking_apart: Some(inspection), ..*context };
-        schedule.share(slow.len() - index).run(&apart, &mut alone);
-        for (at, lane) in lanes.iter().enumerate() {
-            let Some(whole) = lane.estimate() else { continue };
-            let mut measured = alone.iter();
-            let mut cost = |layer: &&Mechanism| {
-                let result = layer.alone.map(|_| measured.next().expect("one trial a kind").result(context, at));
-                let cost = LayerCost {
-                    layer: layer.name.to_owned(),
-                    overhead_pct: result.as_ref().ok().and_then(|result| result.overhead_pct),
-                    ci95_pct: result.as_ref().ok().and_then(|result| result.ci95_pct),
-                    reason: result.map_or_else(|reason| Some(reason.to_owned()), |result| result.reason),
-                    stand_in: (layer.stand_in)(&trial.stack, &options),
-                    change: layer.change.to_owned(),
-                    price: layer.price.to_owned(),
-                };
-                (layer.joins, cost)
-            };
-            let costs = layers.iter().map(&mut cost).collect();
-            let mut explanation = apportion(&trial.stack.name, lane.probe, whole, costs);
-            // On the same CPU and with no quota, nothing else stands between the two sides.
-            if other_kernel && inspection.shape.shares_host_cpu == Some(true) && inspection.throttle.is_none() {
+    for (done, fence) in slow_fences.iter().enumerate() {
+        let its_share = schedule.share(slow_fences.len() - done);
+        explanations.extend(fence.take_apart(context, its_share));
+    }
+    explanations
+}
+
+impl<'a> SlowFence<'a> {
+    fn of(trial: &'a Trial, margin_pct: f64) -> Option<Self> {
+        let mut probes = Vec::new();
+        for samples in &trial.probes {
+            let Some(overhead) = samples.estimate() else { continue };
+            if stats::verdict(overhead.interval_pct(), margin_pct) == Verdict::Slower {
+                probes.push((samples.probe, overhead));
+            }
+        }
+        if trial.stack.is_control() || probes.is_empty() {
+            return None;
+        }
+        Some(Self { stack: &trial.stack, inspection: trial.inspection()?, probes })
+    }
+
+    /// One explanation for each probe.
+    fn take_apart(&self, context: &Context, schedule: Schedule) -> Vec<Explanation> {
+        let options = os::options_like(self.inspection, context.options.clone());
+        let context = &Context { options: &options, cpus_to_explain: self.inspection.cpus.as_deref(), ..*context };
+        let mechanisms = self.mechanisms();
+        let probe_names: Vec<_> = self.probes.iter().map(|(name, _)| *name).collect();
+        let mut trials = Vec::new();
+        for mechanism in &mechanisms {
+            if let Alone::As(id) = mechanism.alone {
+                trials.push(Trial::new(&Stack::of(&[id]), &probe_names));
+            }
+        }
+        turns::run(context, schedule, &mut trials);
+
+        let mut explanations = Vec::new();
+        for (index, &(probe, whole)) in self.probes.iter().enumerate() {
+            let cost_of = |mechanism: &&Mechanism| (mechanism.joins, self.cost(context, mechanism, &trials, index));
+            let costs = mechanisms.iter().map(cost_of).collect();
+            let mut explanation = apportion(&self.stack.name, probe, whole, costs);
+            if self.differs_only_by_its_kernel() {
                 explanation.cause = Some(OTHER_KERNEL.name.to_owned());
             }
             explanations.push(explanation);
         }
+        explanations
     }
-    explanations
+
+    fn mechanisms(&self) -> Vec<&'static Mechanism> {
+        // What another kernel says of its own mechanisms is no guide to what ours would cost.
+        if self.has(&OTHER_KERNEL) {
+            return vec![&OTHER_KERNEL];
+        }
+        let known = os::MECHANISMS.iter().chain([&CPU_SET]);
+        known.filter(|mechanism| self.has(mechanism)).collect()
+    }
+
+    fn has(&self, mechanism: &Mechanism) -> bool {
+        (mechanism.is_in_force)(self.stack, self.inspection)
+    }
+
+    /// On the same CPU and with no quota, nothing but the kernel stands between the two sides.
+    fn differs_only_by_its_kernel(&self) -> bool {
+        let shares_the_cpu = self.inspection.shape.shares_host_cpu == Some(true);
+        self.has(&OTHER_KERNEL) && shares_the_cpu && self.inspection.throttle.is_none()
+    }
+
+    fn cost(&self, context: &Context, mechanism: &Mechanism, trials: &[Trial], probe: usize) -> LayerCost {
+        let mut cost = LayerCost {
+            layer: mechanism.name.to_owned(),
+            overhead_pct: None,
+            ci95_pct: None,
+            reason: None,
+            stand_in: (mechanism.stand_in)(self.stack, context.options),
+            change: mechanism.change.to_owned(),
+            price: mechanism.price.to_owned(),
+        };
+        match mechanism.alone {
+            Alone::Impossible(reason) => cost.reason = Some(reason.to_owned()),
+            Alone::As(id) => {
+                let trial = trials.iter().find(|trial| trial.stack.holds(id)).expect("each was given a trial");
+                let result = trial.result(context, probe);
+                cost.overhead_pct = result.overhead_pct;
+                cost.ci95_pct = result.ci95_pct;
+                cost.reason = result.reason;
+            }
+        }
+        cost
+    }
 }

@@ -1,172 +1,156 @@
-//! What a fence consists of, seen from its first pair.
+//! What a fence consists of, seen from its first pair of workers.
 
-use std::collections::BTreeSet;
-
-use crate::fence::backend::cpu_set;
-use crate::fence::backend::fence::{Context, Fence, Launch, Launcher};
+use super::differences::Differences;
+use super::stack::Prepared;
+use crate::fence::backend::context::Context;
+use crate::fence::backend::fence::Hidden;
+use crate::fence::backend::idle::{self, Idle};
+use crate::fence::backend::launch::{Launch, Launcher};
 use crate::fence::backend::os;
-use crate::fence::client::connection::Fault;
-use crate::fence::client::pair::{Side, WorkerPair};
-use crate::fence::wire::message::{Observation, Quota};
-use crate::fence::wire::refusal::Refusal;
-use crate::record::{Difference, FenceShape, Gap, Protocol};
+use crate::fence::client::{Fault, Side, Sides, WorkerPair};
+use crate::fence::wire::{Fact, Observation, Quota, Refusal, cpu_ranges};
+use crate::record::{FenceShape, Gap, Protocol};
 
+/// Decisions are made on the typed fields. The words in `shape` are only for the record.
 pub struct Inspection {
     pub shape: FenceShape,
-    /// A quota that holds one busy worker back inside, and not on the host.
+    pub differences: Differences,
+    #[cfg_attr(target_os = "macos", allow(dead_code, reason = "no fence there hides anything"))]
+    pub hidden: Hidden,
+    /// A quota that holds the work back inside, and not on the host.
     pub throttle: Option<Quota>,
     /// The CPUs that a command has inside, where those are not the host's.
     pub cpus: Option<Vec<usize>>,
 }
 
-/// The processes of a pair that is waiting for work.
-#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
-pub struct Idle {
-    pub host: u32,
-    pub launcher: u32,
-    /// The fenced worker's id, as it knows it.
-    pub worker: u32,
-    /// See [`Fence::process_mark`].
-    pub marks: Vec<String>,
-}
-
-impl Idle {
-    /// What was weighed would be a client, such as ssh or `docker exec`, and not the fence.
-    #[cfg(not(target_os = "macos"))]
-    pub const OUT_OF_SIGHT: &str = "the worker does not descend from the wrapper, so the fence's processes are unknown";
-}
-
-impl Inspection {
-    pub fn differs(&self, fact: &str) -> bool {
-        self.shape.differences.iter().any(|difference| difference.what == fact)
-    }
-
-    /// The value of a fact inside, where that is not the host's.
-    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
-    pub fn inside(&self, fact: &str) -> Option<&str> {
-        self.shape.differences.iter().find(|difference| difference.what == fact)?.inside.as_deref()
-    }
-}
-
-pub fn inspect(
+pub(super) fn inspect(
     context: &Context,
     pair: &mut WorkerPair,
-    fences: &[Box<dyn Fence>],
+    parts: &[Prepared],
     launch: &Launch,
 ) -> Result<Inspection, Fault> {
     let mut shape = FenceShape::default();
     // Before anything else touches the workers' memory.
-    if launch.launcher == Launcher::None {
-        shape.gaps.push(Gap::absent("idle_memory_bytes", "it keeps no process, and kernel memory is not counted"));
-    } else {
-        let marks = fences.iter().filter_map(|fence| fence.process_mark()).collect();
-        let [host, launcher] = Side::BOTH.map(|side| pair.worker(side).link.pid());
-        os::weigh_idle_processes(
-            &Idle { host, launcher, worker: pair.worker(Side::Fenced).ready.pid, marks },
-            &mut shape,
-        );
-    }
-    let (host, inside) = (pair.observe(Side::Host)?, pair.observe(Side::Fenced)?);
-    if context.times_a_command() && launch.launcher == Launcher::Wrapper && gains_root(&host, &inside) {
-        let remedy = "have the wrapper keep your user, as `docker exec --user` does, or run isoprof as root";
-        return Err(Refusal::unavailable("the wrapper would run the command as root, which you are not", remedy).into());
-    }
-    if let Some(cpus) = launch.cpus.as_ref().filter(|_| launch.cpus != inside.cpus) {
-        let reason = format!("isoprof's own workers may not use CPUs {}", cpu_set::ranges(cpus));
-        return Err(Refusal::unavailable(reason, "run isoprof where it has all of the CPUs").into());
-    }
+    weigh_idle_memory(context, pair, parts, launch.launcher, &mut shape);
+
+    let seen = Sides::make(Side::Host, |side| pair.observe(side))?;
+    let differences = Differences { host: seen.host.facts.clone(), inside: seen.fenced.facts.clone() };
+    check_fitness(context, launch, &differences, &seen.fenced)?;
     let worker = pair.worker(Side::Fenced);
     shape.proof.clone_from(&worker.ready.proof);
-    shape.differences = differences(&host, &inside);
-    let same_kernel = launch.launcher != Launcher::Wrapper || (inside.boot.is_some() && inside.boot == host.boot);
-    let shares_cpu =
-        same_kernel && (worker.ready.pinned || context.cpu.is_none() || launch.launcher == Launcher::Sandbox);
-    // A sandbox numbers its CPUs for itself.
-    let comparable = same_kernel && context.cpu.is_none() && launch.launcher != Launcher::Sandbox;
-    let cpus = inside.cpus.clone().filter(|_| comparable && host.cpus.is_some() && host.cpus != inside.cpus);
-    shape.shares_host_cpu = Some(shares_cpu && cpus.is_none());
-    let mut note = |field, reason: &str| shape.gaps.push(Gap::note(field, reason));
-    if !shares_cpu {
-        note("shares_host_cpu", "the worker does not share the host's CPU, so the gap is not the fence's alone");
-    }
-    if let Some((host, inside)) = host.cpus.as_ref().zip(cpus.as_ref()) {
-        let [host, inside] = [host, inside].map(|cpus| cpu_set::ranges(cpus));
-        note("shares_host_cpu", &format!("the command has CPUs {inside} inside, and {host} on the host"));
-    }
-    if context.times_a_command() && host.facts.get("kernel") != inside.facts.get("kernel") {
-        note("usage", "CPU time and peak memory are counted by another kernel, so they do not compare with the host's");
+    shape.differences = differences.for_the_record();
+
+    let cpus = compare_cpus(context, launch.launcher, worker.ready.pinned, &seen, &mut shape);
+    if context.job.command.is_some() && differences.host.get(&Fact::Kernel) != differences.inside.get(&Fact::Kernel) {
+        let reason = "CPU time and peak memory are counted by another kernel, so they do not compare with the host's";
+        shape.gaps.push(Gap::note("usage", reason));
     }
     if worker.ready.relocated {
-        note("results", "the scratch directory was out of reach, so the worker made one on its own file system");
+        let reason = "the scratch directory was out of reach, so the worker made one on its own file system";
+        shape.gaps.push(Gap::note("results", reason));
     }
-    if !worker.link.banner.is_empty() {
-        note("*", &format!("before the worker started, its launcher printed: {}", worker.link.banner));
+    let banner = &worker.connection.banner;
+    if !banner.is_empty() {
+        shape.gaps.push(Gap::note("*", format!("before the worker started, its launcher printed: {banner}")));
     }
-    // A probe keeps one CPU busy, and a command may use them all.
-    let binds = |quota: &Quota| quota.percent() < 100.0 || context.times_a_command();
-    let throttle = inside.quota.filter(|quota| binds(quota) && inside.quota != host.quota);
-    match (throttle, context.options.protocol) {
-        (None, _) => {}
-        (_, Protocol::Paired) => {
-            note("results", "a CPU quota is in force, so the times are of sustained work, stalls included")
-        }
-        _ => note("results", "a CPU quota is in force, and this protocol's medians may hide its stalls"),
-    }
-    if launch.launcher == Launcher::Wrapper && shape.differences.is_empty() && shape.proof.is_empty() {
-        shape.gaps.push(Gap::note(
-            "differences",
-            "nothing differs inside: this wrapper isolates nothing that isoprof can see",
-        ));
-    }
-    fences.iter().for_each(|fence| fence.describe(context, &mut shape));
-    Ok(Inspection { shape, throttle, cpus })
-}
-
-/// Root in a user namespace of its own has no more privilege than whoever made it.
-fn gains_root(host: &Observation, inside: &Observation) -> bool {
-    let is_root = |side: &Observation| side.facts.get("user").is_some_and(|user| user == "0");
-    is_root(inside) && !is_root(host) && host.facts.get("user namespace") == inside.facts.get("user namespace")
-}
-
-fn differences(host: &Observation, inside: &Observation) -> Vec<Difference> {
-    let names: BTreeSet<_> = host.facts.keys().chain(inside.facts.keys()).collect();
-    // A limit that is not found inside may only be out of sight.
-    let is_limit = |name: &str| ["cpu quota", "memory limit", "allowed cpus"].contains(&name);
-    // Where /sys is hidden, the mitigations are unseen, not changed. Capability mode hides more than those.
-    let unseen = |name: &str| {
-        name.starts_with("mitigation ") && !inside.facts.keys().any(|name| name.starts_with("mitigation "))
-            || (is_limit(name) || inside.facts.contains_key("capability mode")) && !inside.facts.contains_key(name)
-    };
-    let differing = names.into_iter().filter(|name| host.facts.get(*name) != inside.facts.get(*name) && !unseen(name));
-    differing
-        .map(|name| Difference {
-            what: name.clone(),
-            host: host.facts.get(name).cloned(),
-            inside: inside.facts.get(name).cloned(),
-        })
-        .collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_limit_that_is_out_of_sight_inside_is_no_difference() {
-        let limited =
-            Observation { facts: [("memory limit".into(), "4096 bytes".into())].into(), ..Observation::default() };
-        assert_eq!(differences(&limited, &Observation::default()), []);
-        assert_eq!(differences(&Observation::default(), &limited).len(), 1);
-    }
-
-    #[test]
-    fn only_real_root_is_more_than_a_plain_caller() {
-        let seen = |user: &str, namespace: &str| Observation {
-            facts: [("user", user), ("user namespace", namespace)].map(|(k, v)| (k.to_owned(), v.to_owned())).into(),
-            ..Observation::default()
+    let throttle = throttle(context, &seen);
+    if throttle.is_some() {
+        let reason = match context.options.protocol {
+            Protocol::Paired => "a CPU quota is in force, so the times are of sustained work, stalls included",
+            _ => "a CPU quota is in force, and this protocol's medians may hide its stalls",
         };
-        assert!(gains_root(&seen("1000", "first"), &seen("0", "first")));
-        assert!(!gains_root(&seen("1000", "first"), &seen("0", "its own")));
-        assert!(!gains_root(&seen("0", "first"), &seen("0", "first")));
+        shape.gaps.push(Gap::note("results", reason));
     }
+    if launch.launcher.is_unknown() && shape.differences.is_empty() && shape.proof.is_empty() {
+        let reason = "nothing differs inside: this wrapper isolates nothing that isoprof can see";
+        shape.gaps.push(Gap::note("differences", reason));
+    }
+
+    let mut hidden = Hidden::default();
+    for part in parts {
+        part.fence.describe(context, &mut shape);
+        part.fence.disclose(&mut hidden);
+    }
+    Ok(Inspection { shape, differences, hidden, throttle, cpus })
+}
+
+fn weigh_idle_memory(
+    context: &Context,
+    pair: &WorkerPair,
+    parts: &[Prepared],
+    launcher: Launcher,
+    shape: &mut FenceShape,
+) {
+    if !launcher.keeps_processes() {
+        shape.gaps.push(Gap::absent(idle::FIELD, "it keeps no process, and kernel memory is not counted"));
+        return;
+    }
+    let fenced = pair.worker(Side::Fenced);
+    let idle = Idle {
+        host: pair.worker(Side::Host).connection.pid(),
+        launcher: fenced.connection.pid(),
+        worker: fenced.ready.pid,
+        marks: parts.iter().filter_map(|part| part.fence.process_mark()).collect(),
+    };
+    os::weigh_idle_processes(&idle, context.watch, shape);
+}
+
+/// Refuses a fence in which the work would be unsafe, or not what was asked for.
+fn check_fitness(
+    context: &Context,
+    launch: &Launch,
+    differences: &Differences,
+    inside: &Observation,
+) -> Result<(), Refusal> {
+    if context.job.command.is_some() && launch.launcher.is_unknown() && differences.gains_root() {
+        let remedy = "have the wrapper keep your user, as `docker exec --user` does, or run isoprof as root";
+        return Err(Refusal::unavailable("the wrapper would run the command as root, which you are not", remedy));
+    }
+    if let Some(wanted) = &launch.cpus
+        && inside.cpus.as_ref() != Some(wanted)
+    {
+        let reason = format!("isoprof's own workers may not use CPUs {}", cpu_ranges(wanted));
+        return Err(Refusal::unavailable(reason, "run isoprof where it has all of the CPUs"));
+    }
+    Ok(())
+}
+
+/// Records whether both sides have the same CPUs. Returns those inside, where they are known to be another set.
+fn compare_cpus(
+    context: &Context,
+    launcher: Launcher,
+    worker_is_pinned: bool,
+    seen: &Sides<Observation>,
+    shape: &mut FenceShape,
+) -> Option<Vec<usize>> {
+    let same_boot = seen.fenced.boot.is_some() && seen.fenced.boot == seen.host.boot;
+    let same_machine = same_boot || !launcher.is_unknown();
+    let run_is_pinned = context.cpu.is_some();
+    let missed_the_pin = run_is_pinned && !worker_is_pinned && !launcher.has_own_kernel();
+    if !same_machine || missed_the_pin {
+        shape.shares_host_cpu = Some(false);
+        let reason = "the worker does not share the host's CPU, so the gap is not the fence's alone";
+        shape.gaps.push(Gap::note("shares_host_cpu", reason));
+        return None;
+    }
+    let sets_compare = !run_is_pinned && !launcher.has_own_kernel();
+    if sets_compare
+        && let (Some(host), Some(inside)) = (&seen.host.cpus, &seen.fenced.cpus)
+        && host != inside
+    {
+        shape.shares_host_cpu = Some(false);
+        let reason =
+            format!("the command has CPUs {} inside, and {} on the host", cpu_ranges(inside), cpu_ranges(host));
+        shape.gaps.push(Gap::note("shares_host_cpu", reason));
+        return Some(inside.clone());
+    }
+    shape.shares_host_cpu = Some(true);
+    None
+}
+
+fn throttle(context: &Context, seen: &Sides<Observation>) -> Option<Quota> {
+    let quota = seen.fenced.quota?;
+    let binds = quota.percent() < 100.0 || context.job.uses_many_cpus;
+    let is_the_hosts_too = seen.host.quota == Some(quota);
+    (binds && !is_the_hosts_too).then_some(quota)
 }

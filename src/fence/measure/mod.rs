@@ -1,9 +1,22 @@
-//! Outside: selects and samples.
+//! Outside: selects the fences and probes, samples them, and builds the results.
+//!
+//! A [`trial`] is one fence over a whole run. Either [`turns`] or [`sequential`] asks it for one pair of workers after
+//! another, and times the probes on each.
 
+mod checks;
+mod cold_starts;
+mod differences;
 pub mod inspect;
-pub mod paired;
-pub mod rate;
+mod live_pair;
+mod names;
+mod paired;
+mod probe_choice;
+mod raiser;
+mod rate;
 pub mod samples;
 pub mod selection;
 pub mod sequential;
+pub mod stack;
 pub mod trial;
+pub mod turns;
+mod workers;

@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use crate::fence::backend::fence::Context;
-use crate::fence::client::connection::Fault;
-use crate::fence::client::pair::Side;
-use crate::fence::measure::rate::Rate;
-use crate::fence::measure::trial::Trial;
-use crate::fence::wire::message::Block;
+use super::rate::Rate;
+use super::trial::Trial;
+use super::workers::Workers;
+use crate::fence::backend::context::Context;
+use crate::fence::client::{Fault, Side, Sides, Timeouts, WorkerPair};
+use crate::fence::wire::Block;
 use crate::record::{Millis, Protocol, Series};
-use crate::sampling::schedule::Timeouts;
 use crate::sampling::stats;
 
 const CAPBENCH_OPERATIONS: u64 = 200_000;
@@ -22,63 +21,95 @@ const LMBENCH_BATCH: Duration = Duration::from_millis(5);
 const FEWEST_STARTS: usize = 7;
 
 pub fn run(context: &Context, trials: &mut [Trial]) {
-    let count = trials.len();
-    for (index, trial) in trials.iter_mut().enumerate() {
-        for lane in 0..trial.lanes.len() {
-            let step = format!("{} {}", trial.stack.name, trial.lanes[lane].probe);
-            context.watch.progress(&step, (index as f64 + lane as f64 / trial.lanes.len() as f64) / count as f64);
-            trial.lanes[lane].series = match context.options.protocol {
-                Protocol::Capbench => capbench(context, trial, lane),
-                _ => lmbench(context, trial, lane),
+    let steps: usize = trials.iter().map(|trial| trial.probes.len()).sum();
+    let mut done = 0;
+    for trial in trials {
+        for probe in 0..trial.probes.len() {
+            let step = format!("{} {}", trial.stack.name, trial.probes[probe].probe);
+            context.watch.progress(&step, f64::from(done) / steps as f64);
+            trial.probes[probe].series = match context.options.protocol {
+                Protocol::Capbench => capbench(context, trial, probe),
+                _ => lmbench(context, trial, probe),
             };
+            done += 1;
         }
-        while trial.starts() < FEWEST_STARTS && trial.with_pair(context, Timeouts::PUBLISHED, |_, _| Ok(())).is_some() {
+        while trial.starts() < FEWEST_STARTS {
+            let started = trial.with_pair(context, Timeouts::UNSCHEDULED, |_| Ok(()));
+            if started.is_none() {
+                break;
+            }
         }
     }
 }
 
-/// Each series gets a fresh worker in a freshly raised fence, which is what rolls a ZFS jail back.
-fn capbench(context: &Context, trial: &mut Trial, lane: usize) -> Option<Series> {
-    let mut batches = [Vec::new(), Vec::new()];
+/// Does `work` for one probe, which it is told the name of, on a fresh pair in a freshly raised fence.
+fn on_a_fresh_pair<T>(
+    context: &Context,
+    trial: &mut Trial,
+    probe: usize,
+    work: impl FnOnce(&mut WorkerPair, &str) -> Result<T, Fault>,
+) -> Option<T> {
+    let outcome = trial.with_pair(context, Timeouts::UNSCHEDULED, |pair| {
+        pair.with_probe(probe, |workers, samples| work(workers, samples.probe))
+    });
+    outcome.flatten()
+}
+
+/// Each series gets a freshly raised fence, which is what rolls a ZFS jail back.
+fn capbench(context: &Context, trial: &mut Trial, probe: usize) -> Option<Series> {
+    let mut batches = Sides { host: Vec::new(), fenced: Vec::new() };
     for side in Side::BOTH {
         for _ in 0..CAPBENCH_SERIES {
-            let timing = trial.with_pair(context, Timeouts::PUBLISHED, |pair, trial| {
-                trial.in_lane(lane, |lane| {
-                    pair.prepare(side, lane.probe)?;
-                    pair.time(side, Block::of(CAPBENCH_OPERATIONS))
-                })
-            })??;
-            batches[side as usize].push(timing.elapsed.into());
+            let timing = on_a_fresh_pair(context, trial, probe, |workers, name| {
+                workers.prepare(side, name)?;
+                workers.time(side, Block::of(CAPBENCH_OPERATIONS))
+            })?;
+            batches.get_mut(side).push(timing.elapsed.into());
         }
     }
     series(CAPBENCH_OPERATIONS, batches)
 }
 
-fn lmbench(context: &Context, trial: &mut Trial, lane: usize) -> Option<Series> {
-    let (operations, batches) = trial.with_pair(context, Timeouts::PUBLISHED, |pair, trial| {
-        trial.in_lane(lane, |lane| {
-            let mut pace = |side| pair.prepare(side, lane.probe).and_then(|()| Rate::of(pair, side));
-            let (host, fenced) = (pace(Side::Host)?, pace(Side::Fenced)?);
-            let operations = host.operations_in(LMBENCH_BATCH).min(fenced.operations_in(LMBENCH_BATCH));
-            // lmbench never sleeps between batches, so waking up is no part of one.
-            let batch = Block { lead_in: host.lead_in(pair.worker(Side::Fenced).start), ..Block::of(operations) };
-            let mut measure = |side| -> Result<Vec<Millis>, Fault> {
-                pair.time(side, Block { at_least: LMBENCH_WARM_UP, ..batch })?;
-                (0..LMBENCH_BATCHES).map(|_| Ok(pair.time(side, batch)?.elapsed.into())).collect()
-            };
-            Ok((batch.operations, [measure(Side::Host)?, measure(Side::Fenced)?]))
-        })
-    })??;
+fn lmbench(context: &Context, trial: &mut Trial, probe: usize) -> Option<Series> {
+    let (operations, batches) = on_a_fresh_pair(context, trial, probe, |workers, name| {
+        let batch = lmbench_batch(workers, name)?;
+        let batches = Sides::make(Side::Host, |side| lmbench_side(workers, side, batch))?;
+        Ok((batch.operations, batches))
+    })?;
     series(operations, batches)
 }
 
-fn series(operations: u64, [host_ms, fenced_ms]: [Vec<Millis>; 2]) -> Option<Series> {
-    let median = |batches: &[Millis]| stats::median(batches.iter().map(|ms| ms.0)).filter(|&ms| ms > 0.0).map(Millis);
+fn lmbench_batch(workers: &mut impl Workers, probe: &str) -> Result<Block, Fault> {
+    let Sides { host, fenced } = Sides::make(Side::Host, |side| {
+        workers.prepare(side, probe)?;
+        Rate::of(workers, side)
+    })?;
+    let operations = host.operations_in(LMBENCH_BATCH).min(fenced.operations_in(LMBENCH_BATCH));
+    // lmbench never sleeps between batches, so waking up is no part of one.
+    let lead_in = host.lead_in(workers.fenced_start_time());
+    Ok(Block { lead_in, ..Block::of(operations) })
+}
+
+fn lmbench_side(workers: &mut impl Workers, side: Side, batch: Block) -> Result<Vec<Millis>, Fault> {
+    workers.time(side, Block { at_least: LMBENCH_WARM_UP, ..batch })?;
+    let mut times = Vec::new();
+    for _ in 0..LMBENCH_BATCHES {
+        times.push(workers.time(side, batch)?.elapsed.into());
+    }
+    Ok(times)
+}
+
+fn series(operations: u64, batches: Sides<Vec<Millis>>) -> Option<Series> {
     Some(Series {
         operations,
-        host_median_ms: median(&host_ms)?,
-        fenced_median_ms: median(&fenced_ms)?,
-        host_ms,
-        fenced_ms,
+        host_median_ms: positive_median(&batches.host)?,
+        fenced_median_ms: positive_median(&batches.fenced)?,
+        host_ms: batches.host,
+        fenced_ms: batches.fenced,
     })
+}
+
+fn positive_median(batches: &[Millis]) -> Option<Millis> {
+    let median = stats::median(batches.iter().map(|batch| batch.0))?;
+    (median > 0.0).then_some(Millis(median))
 }

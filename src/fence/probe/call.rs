@@ -1,6 +1,7 @@
 //! `call`: an empty function call, the bottom rung of the ladder.
 
-use super::{Prepared, Workspace, repeating};
+use super::timed::{Prepared, repeating};
+use super::workspace::Workspace;
 
 #[inline(never)]
 fn empty() {

@@ -14,7 +14,10 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
-use super::{Prepared, Probe, Usage, Workspace, os};
+use super::timed::{Prepared, Probe};
+use super::workspace::Workspace;
+use crate::fence::wire::{Usage, quote};
+use crate::sys::{affinity, process};
 
 const QUOTED_BYTES: usize = 400;
 
@@ -96,7 +99,7 @@ impl Shared {
         }
         let excess = last.len().saturating_sub(QUOTED_BYTES);
         last.drain(..excess);
-        Some(String::from_utf8_lossy(&last).split_whitespace().collect::<Vec<_>>().join(" "))
+        Some(quote(&last))
     }
 }
 
@@ -111,9 +114,7 @@ impl Probe for Runner {
             // What it left running would compete with the next run.
             self.shared.end_command();
             if !status.success() {
-                let words = self.shared.read_errors().filter(|words| !words.is_empty());
-                let words = words.map(|words| format!(": {words}")).unwrap_or_default();
-                return Err(io::Error::other(format!("the command failed ({status}){words}")));
+                return Err(self.failure(status));
             }
             self.usage = Some(Usage { first_run, ..usage });
         }
@@ -124,7 +125,7 @@ impl Probe for Runner {
     fn settle(&mut self) {
         if let Some(cpu) = self.start_cpu {
             // A fence that refuses the move only widens the interval.
-            let _ = os::visit(cpu);
+            let _ = affinity::visit(cpu);
         }
     }
 
@@ -134,6 +135,12 @@ impl Probe for Runner {
 }
 
 impl Runner {
+    fn failure(&self, status: ExitStatus) -> io::Error {
+        let last_words = self.shared.read_errors().unwrap_or_default();
+        let separator = if last_words.is_empty() { "" } else { ": " };
+        io::Error::other(format!("the command failed ({status}){separator}{last_words}"))
+    }
+
     fn name_the_program(&self, error: io::Error) -> io::Error {
         let program = self.command.get_program().display().to_string();
         let path = self.command.get_current_dir().unwrap_or(".".as_ref()).join(&program);
@@ -152,7 +159,8 @@ impl Runner {
 }
 
 fn wait(pid: i32) -> io::Result<(ExitStatus, Usage)> {
-    let (mut status, mut usage) = (0, std::mem::MaybeUninit::<libc::rusage>::uninit());
+    let mut status = 0;
+    let mut usage = std::mem::MaybeUninit::<libc::rusage>::uninit();
     // SAFETY: both pointers are to writable values of the right types, and a successful call fills them.
     let usage = unsafe {
         nix::errno::Errno::result(libc::wait4(pid, &mut status, 0, usage.as_mut_ptr()))?;
@@ -160,8 +168,6 @@ fn wait(pid: i32) -> io::Result<(ExitStatus, Usage)> {
     };
     let duration = |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
     let cpu = duration(usage.ru_utime) + duration(usage.ru_stime);
-    Ok((
-        ExitStatus::from_raw(status),
-        Usage { cpu, peak_bytes: usage.ru_maxrss as u64 * os::MAX_RSS_UNIT, ..Usage::default() },
-    ))
+    let peak_bytes = usage.ru_maxrss as u64 * process::MAX_RSS_UNIT;
+    Ok((ExitStatus::from_raw(status), Usage { cpu, peak_bytes, ..Usage::default() }))
 }

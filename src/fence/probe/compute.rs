@@ -1,6 +1,7 @@
 //! `compute`: loads and stores with no system call, so only the processor's own settings can slow it.
 
-use super::{Prepared, Workspace, repeating};
+use super::timed::{Prepared, repeating};
+use super::workspace::Workspace;
 
 const SLOTS: usize = 512;
 

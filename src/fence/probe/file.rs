@@ -5,8 +5,8 @@ use std::io::{Read, Seek, Write};
 use nix::fcntl::{OFlag, open};
 use nix::sys::stat::Mode;
 
-use super::{Prepared, Workspace, repeating};
-use crate::fence::probe::workspace::FILE_NAME;
+use super::timed::{Prepared, repeating};
+use super::workspace::{FILE_NAME, Workspace};
 
 /// Aligned, so that where the allocator happens to put it does not change the speed of a copy.
 #[repr(align(4096))]

@@ -13,12 +13,12 @@ use mach2::message::{
 use mach2::port::{MACH_PORT_NULL, MACH_PORT_RIGHT_RECEIVE, mach_port_t};
 use mach2::traps::mach_task_self;
 
-use crate::fence::probe::round_trip::Peer;
-use crate::fence::probe::workspace::Workspace;
-use crate::fence::probe::{Prepared, repeating};
+use super::peer::Peer;
+use super::timed::{Prepared, repeating};
+use super::workspace::Workspace;
 
 /// A port does not close when the other side dies, so each side gives up after this long.
-const PATIENCE_MS: u32 = 30_000;
+const TIMEOUT_MS: u32 = 30_000;
 
 #[repr(C)]
 struct Message {
@@ -43,10 +43,11 @@ fn exchange(to: mach_port_t, own: mach_port_t, introduce: bool) -> io::Result<ma
         ..mach_msg_header_t::default()
     };
     let mut message = Message { header, trailer: mach_msg_trailer_t::default() };
-    let options = MACH_RCV_MSG | MACH_RCV_TIMEOUT | if to == MACH_PORT_NULL { 0 } else { MACH_SEND_MSG };
+    let send = if to == MACH_PORT_NULL { 0 } else { MACH_SEND_MSG };
+    let options = MACH_RCV_MSG | MACH_RCV_TIMEOUT | send;
     let room = size_of::<Message>() as u32;
     // SAFETY: the buffer begins with a header, and has the room that is claimed for it.
-    check(unsafe { mach_msg((&raw mut message).cast(), options, size, room, own, PATIENCE_MS, MACH_PORT_NULL) })?;
+    check(unsafe { mach_msg((&raw mut message).cast(), options, size, room, own, TIMEOUT_MS, MACH_PORT_NULL) })?;
     Ok(message.header.msgh_remote_port)
 }
 
@@ -57,7 +58,8 @@ pub fn prepare(_: &mut Workspace) -> Prepared {
     // SAFETY: the name is terminated, and the port is written to a live variable.
     check(unsafe { bootstrap_check_in(bootstrap_port, name.as_ptr(), &mut own) })?;
     let (peer, ()) = Peer::fork((), || {
-        let (mut parent, mut own) = (MACH_PORT_NULL, MACH_PORT_NULL);
+        let mut parent = MACH_PORT_NULL;
+        let mut own = MACH_PORT_NULL;
         // SAFETY: as above.
         check(unsafe { bootstrap_look_up(bootstrap_port, name.as_ptr(), &mut parent) })?;
         // SAFETY: the port is written to a live variable.

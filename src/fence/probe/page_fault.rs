@@ -8,7 +8,8 @@ use std::ptr::NonNull;
 use nix::sys::mman::{MapFlags, ProtFlags, mmap_anonymous, munmap};
 use nix::unistd::{SysconfVar, sysconf};
 
-use super::{Prepared, Probe, Workspace};
+use super::timed::{Prepared, Probe};
+use super::workspace::Workspace;
 
 /// Too few for a huge page, which would take one fault for all of them.
 const PAGES: usize = 32;

@@ -4,7 +4,8 @@ use std::io;
 use std::path::Path;
 use std::process::Command;
 
-use super::{Prepared, Workspace, repeating};
+use super::timed::{Prepared, repeating};
+use super::workspace::Workspace;
 
 pub fn prepare(_: &mut Workspace) -> Prepared {
     // An error other than absence is the fence's refusal.

@@ -2,7 +2,8 @@
 
 use std::io;
 
-use super::{Prepared, Workspace, repeating};
+use super::timed::{Prepared, repeating};
+use super::workspace::Workspace;
 
 pub fn prepare(_: &mut Workspace) -> Prepared {
     checked(|| nix::unistd::getppid().as_raw().into())
@@ -25,7 +26,7 @@ pub fn prepare_raw(_: &mut Workspace) -> Prepared {
         let result;
         // SAFETY: getppid takes no argument and touches no memory. The kernel keeps what a C call would keep.
         unsafe {
-            std::arch::asm!("syscall", inout("rax") super::os::GETPPID => result, clobber_abi("C"), options(nostack))
+            std::arch::asm!("syscall", inout("rax") crate::sys::process::GETPPID => result, clobber_abi("C"), options(nostack))
         };
         result
     })
@@ -34,7 +35,7 @@ pub fn prepare_raw(_: &mut Workspace) -> Prepared {
 #[cfg(target_arch = "aarch64")]
 pub fn prepare_raw(_: &mut Workspace) -> Prepared {
     checked(|| {
-        let number = super::os::GETPPID;
+        let number = crate::sys::process::GETPPID;
         let result;
         // SAFETY: getppid takes no argument and touches no memory. The kernel keeps what a C call would keep.
         // Linux and FreeBSD read the number from x8, macOS from x16.

@@ -3,14 +3,14 @@
 use std::fs::File;
 use std::io;
 
-use crate::fence::wire::message::UserCommand;
+use crate::fence::wire::UserCommand;
 
 /// The probes' file, named relative to the working directory so that both sides walk the same path.
 pub const FILE_NAME: &std::ffi::CStr = c"data";
 
-/// What the steps of a fence and the probes share inside a worker.
+/// What the fences and the probes share inside a worker.
 pub struct Workspace {
-    pub command: Option<UserCommand>,
+    pub(super) command: Option<UserCommand>,
     file: Option<File>,
 }
 
@@ -19,11 +19,21 @@ impl Workspace {
         Self { command, file: None }
     }
 
+    /// Where the timed work has its files.
+    #[cfg(target_os = "linux")]
+    pub fn dir(&self) -> &std::path::Path {
+        match &self.command {
+            Some(command) => &command.cwd,
+            None => ".".as_ref(),
+        }
+    }
+
     /// The probes' file, created on first use. A fence that forbids `open` asks for it before it closes.
     pub fn file(&mut self) -> io::Result<&File> {
-        match &mut self.file {
-            Some(file) => Ok(file),
-            slot => Ok(slot.insert(File::create_new(&*FILE_NAME.to_string_lossy())?)),
-        }
+        let file = match self.file.take() {
+            Some(file) => file,
+            None => File::create_new(&*FILE_NAME.to_string_lossy())?,
+        };
+        Ok(self.file.insert(file))
     }
 }

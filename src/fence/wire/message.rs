@@ -1,15 +1,17 @@
-//! What isoprof and a worker say to each other: one JSON value a line, over stdin and stdout.
+//! The requests and their replies.
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::fence::backend::os;
-use crate::fence::wire::refusal::Refusal;
+use super::fact::Facts;
+use super::refusal::Refusal;
+use super::step::{Proof, Step};
 
+/// The one argument that makes this program a worker.
+pub const WORKER_ARGUMENT: &str = "__worker";
 /// A worker's first line is this and its version. A wrapper's banner may come before it.
 pub const GREETING: &str = "isoprof worker ";
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -43,7 +45,7 @@ pub struct Setup {
     pub dir: PathBuf,
     /// The worker may make a directory of its own when `dir` is out of its reach.
     pub may_relocate: bool,
-    pub steps: Vec<os::Step>,
+    pub steps: Vec<Step>,
     pub command: Option<UserCommand>,
 }
 
@@ -59,7 +61,7 @@ pub struct UserCommand {
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Ready {
-    pub proof: Vec<String>,
+    pub proof: Proof,
     pub pinned: bool,
     pub relocated: bool,
     /// As the worker itself knows it.
@@ -71,8 +73,7 @@ pub struct Ready {
 /// What is in force around a worker.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Observation {
-    /// Properties by name, for setting beside the host's.
-    pub facts: BTreeMap<String, String>,
+    pub facts: Facts,
     /// The same for every process on one running kernel.
     pub boot: Option<String>,
     pub quota: Option<Quota>,

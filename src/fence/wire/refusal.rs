@@ -25,6 +25,10 @@ impl Refusal {
     pub fn failed(reason: impl Into<String>) -> Self {
         Self { status: Status::Failed, reason: reason.into(), remedy: None }
     }
+
+    pub fn with_remedy(self, remedy: impl Into<String>) -> Self {
+        Self { remedy: Some(remedy.into()), ..self }
+    }
 }
 
 impl From<anyhow::Error> for Refusal {

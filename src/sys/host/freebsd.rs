@@ -29,12 +29,14 @@ fn read(name: &str) -> Option<String> {
         return control.value_string().ok();
     }
     // The crate drops a string's last byte, and the mitigations' states do not end in a zero.
-    Some(String::from_utf8_lossy(&read_array(name, 1024)?).trim_matches(['\0', ' ']).to_owned())
+    let bytes = read_array(name, 1024)?;
+    Some(String::from_utf8_lossy(&bytes).trim_matches(['\0', ' ']).to_owned())
 }
 
 /// Room that the kernel does not fill stays zero. `T` must be made of plain integers.
 fn read_array<T: Copy + Default>(name: &str, room: usize) -> Option<Vec<T>> {
-    let (name, mut values) = (CString::new(name).ok()?, vec![T::default(); room]);
+    let name = CString::new(name).ok()?;
+    let mut values = vec![T::default(); room];
     let mut size = size_of_val(values.as_slice());
     // SAFETY: the buffer has room for `size` bytes, and any bytes make valid integers.
     let failed = unsafe { libc::sysctlbyname(name.as_ptr(), values.as_mut_ptr().cast(), &mut size, null(), 0) };
@@ -50,16 +52,27 @@ pub(super) fn describe(host: &mut Host) {
     host.smt = number("kern.smp.threads_per_core").map(|threads| threads > 1);
     host.clock = read("kern.timecounter.hardware");
     host.hypervisor = host.hypervisor.take().or_else(|| read("kern.vm_guest"));
-    let below = Ctl::new("machdep.mitigations").into_iter().flatten().map_while(|control| control.ok()?.name().ok());
-    for name in MITIGATIONS.map(str::to_owned).into_iter().chain(below) {
-        host.mitigations.extend(read(&name).map(|state| (name, state)));
+    let mut names = MITIGATIONS.map(str::to_owned).to_vec();
+    if let Ok(node) = Ctl::new("machdep.mitigations") {
+        names.extend(node.into_iter().map_while(|control| control.ok()?.name().ok()));
+    }
+    for name in names {
+        if let Some(state) = read(&name) {
+            host.mitigations.insert(name, state);
+        }
     }
 }
 
 pub(super) fn warnings(cpu: Option<usize>) -> Vec<Warning> {
-    let threads = number("kern.smp.threads_per_core").filter(|&threads| threads > 1);
-    let busy = cpu.zip(threads).and_then(|(cpu, threads)| busy_sibling(cpu, threads, &ticks_over_a_moment()?));
-    scaling(cpu.unwrap_or(0)).into_iter().chain(busy).collect()
+    let mut warnings = Vec::from_iter(scaling(cpu.unwrap_or(0)));
+    let threads = number("kern.smp.threads_per_core").unwrap_or(1);
+    if threads > 1
+        && let Some(cpu) = cpu
+        && let Some(ticks) = ticks_over_a_moment()
+    {
+        warnings.extend(busy_sibling(cpu, threads, &ticks));
+    }
+    warnings
 }
 
 fn scaling(cpu: usize) -> Option<Warning> {

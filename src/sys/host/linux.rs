@@ -16,12 +16,18 @@ fn read(path: impl AsRef<Path>) -> Option<String> {
 }
 
 pub(super) fn describe(host: &mut Host) {
-    host.cpu = host.cpu.take().or_else(|| Some(procfs::CpuInfo::current().ok()?.model_name(0)?.to_owned()));
+    if host.cpu.is_none()
+        && let Ok(info) = procfs::CpuInfo::current()
+    {
+        host.cpu = info.model_name(0).map(str::to_owned);
+    }
     host.smt = read(format!("{CPUS}/smt/active")).map(|active| active == "1");
     host.clock = read("/sys/devices/system/clocksource/clocksource0/current_clocksource");
-    for flaw in fs::read_dir(format!("{CPUS}/vulnerabilities")).into_iter().flatten().flatten() {
-        host.mitigations
-            .extend(read(flaw.path()).map(|state| (flaw.file_name().to_string_lossy().into_owned(), state)));
+    let Ok(flaws) = fs::read_dir(format!("{CPUS}/vulnerabilities")) else { return };
+    for flaw in flaws.flatten() {
+        if let Some(state) = read(flaw.path()) {
+            host.mitigations.insert(flaw.file_name().to_string_lossy().into_owned(), state);
+        }
     }
 }
 
@@ -58,10 +64,16 @@ fn busy_sibling(cpu: usize, cpu_dir: &Path, sample: impl FnOnce() -> Option<Vec<
     let mut siblings = Vec::new();
     for range in read(cpu_dir.join("topology/thread_siblings_list"))?.split(',') {
         let (first, last) = range.split_once('-').unwrap_or((range, range));
-        siblings.extend((first.parse::<usize>().ok()?..=last.parse().ok()?).filter(|&sibling| sibling != cpu));
+        let first: usize = first.parse().ok()?;
+        siblings.extend(first..=last.parse().ok()?);
     }
-    let ticks = (!siblings.is_empty()).then(sample)??;
-    let busy = siblings.into_iter().find(|&sibling| ticks.get(sibling).is_some_and(|t| 2 * t.idle < t.total))?;
+    siblings.retain(|&sibling| sibling != cpu);
+    if siblings.is_empty() {
+        return None;
+    }
+    let ticks = sample()?;
+    let is_busy = |ticks: &Ticks| 2 * ticks.idle < ticks.total;
+    let busy = siblings.into_iter().find(|&sibling| ticks.get(sibling).is_some_and(is_busy))?;
     let condition = format!("CPU {busy}, which shares a core with the workers' CPU {cpu}, is busy");
     Some(warning(condition, "stop that work, or run isoprof under `taskset` on an idle core"))
 }

@@ -10,11 +10,17 @@ fn read(name: &str) -> Option<String> {
 
 pub(super) fn describe(host: &mut Host) {
     host.cpu = read("machdep.cpu.brand_string");
-    host.smt = read("hw.logicalcpu").zip(read("hw.physicalcpu")).map(|(threads, cores)| threads != cores);
+    if let (Some(threads), Some(cores)) = (read("hw.logicalcpu"), read("hw.physicalcpu")) {
+        host.smt = Some(threads != cores);
+    }
     // What Rust's `Instant` reads here. CLOCK_MONOTONIC moves in whole microseconds.
     host.clock = Some("CLOCK_UPTIME_RAW".to_owned());
-    let guest = read("kern.hv_vmm_present").map(|present| if present == "1" { "unnamed" } else { "none" }.to_owned());
-    host.hypervisor = host.hypervisor.take().or(guest);
+    if host.hypervisor.is_none()
+        && let Some(present) = read("kern.hv_vmm_present")
+    {
+        let name = if present == "1" { "unnamed" } else { "none" };
+        host.hypervisor = Some(name.to_owned());
+    }
     // Rosetta.
     host.emulated |= read("sysctl.proc_translated").as_deref() == Some("1");
 }

@@ -34,8 +34,11 @@ pub(crate) fn describe() -> Host {
         ("hypervisor", host.hypervisor.is_none()),
         ("mitigations", host.mitigations.is_empty()),
     ];
-    let unknown = unknown.into_iter().filter_map(|(field, unknown)| unknown.then_some(field));
-    host.gaps.extend(unknown.map(|field| Gap::absent(field, "the system does not say")));
+    for (field, is_unknown) in unknown {
+        if is_unknown {
+            host.gaps.push(Gap::absent(field, "the system does not say"));
+        }
+    }
     host
 }
 
@@ -52,6 +55,16 @@ fn smallest_clock_step() -> Option<Duration> {
     const MOST_READINGS: usize = 10_000_000;
     const STEPS: usize = 8;
     let mut last = Instant::now();
-    let steps = std::iter::repeat_with(Instant::now).map(|now| now - std::mem::replace(&mut last, now));
-    steps.take(MOST_READINGS).filter(|step| !step.is_zero()).take(STEPS).min()
+    let mut steps = Vec::with_capacity(STEPS);
+    for _ in 0..MOST_READINGS {
+        let now = Instant::now();
+        if now != last {
+            steps.push(now - last);
+        }
+        if steps.len() == STEPS {
+            break;
+        }
+        last = now;
+    }
+    steps.into_iter().min()
 }

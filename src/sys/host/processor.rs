@@ -17,7 +17,8 @@ mod ask {
         host.hypervisor = Some(match hypervisor {
             None => "none".to_owned(),
             Some(Hypervisor::Unknown(b, c, d)) => {
-                String::from_utf8_lossy(&[b, c, d].map(u32::to_le_bytes).concat()).trim_matches(['\0', ' ']).to_owned()
+                let name = [b, c, d].map(u32::to_le_bytes).concat();
+                String::from_utf8_lossy(&name).trim_matches(['\0', ' ']).to_owned()
             }
             Some(known) => format!("{known:?}"),
         });
@@ -27,9 +28,11 @@ mod ask {
     pub fn hides_its_capabilities() -> bool {
         const ARCH_CAPABILITIES: u32 = 1 << 29;
         let cpuid = CpuId::new();
-        cpuid.get_hypervisor_info().is_some()
-            && cpuid.get_vendor_info().is_some_and(|vendor| vendor.as_str() == "GenuineIntel")
-            && (cpuid.get_extended_feature_info().is_none() || raw_cpuid::cpuid!(7, 0).edx & ARCH_CAPABILITIES == 0)
+        let is_a_guest = cpuid.get_hypervisor_info().is_some();
+        let is_intel = cpuid.get_vendor_info().is_some_and(|vendor| vendor.as_str() == "GenuineIntel");
+        let has_leaf_7 = cpuid.get_extended_feature_info().is_some();
+        let shows_them = has_leaf_7 && raw_cpuid::cpuid!(7, 0).edx & ARCH_CAPABILITIES != 0;
+        is_a_guest && is_intel && !shows_them
     }
 }
 

@@ -12,7 +12,8 @@ pub(super) fn warning(condition: impl Into<String>, remedy: &str) -> Warning {
 pub(super) fn load_average() -> Option<f64> {
     let mut last_minute = 0.0;
     // SAFETY: the call writes one value, and there is room for one.
-    (unsafe { libc::getloadavg(&mut last_minute, 1) } == 1).then_some(last_minute)
+    let written = unsafe { libc::getloadavg(&mut last_minute, 1) };
+    (written == 1).then_some(last_minute)
 }
 
 pub(super) fn of(host: &Host, capabilities_hidden: bool, load: Option<f64>) -> Vec<Warning> {
@@ -25,7 +26,9 @@ pub(super) fn of(host: &Host, capabilities_hidden: bool, load: Option<f64>) -> V
         let condition = format!("the clock is coarse or slow to read: it moves in steps of {:.0} ns", step.0);
         warnings.push(warning(condition, "switch the kernel to the processor's own counter, such as TSC"));
     }
-    if let Some((load, cpus)) = load.zip(host.cpus).filter(|&(load, cpus)| load >= (f64::from(cpus) / 2.0).max(1.0)) {
+    if let (Some(load), Some(cpus)) = (load, host.cpus)
+        && load >= (f64::from(cpus) / 2.0).max(1.0)
+    {
         let condition = format!("the machine is busy: load average {load:.1} on {cpus} CPUs");
         let remedy = "stop other work; pairs cancel most of it, but not in cold starts or across a cgroup";
         warnings.push(warning(condition, remedy));

@@ -2,13 +2,15 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::path::Path;
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
 
 use ::jail::param::Value;
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::conf::{self, Definition, Setting};
 use super::parameter::Known;
+use crate::Watch;
 use crate::sys::scratch::RunDir;
 
 const PROFILES: [(&str, &str); 4] = [
@@ -20,6 +22,10 @@ const PROFILES: [(&str, &str); 4] = [
 
 /// Kernel parameters that make a jail that one jail, or that isoprof must set itself.
 const NEVER_TAKEN: [&str; 7] = ["name", "jid", "path", "ip4.addr", "ip6.addr", "persist", "nopersist"];
+
+/// What the kernel takes for `new` and `inherit`.
+const NEW: Value = Value::Int(1);
+const INHERIT: Value = Value::Int(2);
 
 #[derive(Clone, Copy)]
 pub(crate) enum Network {
@@ -44,19 +50,19 @@ pub(crate) struct Blueprint {
 
 impl Blueprint {
     pub fn with_network(network: Network) -> Self {
-        let (inherit, new) = (Value::Int(2), Value::Int(1));
         let parameters = match network {
-            Network::Host => vec![("ip4".to_owned(), inherit.clone()), ("ip6".to_owned(), inherit)],
-            Network::Private => vec![("vnet".to_owned(), new)],
+            Network::Host => [("ip4".to_owned(), INHERIT), ("ip6".to_owned(), INHERIT)].into(),
+            Network::Private => [("vnet".to_owned(), NEW)].into(),
         };
-        Self { parameters: parameters.into_iter().collect(), ..Self::default() }
+        Self { parameters, ..Self::default() }
     }
 
-    pub fn profile(run_dir: &RunDir, name: &str) -> Result<Self> {
+    pub fn profile(run_dir: &RunDir, name: &str, watch: &dyn Watch) -> Result<Self> {
         let found = PROFILES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name.trim()));
+        let (_, text) = found.with_context(|| format!("there is no jail profile {name}"))?;
         let file = run_dir.path().join("profile.conf");
-        fs::write(&file, found.with_context(|| format!("there is no jail profile {name}"))?.1)?;
-        let definition = conf::read(&file)?.pop().context("the profile defines no jail")?;
+        fs::write(&file, text)?;
+        let definition = conf::read(&file, watch)?.pop().context("the profile defines no jail")?;
         let mut blueprint = Self::from_kernel_parameters(definition)?;
         // isoprof supplies the root, its mounts and the loopback itself.
         for setting in std::mem::take(&mut blueprint.left_out) {
@@ -71,30 +77,31 @@ impl Blueprint {
     }
 
     /// `given` is `FILE[:NAME]`. Also returns the name of the jail that was chosen.
-    pub fn twin(run_dir: &RunDir, given: &str) -> Result<(Self, String)> {
-        let split = given.rsplit_once(':').filter(|_| !Path::new(given).exists());
-        let (file, wanted) = split.map_or((given, None), |(file, name)| (file, Some(name.trim())));
-        let mut jails = conf::read(Path::new(file))?;
-        let names = jails.iter().map(|jail| jail.name.as_str()).collect::<Vec<_>>().join(", ");
-        jails.retain(|jail| wanted.is_none_or(|name| name == jail.name));
-        match (jails.pop(), wanted) {
-            _ if names.is_empty() => bail!("{file} defines no jail"),
-            (None, Some(name)) => bail!("{file} has no jail {name}; it defines {names}"),
-            (Some(jail), _) if jails.is_empty() => {
-                let name = jail.name.clone();
-                let mut twin = Self::from_kernel_parameters(jail).with_context(|| format!("in {file}"))?;
-                twin.left_out.extend(conf::read_jid(Path::new(file), &name, run_dir.path())?);
-                Ok((twin, name))
-            }
-            _ => bail!("{file} defines {names}; name one, as in --jail-conf {file}:NAME"),
-        }
+    pub fn twin(
+        run_dir: &RunDir,
+        given: &str,
+        read_pipe: impl FnOnce(&Path) -> Result<Vec<u8>>,
+        watch: &dyn Watch,
+    ) -> Result<(Self, String)> {
+        let (file, wanted) = match given.rsplit_once(':') {
+            Some((file, name)) if !Path::new(given).exists() => (file, Some(name.trim())),
+            _ => (given, None),
+        };
+        let path = readable_twice(Path::new(file), run_dir, read_pipe)?;
+        let jail = choose(conf::read(&path, watch)?, file, wanted)?;
+        let name = jail.name.clone();
+        let mut twin = Self::from_kernel_parameters(jail).with_context(|| format!("in {file}"))?;
+        twin.left_out.extend(conf::read_jid(&path, &name, run_dir.path(), watch)?);
+        Ok((twin, name))
     }
 
     fn from_kernel_parameters(definition: Definition) -> Result<Self> {
-        let (known, mut blueprint) = (Known::ask_kernel()?, Self::default());
+        let known = Known::ask_kernel()?;
+        let mut blueprint = Self::default();
         for setting in definition.settings {
-            let taken = !NEVER_TAKEN.contains(&setting.name.as_str());
-            match if taken { known.encode(&setting)? } else { None } {
+            let is_never_taken = NEVER_TAKEN.contains(&setting.name.as_str());
+            let parameter = if is_never_taken { None } else { known.encode(&setting)? };
+            match parameter {
                 Some((name, value)) => {
                     blueprint.parameters.insert(name, value);
                     blueprint.settings.push(setting);
@@ -106,14 +113,43 @@ impl Blueprint {
     }
 
     pub fn has_vnet(&self) -> bool {
-        self.parameters.get("vnet") == Some(&Value::Int(1))
+        self.parameters.get("vnet") == Some(&NEW)
     }
 
     /// A jail.conf in which jail(8) finds this jail, under `name` and with a root that is already mounted.
     pub(super) fn to_conf(&self, name: &str, root: &str) -> String {
-        let own = [format!("path={root}"), "persist".to_owned(), "exec.clean".to_owned()];
-        let own = own.into_iter().chain(self.boot.iter().map(|boot| format!("exec.start={boot}")));
-        let settings = own.map(|text| Setting::parse(&text)).chain(self.settings.iter().cloned());
-        format!("{name} {{\n{}}}\n", settings.map(|setting| setting.to_line()).collect::<String>())
+        let mut own = vec![format!("path={root}"), "persist".to_owned(), "exec.clean".to_owned()];
+        if let Some(boot) = &self.boot {
+            own.push(format!("exec.start={boot}"));
+        }
+        let mut lines: String = own.iter().map(|text| Setting::parse(text).to_line()).collect();
+        lines.extend(self.settings.iter().map(Setting::to_line));
+        format!("{name} {{\n{lines}}}\n")
     }
+}
+
+/// jail(8) is given the file twice, so what a pipe holds is first copied into the run's directory.
+fn readable_twice(file: &Path, run_dir: &RunDir, read_pipe: impl FnOnce(&Path) -> Result<Vec<u8>>) -> Result<PathBuf> {
+    // /dev/stdin and its like are devices.
+    let is_pipe = file.metadata().is_ok_and(|meta| meta.file_type().is_fifo() || meta.file_type().is_char_device());
+    if !is_pipe {
+        return Ok(file.to_owned());
+    }
+    let text = read_pipe(file).with_context(|| format!("cannot read {}", file.display()))?;
+    let copy = run_dir.path().join("piped.conf");
+    fs::write(&copy, text)?;
+    Ok(copy)
+}
+
+/// The jail that was named, or else the only one in `file`.
+fn choose(mut jails: Vec<Definition>, file: &str, wanted: Option<&str>) -> Result<Definition> {
+    ensure!(!jails.is_empty(), "{file} defines no jail");
+    let names: Vec<_> = jails.iter().map(|jail| jail.name.as_str()).collect();
+    let names = names.join(", ");
+    if let Some(name) = wanted {
+        jails.retain(|jail| jail.name == name);
+        ensure!(!jails.is_empty(), "{file} has no jail {name}; it defines {names}");
+    }
+    ensure!(jails.len() == 1, "{file} defines {names}; name one, as in --jail-conf {file}:NAME");
+    Ok(jails.remove(0))
 }

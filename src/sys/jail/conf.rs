@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::tool;
+use crate::Watch;
 
 const SEPARATOR: char = '\x1f';
 
@@ -18,13 +19,16 @@ pub(crate) struct Setting {
 
 impl Setting {
     pub(super) fn parse(text: &str) -> Self {
-        let (name, value) = text.split_once('=').map_or((text, None), |(name, value)| (name, Some(value)));
-        Self { name: name.to_owned(), value: value.map(str::to_owned) }
+        match text.split_once('=') {
+            Some((name, value)) => Self { name: name.to_owned(), value: Some(value.to_owned()) },
+            None => Self { name: text.to_owned(), value: None },
+        }
     }
 
     /// For a record, which people publish. Commands and environments may hold secrets.
     pub fn to_public(&self) -> String {
-        let is_private = ["exec", "command", "env", "meta"].contains(&self.name.split('.').next().unwrap_or_default());
+        let family = self.name.split('.').next().unwrap_or_default();
+        let is_private = ["exec", "command", "env", "meta"].contains(&family);
         if is_private { self.name.clone() } else { self.to_string() }
     }
 
@@ -51,20 +55,30 @@ pub(super) struct Definition {
     pub settings: Vec<Setting>,
 }
 
-pub(super) fn read(file: &Path) -> Result<Vec<Definition>> {
+impl Definition {
+    fn value_of(&self, name: &str) -> Option<&str> {
+        self.settings.iter().find(|setting| setting.name == name)?.value.as_deref()
+    }
+}
+
+pub(super) fn read(file: &Path, watch: &dyn Watch) -> Result<Vec<Definition>> {
     // To jail(8), a bare `-` is its input.
     let file = std::path::absolute(file)?;
-    Ok(parse(&tool::ask(tool::command("/usr/sbin/jail").arg("-f").arg(file).arg("-e").arg(SEPARATOR.to_string()))?))
+    let mut print = tool::command("/usr/sbin/jail");
+    print.arg("-f").arg(file).arg("-e").arg(SEPARATOR.to_string());
+    let printed = tool::ask(&mut print, tool::until_stopped(watch))?;
+    Ok(parse(&printed))
 }
 
 /// jail(8) prints every setting but `jid`, so a second file includes the first and copies it under another name.
-pub(super) fn read_jid(file: &Path, jail: &str, scratch: &Path) -> Result<Option<Setting>> {
-    let (copier, file) = (scratch.join("jid.conf"), std::path::absolute(file)?);
-    let pattern = glob::Pattern::escape(&file.to_string_lossy());
+pub(super) fn read_jid(file: &Path, jail: &str, scratch: &Path, watch: &dyn Watch) -> Result<Option<Setting>> {
+    let copier = scratch.join("jid.conf");
+    let pattern = glob::Pattern::escape(&std::path::absolute(file)?.to_string_lossy());
     std::fs::write(&copier, format!(".include {};\ncopied_jid = \"$jid\";\n", quoted(&pattern)))?;
-    let settings = read(&copier)?.into_iter().filter(|found| found.name == jail).flat_map(|found| found.settings);
-    let jid = settings.filter(|setting| setting.name == "copied_jid").find_map(|setting| setting.value);
-    Ok(jid.filter(|jid| !jid.is_empty()).map(|jid| Setting::parse(&format!("jid={jid}"))))
+    let jails = read(&copier, watch)?;
+    let definition = jails.iter().find(|found| found.name == jail);
+    let jid = definition.and_then(|found| found.value_of("copied_jid")).unwrap_or_default();
+    Ok((!jid.is_empty()).then(|| Setting::parse(&format!("jid={jid}"))))
 }
 
 /// Nothing is substituted between single quotes.
@@ -74,7 +88,10 @@ fn quoted(value: &str) -> String {
 
 /// One jail a line. A value may be quoted, and may then hold a newline.
 fn parse(printed: &str) -> Vec<Definition> {
-    let (mut jails, mut settings, mut field, mut quote) = (Vec::new(), Vec::new(), String::new(), None);
+    let mut jails = Vec::new();
+    let mut settings = Vec::new();
+    let mut field = String::new();
+    let mut quote = None;
     let mut characters = printed.chars();
     while let Some(character) = characters.next() {
         match (character, quote) {
@@ -85,9 +102,11 @@ fn parse(printed: &str) -> Vec<Definition> {
             _ => field.push(character),
         }
         if character == '\n' && quote.is_none() {
-            let settings = std::mem::take(&mut settings);
-            let name = settings.iter().find(|setting| setting.name == "name").and_then(|name| name.value.clone());
-            jails.extend(name.map(|name| Definition { name, settings }));
+            let mut jail = Definition { name: String::new(), settings: std::mem::take(&mut settings) };
+            if let Some(name) = jail.value_of("name") {
+                jail.name = name.to_owned();
+                jails.push(jail);
+            }
         }
     }
     jails
@@ -110,6 +129,6 @@ mod tests {
         let setting = Setting::parse("path=/a b/'$name'/\"\\n;");
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, format!("a {{\n{}}}\n", setting.to_line())).unwrap();
-        assert_eq!(read(file.path()).unwrap()[0].settings[1], setting);
+        assert_eq!(read(file.path(), &()).unwrap()[0].settings[1], setting);
     }
 }

@@ -9,7 +9,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::lzc::{List, Zfs};
-use super::{Place, tool};
+use super::place::Place;
+use super::tool;
+use crate::Watch;
 use crate::record::Bytes;
 
 const MARK: &str = "org.isoprof:place";
@@ -26,13 +28,13 @@ pub(crate) struct Dataset {
 
 impl Dataset {
     /// Makes a child of `DATASET`: empty, or for `DATASET@SNAPSHOT` a clone of that snapshot.
-    pub(super) fn create(place: &Place, given: &str) -> Result<Self> {
+    pub(super) fn create(place: &Place, given: &str, watch: &dyn Watch) -> Result<Self> {
         let given = given.trim().trim_end_matches('/');
         let parent = given.split_once('@').map_or(given, |(dataset, _)| dataset);
         let origin = given.contains('@').then(|| given.to_owned());
         let zfs = Zfs::open().context("cannot reach ZFS; is its kernel module loaded?")?;
         ensure!(zfs.exists(given)?, "ZFS has no {given}; `zfs list -t filesystem,snapshot` shows the names");
-        let kind = property(parent, "type")?;
+        let kind = property(parent, "type", watch)?;
         ensure!(kind == "filesystem", "{parent} is a {kind}, and a jail needs a file system");
         let name = format!("{parent}/{}", place.name);
         let properties = List::new()?
@@ -44,11 +46,11 @@ impl Dataset {
             .switch(c"jailed", false)?
             .switch(c"exec", true)?;
         fs::write(place.path.join(NOTE), &name).context("cannot note the dataset's name")?;
-        match &origin {
+        let created = match &origin {
             Some(origin) => zfs.clone_of(origin, &name, &properties),
             None => zfs.create(&name, &properties),
-        }
-        .with_context(|| format!("cannot create the dataset {name}"))?;
+        };
+        created.with_context(|| format!("cannot create the dataset {name}"))?;
         Ok(Self { zfs, name, origin })
     }
 
@@ -65,8 +67,9 @@ impl Dataset {
     }
 
     /// The space that destroying it would free.
-    pub fn used(&self) -> Result<Bytes> {
-        Ok(Bytes(property(&self.name, "used")?.parse()?))
+    pub fn used(&self, watch: &dyn Watch) -> Result<Bytes> {
+        let used = property(&self.name, "used", watch)?;
+        Ok(Bytes(used.parse()?))
     }
 
     fn golden(&self) -> String {
@@ -74,34 +77,40 @@ impl Dataset {
     }
 }
 
-fn property(dataset: &str, name: &str) -> Result<String> {
-    Ok(tool::ask(tool::command("/sbin/zfs").args(["get", "-Hpo", "value", name, dataset]))?.trim().to_owned())
+fn property(dataset: &str, name: &str, watch: &dyn Watch) -> Result<String> {
+    let mut get = tool::command("/sbin/zfs");
+    get.args(["get", "-Hpo", "value", name, dataset]);
+    let value = tool::ask(&mut get, tool::until_stopped(watch))?;
+    Ok(value.trim().to_owned())
 }
 
 /// The marked datasets among `names`, or in every pool, each with its place.
-pub(super) fn marked(names: &[&str]) -> Result<Vec<(String, PathBuf)>> {
+pub(super) fn marked(names: &[&str], watch: &dyn Watch) -> Result<Vec<(String, PathBuf)>> {
     // A child inherits the mark, and a backup receives it: neither is ours.
     let options = ["get", "-Hp", "-o", "name,value", "-s", "local", "-t", "filesystem", MARK];
-    let listing = tool::ask(tool::command("/sbin/zfs").args(options).args(names))?;
+    let listing = tool::ask(tool::command("/sbin/zfs").args(options).args(names), tool::while_cleaning(watch))?;
     let marks = listing.lines().filter_map(|line| line.split_once('\t'));
     let ours = marks.filter(|(name, place)| Path::new(name).file_name() == Path::new(place).file_name());
     Ok(ours.map(|(name, place)| (name.to_owned(), place.into())).collect())
 }
 
 /// The dataset that was made for `place`, if there still is one.
-pub(super) fn noted_in(place: &Path) -> Result<Option<String>> {
+pub(super) fn noted_in(place: &Path, watch: &dyn Watch) -> Result<Option<String>> {
     // The note is whole before the dataset is made, so a torn one names none that bears this place's mark.
     let Ok(name) = fs::read_to_string(place.join(NOTE)) else { return Ok(None) };
     if !Zfs::open().context("cannot reach ZFS")?.exists(&name)? {
         return Ok(None);
     }
-    Ok(marked(&[&name])?.into_iter().find(|(_, mark)| mark == place).map(|(name, _)| name))
+    let ours = marked(&[&name], watch)?.into_iter().find(|(_, mark)| mark == place);
+    Ok(ours.map(|(name, _)| name))
 }
 
 /// Destroys a marked dataset and its golden snapshot, but no snapshot or child that somebody else has added.
 pub(super) fn destroy(name: &str) -> Result<()> {
     let zfs = Zfs::open()?;
-    match zfs.destroy_snapshot(&format!("{name}@{GOLDEN}")).and_then(|()| zfs.destroy(name)) {
+    let golden = format!("{name}@{GOLDEN}");
+    let destroyed = zfs.destroy_snapshot(&golden).and_then(|()| zfs.destroy(name));
+    match destroyed {
         // Another `isoprof clean` was quicker.
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         outcome => outcome.with_context(|| {

@@ -6,8 +6,10 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::root::make_dir;
-use super::{Place, base, tool};
+use super::dirs::make_dir;
+use super::place::Place;
+use super::{base, tool};
+use crate::Watch;
 
 const COPIED: [&str; 12] = [
     "etc/rc",
@@ -36,7 +38,7 @@ const WRITTEN: [(&str, &str); 5] = [
 const DIRECTORIES: [&str; 8] =
     ["etc/defaults", "usr/local", "var/cache", "var/cron/tabs", "var/db", "var/empty", "var/log", "var/run"];
 
-pub(super) fn furnish(place: &Place, root: &Path) -> Result<()> {
+pub(super) fn furnish(place: &Place, root: &Path, watch: &dyn Watch) -> Result<()> {
     make_dir(root, "usr")?;
     for name in ["etc", "var", "usr/local"] {
         // A clone's own are moved out of the way, with the crontabs and all else that would start its services.
@@ -47,26 +49,40 @@ pub(super) fn furnish(place: &Place, root: &Path) -> Result<()> {
     for directory in DIRECTORIES {
         make_dir(root, directory)?;
     }
-    fs::set_permissions(make_dir(root, "var/tmp")?, Permissions::from_mode(0o1777))?;
-    base::copy(&COPIED, root, &())?;
+    let tmp = make_dir(root, "var/tmp")?;
+    fs::set_permissions(tmp, Permissions::from_mode(0o1777))?;
+    base::copy(&COPIED, root, watch)?;
     let etc = root.join("etc");
-    let accounts =
-        [("master.passwd", system_entries("/etc/passwd", user)?), ("group", system_entries("/etc/group", group)?)];
-    for (name, text) in WRITTEN.into_iter().chain(accounts.iter().map(|(name, text)| (*name, text.as_str()))) {
-        fs::write(etc.join(name), text)?;
-        fs::set_permissions(etc.join(name), Permissions::from_mode(0o644))?;
+    for (name, text) in WRITTEN {
+        write_readable(&etc.join(name), text)?;
     }
+    let accounts = etc.join("master.passwd");
+    write_readable(&accounts, &system_entries("/etc/passwd", user)?)?;
+    write_readable(&etc.join("group"), &system_entries("/etc/group", group)?)?;
     let mut make_database = tool::command("/usr/sbin/pwd_mkdb");
-    tool::change(place, make_database.args(["-p", "-d"]).arg(&etc).arg(etc.join("master.passwd"))).map(drop)
+    make_database.args(["-p", "-d"]).arg(&etc).arg(accounts);
+    tool::change(place, &mut make_database, watch)?;
+    Ok(())
+}
+
+fn write_readable(path: &Path, text: &str) -> std::io::Result<()> {
+    fs::write(path, text)?;
+    fs::set_permissions(path, Permissions::from_mode(0o644))
 }
 
 /// The lines of `file` that describe no person, rewritten by `rewrite`.
 fn system_entries(file: &str, rewrite: fn(&[&str]) -> Option<String>) -> Result<String> {
     let bytes = fs::read(file)?;
     let text = String::from_utf8_lossy(&bytes);
-    let entries = text.lines().filter(|line| !line.starts_with('#')).map(|line| line.split(':').collect::<Vec<_>>());
-    let is_system = |id: &&str| id.parse::<u32>().is_ok_and(|id| matches!(id, ..1000 | 65533 | 65534));
-    Ok(entries.filter(|fields| fields.get(2).is_some_and(is_system)).filter_map(|fields| rewrite(&fields)).collect())
+    let mut kept = String::new();
+    for line in text.lines().filter(|line| !line.starts_with('#')) {
+        let fields: Vec<_> = line.split(':').collect();
+        let id = fields.get(2).and_then(|id| id.parse::<u32>().ok());
+        if matches!(id, Some(..1000 | 65533 | 65534)) {
+            kept.extend(rewrite(&fields));
+        }
+    }
+    Ok(kept)
 }
 
 fn user(fields: &[&str]) -> Option<String> {

@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use ::jail::RunningJail;
 use anyhow::Result;
 
-use super::root::make_dir;
-use super::{AREA, Access, mount};
+use super::dirs::make_dir;
+use super::mount::{self, Access, Mount};
+use super::place::AREA;
 
 /// File systems that hold no files of their own.
 const SYNTHETIC: [&str; 7] = ["devfs", "fdescfs", "procfs", "linprocfs", "linsysfs", "autofs", "mqueuefs"];
@@ -20,16 +21,15 @@ const NOT_BASE: [&str; 5] = ["/usr/home", "/usr/local", "/usr/obj", "/usr/ports"
 /// that holds the working directory can be written, and never the base system.
 pub(super) fn share(root: &Path) -> Result<()> {
     let mounts = mount::list()?;
-    let jail_roots = RunningJail::all().filter_map(|jail| jail.path().ok());
-    let mut hidden: Vec<PathBuf> = jail_roots.filter(|path| path.parent().is_some()).collect();
-    let unfit = mounts.iter().filter(|mount| SYNTHETIC.contains(&mount.kind.as_str()) || !mount.by_root);
-    hidden.extend(unfit.map(|mount| mount.path.clone()));
+    let hidden = hidden_paths(&mounts);
     let shown = |path: &Path| !hidden.iter().any(|hidden| path.starts_with(hidden)) && !is_in_a_run(path);
 
     let mut shares = BTreeSet::new();
     make_dir(root, "usr")?;
     for entry in fs::read_dir("/")?.chain(fs::read_dir("/usr")?) {
-        let (path, kind) = entry.and_then(|entry| Ok((entry.path(), entry.file_type()?)))?;
+        let entry = entry?;
+        let path = entry.path();
+        let kind = entry.file_type()?;
         let inside = path.strip_prefix("/")?;
         if kind.is_symlink() && root.join(inside).symlink_metadata().is_err() {
             symlink(fs::read_link(&path)?, root.join(inside))?;
@@ -46,11 +46,25 @@ pub(super) fn share(root: &Path) -> Result<()> {
     let working = std::env::current_dir()?;
     let holder = shares.iter().rfind(|share| working.starts_with(share));
     for share in &shares {
-        let writable = share == Path::new("/tmp") || (Some(share) == holder && !is_base(share));
+        let holds_the_work = Some(share) == holder && !is_base(share);
+        let writable = holds_the_work || share == Path::new("/tmp");
         let access = if writable { Access::ReadWrite } else { Access::ReadOnly };
         mount::nullfs(share, &root.join(share.strip_prefix("/")?), access)?;
     }
     Ok(())
+}
+
+/// The roots of other jails, and the mounts that hold no files or that root did not make.
+fn hidden_paths(mounts: &[Mount]) -> Vec<PathBuf> {
+    let mut hidden: Vec<_> = RunningJail::all().filter_map(|jail| jail.path().ok()).collect();
+    // A jail may have the host's own root.
+    hidden.retain(|root| root.parent().is_some());
+    for mount in mounts {
+        if SYNTHETIC.contains(&mount.kind.as_str()) || !mount.by_root {
+            hidden.push(mount.path.clone());
+        }
+    }
+    hidden
 }
 
 fn is_base(path: &Path) -> bool {

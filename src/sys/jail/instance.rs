@@ -11,7 +11,11 @@ use ::jail::{RunningJail, StoppedJail};
 use anyhow::{Context, Result, bail};
 use nix::errno::Errno;
 
-use super::{Blueprint, Root, processes, tool};
+use super::blueprint::Blueprint;
+use super::process::processes;
+use super::root::Root;
+use super::tool;
+use crate::Watch;
 use crate::record::Bytes;
 
 /// It bears the name of its root's place, and is removed when dropped.
@@ -22,20 +26,21 @@ pub(crate) struct Jail {
 
 impl Jail {
     /// Starts no process in it.
-    pub fn create(root: &Root, blueprint: &Blueprint) -> Result<Self> {
+    pub fn create(root: &Root, blueprint: &Blueprint, watch: &dyn Watch) -> Result<Self> {
         let name = root.place.name.clone();
         let stopped = StoppedJail { params: blueprint.parameters.clone(), ..StoppedJail::new(root.path()) };
-        let jail = Self { jid: stopped.name(&name).start().context("cannot create the jail")?.jid, name };
+        let running = stopped.name(&name).start().context("cannot create the jail")?;
+        let jail = Self { jid: running.jid, name };
         if blueprint.has_vnet() {
             let loopback = ["-j", &jail.name, "lo0", "inet", "127.0.0.1/8", "up"];
-            tool::change(&root.place, tool::command("/sbin/ifconfig").args(loopback))?;
+            tool::change(&root.place, tool::command("/sbin/ifconfig").args(loopback), watch)?;
         }
         Ok(jail)
     }
 
     /// Starts the jail by the script behind `service jail start`, and times that. service(8) itself would clear the
     /// environment, and with it the name of isoprof's own configuration file.
-    pub fn start_as_service(root: &Root, blueprint: &Blueprint) -> Result<(Self, Duration)> {
+    pub fn start_as_service(root: &Root, blueprint: &Blueprint, watch: &dyn Watch) -> Result<(Self, Duration)> {
         let name = root.place.name.clone();
         let path = root.path().to_str().context("jail.conf cannot name a TMPDIR that is not UTF-8")?;
         fs::write(root.place.path.join("jail.conf"), blueprint.to_conf(&name, path))?;
@@ -48,7 +53,7 @@ impl Jail {
         // The host's jail_flags could name another file, or one to write to.
         script.env(variable("flags"), "-q").env(variable("program"), "/usr/sbin/jail");
         let began = Instant::now();
-        let printed = tool::change(&root.place, &mut script)?;
+        let printed = tool::change(&root.place, &mut script, watch)?;
         let elapsed = began.elapsed();
         // The script reports success whatever happened.
         match RunningJail::from_name(&name) {
@@ -77,8 +82,10 @@ impl Jail {
     }
 
     /// The sum over the processes in the jail.
-    pub fn resident_bytes(&self) -> Result<Bytes> {
-        Ok(processes()?.iter().filter(|process| process.jid == self.jid).map(|process| process.resident).sum())
+    pub fn resident_bytes(&self, watch: &dyn Watch) -> Result<Bytes> {
+        let all = processes(watch)?;
+        let inside = all.iter().filter(|process| process.jid == self.jid);
+        Ok(inside.map(|process| process.resident).sum())
     }
 
     /// Kills all that runs in it.
@@ -97,9 +104,10 @@ impl Drop for Jail {
 /// Removes the jail `jid`, provided that it still bears `name`.
 pub(super) fn remove(jid: i32, name: &str) -> Result<()> {
     let find = || RunningJail::from_name(name).ok().filter(|jail| jail.jid == jid);
+    let Some(jail) = find() else { return Ok(()) };
     // The crate also reports an error for a jail that it did remove, if that had no resource limits.
-    match find().map(RunningJail::kill) {
-        Some(Err(error)) if find().is_some() => Err(error).with_context(|| format!("cannot remove the jail {name}")),
+    match jail.kill() {
+        Err(error) if find().is_some() => Err(error).with_context(|| format!("cannot remove the jail {name}")),
         _ => Ok(()),
     }
 }
@@ -115,7 +123,8 @@ pub(crate) fn leave_terminal() -> io::Result<()> {
     use nix::unistd::{Pid, getpgid, getpid, getppid, getsid, setpgid, setsid};
     if getsid(None)? != getpid() {
         // A group's leader cannot start a session.
-        setpgid(Pid::from_raw(0), getpgid(Some(getppid()))?)?;
+        let parents_group = getpgid(Some(getppid()))?;
+        setpgid(Pid::from_raw(0), parents_group)?;
         setsid()?;
     }
     Ok(())

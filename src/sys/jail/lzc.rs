@@ -33,7 +33,8 @@ impl Zfs {
     }
 
     pub fn snapshot(&self, name: &str) -> io::Result<()> {
-        let (names, mut errors) = (List::new()?.flag(name)?, List(null_mut()));
+        let names = List::new()?.flag(name)?;
+        let mut errors = List(null_mut());
         // SAFETY: the list outlives the call, properties may be null, and `errors` frees what is stored in it.
         checked(unsafe { sys::lzc_snapshot(names.0, null_mut(), &mut errors.0) })
     }
@@ -46,7 +47,8 @@ impl Zfs {
 
     /// A snapshot that does not exist counts as destroyed.
     pub fn destroy_snapshot(&self, name: &str) -> io::Result<()> {
-        let (names, mut errors) = (List::new()?.flag(name)?, List(null_mut()));
+        let names = List::new()?.flag(name)?;
+        let mut errors = List(null_mut());
         // SAFETY: the list outlives the call, and `errors` frees what is stored in it.
         checked(unsafe { sys::lzc_destroy_snaps(names.0, 0, &mut errors.0) })
     }
@@ -81,7 +83,8 @@ impl List {
     }
 
     pub fn text(self, name: &str, value: &str) -> io::Result<Self> {
-        let (name, value) = (CString::new(name)?, CString::new(value)?);
+        let name = CString::new(name)?;
+        let value = CString::new(value)?;
         // SAFETY: the list is live, and copies both strings.
         checked(unsafe { nv::nvlist_add_string(self.0, name.as_ptr(), value.as_ptr()) }).map(|()| self)
     }

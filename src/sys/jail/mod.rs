@@ -7,57 +7,39 @@ mod base;
 mod blueprint;
 mod conf;
 mod dataset;
+mod dirs;
 mod etc;
 mod host_files;
 mod instance;
 mod lzc;
 mod mount;
 mod parameter;
+mod place;
 mod process;
 mod root;
 mod sweep;
 mod tool;
 mod visit;
 
-use std::fs;
-use std::path::PathBuf;
-
 use anyhow::{Context, Result, ensure};
 
 pub(crate) use blueprint::{Blueprint, Network};
 pub(crate) use instance::{Jail, leave_terminal};
-
 pub(crate) use process::{Process, processes};
 pub(crate) use root::{Layout, Root};
 pub(crate) use sweep::{sweep, sweep_strays};
 pub(crate) use visit::{Visit, open_below};
 
+use crate::Watch;
 use crate::sys::scratch::RunDir;
-use mount::Access;
-
-/// The part of a run's directory that belongs to this module.
-const AREA: &str = "jails";
 
 /// Runs `work` with a run directory, then removes every jail, mount and file that it made.
-pub(crate) fn with_scratch<T>(work: impl FnOnce(&RunDir) -> Result<T>) -> Result<T> {
+pub(crate) fn with_scratch<T>(watch: &dyn Watch, work: impl FnOnce(&RunDir) -> Result<T>) -> Result<T> {
+    const LEFT_BEHIND: &str = "something was left behind; run isoprof clean";
     ensure!(nix::unistd::geteuid().is_root(), "only root can create a jail; run isoprof as root");
     let run_dir = RunDir::create()?;
     let outcome = work(&run_dir);
-    sweep(&run_dir).and_then(|_| run_dir.remove()).context("something was left behind; run isoprof clean")?;
+    sweep(&run_dir, watch).context(LEFT_BEHIND)?;
+    run_dir.remove().context(LEFT_BEHIND)?;
     outcome
-}
-
-/// A fresh directory that [`sweep`] will look into. Its name is the run's and a few letters more.
-fn new_place(run_dir: &RunDir) -> Result<Place> {
-    let name = run_dir.fresh_name();
-    let path = run_dir.path().join(AREA).join(&name);
-    fs::create_dir_all(&path).with_context(|| format!("cannot make {}", path.display()))?;
-    Ok(Place { name, path })
-}
-
-/// Holds one jail's root, and the notes on what was made for it elsewhere under the same name.
-#[derive(Clone)]
-struct Place {
-    name: String,
-    path: PathBuf,
 }

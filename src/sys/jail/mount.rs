@@ -9,7 +9,9 @@ use anyhow::{Context, Result, ensure};
 use nix::errno::Errno;
 use nix::mount::{MntFlags, Nmount, unmount};
 
-use super::{Place, tool};
+use super::place::Place;
+use super::tool;
+use crate::Watch;
 
 /// `devfsrules_jail` of /etc/defaults/devfs.rules.
 const JAIL_RULESET: &str = "4";
@@ -30,13 +32,15 @@ pub(super) fn zfs(dataset: &str, target: &Path) -> Result<()> {
 }
 
 /// Mounts a devfs that shows no disk and no memory.
-pub(super) fn devfs(place: &Place, target: &Path) -> Result<()> {
+pub(super) fn devfs(place: &Place, target: &Path, watch: &dyn Watch) -> Result<()> {
     mount("devfs", "devfs".as_ref(), target, MntFlags::empty(), &[("ruleset", JAIL_RULESET)])?;
     let shows_memory = || target.join("mem").exists();
     // A host that never loaded the default rules has an empty set under that number.
     if shows_memory() {
         let apply = |rule: &[&str]| {
-            tool::change(place, tool::command("/sbin/devfs").arg("-m").arg(target).args(["rule", "apply"]).args(rule))
+            let mut devfs = tool::command("/sbin/devfs");
+            devfs.arg("-m").arg(target).args(["rule", "apply"]).args(rule);
+            tool::change(place, &mut devfs, watch)
         };
         apply(&["hide"])?;
         for device in ["null", "zero", "random", "urandom"] {
@@ -50,7 +54,8 @@ pub(super) fn devfs(place: &Place, target: &Path) -> Result<()> {
 fn mount(kind: &str, source: &OsStr, target: &Path, flags: MntFlags, options: &[(&str, &str)]) -> Result<()> {
     let context = || format!("cannot mount {} on {} as {kind}", source.display(), target.display());
     // Through a link, the mount would land outside the run's directory and never be found again.
-    ensure!(target.canonicalize().with_context(context)? == target, "{}: the path holds a link", context());
+    let real_target = target.canonicalize().with_context(context)?;
+    ensure!(real_target == target, "{}: the path holds a link", context());
     let mut call = Nmount::new();
     call.str_opt_owned("fstype", kind).str_opt_owned("fspath", target).str_opt_owned("from", source);
     for (name, value) in options {

@@ -19,7 +19,8 @@ impl Known {
         for control in Ctl::new(NODE).context("this kernel has no jails")? {
             let control = control?;
             // One that has others below it, such as `allow.mount`, ends in a dot.
-            formats.insert(control.name()?[NODE.len()..].trim_matches('.').to_owned(), control.info()?.fmt);
+            let name = control.name()?[NODE.len()..].trim_matches('.').to_owned();
+            formats.insert(name, control.info()?.fmt);
         }
         Ok(Self(formats))
     }
@@ -28,13 +29,13 @@ impl Known {
     pub fn encode(&self, setting: &Setting) -> Result<Option<(String, Value)>> {
         let value = setting.value.as_deref();
         let invalid = || format!("{setting} is not a valid setting");
-        let flag = self.0.iter().find_map(|(name, format)| {
-            (format.starts_with('B') && [name, &negated(name)].contains(&&setting.name)).then_some(name)
-        });
-        if let Some(name) = flag {
+        if let Some(flag) = self.flag_behind(&setting.name) {
+            let is_true = truth(value).with_context(invalid)?;
+            let is_negated = flag != setting.name;
+            let is_on = is_true != is_negated;
             // The kernel reads a flag's name and ignores its value.
-            let on = truth(value).with_context(invalid)? == (*name == setting.name);
-            return Ok(Some((if on { name.clone() } else { negated(name) }, Value::Int(1))));
+            let name = if is_on { flag.to_owned() } else { negated(flag) };
+            return Ok(Some((name, Value::Int(1))));
         }
         let Some(format) = self.0.get(&setting.name) else { return Ok(None) };
         let text = value.unwrap_or_default();
@@ -52,10 +53,19 @@ impl Known {
         };
         Ok(Some((setting.name.clone(), value)))
     }
+
+    /// The flag that `name` stands for, plainly or negated: `allow.mount` for itself and for `allow.nomount`.
+    fn flag_behind(&self, name: &str) -> Option<&str> {
+        let flags = self.0.iter().filter(|(_, format)| format.starts_with('B'));
+        flags.map(|(flag, _)| flag.as_str()).find(|flag| *flag == name || negated(flag) == name)
+    }
 }
 
 fn negated(name: &str) -> String {
-    name.rsplit_once('.').map_or_else(|| format!("no{name}"), |(node, leaf)| format!("{node}.no{leaf}"))
+    match name.rsplit_once('.') {
+        Some((node, leaf)) => format!("{node}.no{leaf}"),
+        None => format!("no{name}"),
+    }
 }
 
 fn truth(value: Option<&str>) -> Option<bool> {

@@ -8,7 +8,10 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use super::dataset::Dataset;
-use super::{Access, Place, base, etc, host_files, mount, new_place, tool};
+use super::dirs::make_dir;
+use super::mount::{self, Access};
+use super::place::Place;
+use super::{base, etc, host_files, tool};
 use crate::Watch;
 use crate::sys::scratch::RunDir;
 
@@ -37,34 +40,41 @@ pub(crate) struct Root {
 
 impl Root {
     pub fn build(run_dir: &RunDir, layout: &Layout, watch: &dyn Watch) -> Result<Self> {
-        let place = new_place(run_dir)?;
+        let place = Place::create(run_dir)?;
         let path = make_dir(&place.path, "root")?;
         let store = if layout.on_nullfs { make_dir(&place.path, "real")? } else { path.clone() };
-        let dataset = layout.zfs.map(|given| Dataset::create(&place, given)).transpose()?;
-        if let Some(dataset) = &dataset {
-            mount::zfs(&dataset.name, &store)?;
+        let mut dataset = None;
+        if let Some(given) = layout.zfs {
+            let created = Dataset::create(&place, given, watch)?;
+            mount::zfs(&created.name, &store)?;
+            dataset = Some(created);
         }
         let root = Self { place, store, path, dataset };
         root.furnish(layout, watch).context("cannot build the jail's root")?;
-        root.dataset.iter().try_for_each(Dataset::freeze)?;
+        if let Some(dataset) = &root.dataset {
+            dataset.freeze()?;
+        }
         Ok(root)
     }
 
     fn furnish(&self, layout: &Layout, watch: &dyn Watch) -> Result<()> {
         let shell = self.store.join("bin/sh");
-        let is_a_system = !layout.boots && shell.canonicalize().is_ok_and(|real| real == shell);
+        let has_own_shell = shell.canonicalize().is_ok_and(|real| real == shell);
+        // A clone of a whole system keeps its own files, unless it is going to boot.
+        let is_a_system = has_own_shell && !layout.boots;
         let is_new_dataset = self.dataset.as_ref().is_some_and(|dataset| dataset.origin.is_none());
         fs::set_permissions(&self.store, Permissions::from_mode(0o755))?;
         for directory in ["dev", "root", &self.place.name] {
             make_dir(&self.store, directory)?;
         }
-        fs::set_permissions(make_dir(&self.store, "tmp")?, Permissions::from_mode(0o1777))?;
+        let tmp = make_dir(&self.store, "tmp")?;
+        fs::set_permissions(tmp, Permissions::from_mode(0o1777))?;
         if is_new_dataset {
             make_dir(&self.store, "usr")?;
             base::copy(&base::PROGRAMS, &self.store, watch)?;
         }
         if !is_a_system {
-            etc::furnish(&self.place, &self.store)?;
+            etc::furnish(&self.place, &self.store, watch)?;
         }
         if layout.on_nullfs {
             mount::nullfs(&self.store, &self.path, Access::ReadWrite)?;
@@ -72,15 +82,23 @@ impl Root {
         if layout.shows_host_files {
             host_files::share(&self.path)?;
         } else if !is_a_system {
-            let programs = if is_new_dataset { &[][..] } else { &base::PROGRAMS };
-            for directory in programs.iter().chain(&base::DATA) {
-                let source = Path::new("/").join(directory);
-                if source.is_dir() {
-                    self.share(&source, directory)?;
-                }
+            if !is_new_dataset {
+                self.share_base(&base::PROGRAMS)?;
+            }
+            self.share_base(&base::DATA)?;
+        }
+        mount::devfs(&self.place, &self.path.join("dev"), watch)
+    }
+
+    /// Shows those of these directories that the host has.
+    fn share_base(&self, directories: &[&str]) -> Result<()> {
+        for directory in directories {
+            let source = Path::new("/").join(directory);
+            if source.is_dir() {
+                self.share(&source, directory)?;
             }
         }
-        mount::devfs(&self.place, &self.path.join("dev"))
+        Ok(())
     }
 
     /// The jail's `/`, as the host names it.
@@ -107,24 +125,6 @@ impl Root {
 
     /// Waits for one of a jail's commands, but not for the daemons that it starts, and returns its output.
     pub fn run(&self, mut command: Command, watch: &dyn Watch) -> Result<String> {
-        tool::run(&self.place, &mut command, watch)
+        tool::run(&self.place, &mut command, tool::until_stopped(watch))
     }
-}
-
-/// Makes `inside` a real directory under `root`, in which nothing may be running. A clone can hold links that lead
-/// out of it, so whatever else stands in the way is replaced, never followed.
-pub(super) fn make_dir(root: &Path, inside: impl AsRef<Path>) -> Result<PathBuf> {
-    let mut path = root.to_owned();
-    for name in inside.as_ref() {
-        path.push(name);
-        let made = match path.symlink_metadata() {
-            Ok(meta) if meta.is_dir() => continue,
-            Ok(_) => fs::remove_file(&path).and_then(|()| fs::create_dir(&path)),
-            Err(_) => fs::create_dir(&path),
-        };
-        // Whatever the caller's umask is, the jail's other users must get in.
-        let opened = made.and_then(|()| fs::set_permissions(&path, Permissions::from_mode(0o755)));
-        opened.with_context(|| format!("cannot make {}", path.display()))?;
-    }
-    Ok(path)
 }

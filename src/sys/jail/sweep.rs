@@ -6,17 +6,24 @@ use std::io::ErrorKind;
 use std::os::freebsd::fs::MetadataExt;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::time::Duration;
 
 use ::jail::RunningJail;
 use anyhow::{Context, Result, ensure};
 use nix::errno::Errno;
 use walkdir::WalkDir;
 
-use super::{AREA, Place, dataset, instance, mount, tool, visit};
+use super::place::{AREA, Place};
+use super::{dataset, instance, mount, tool, visit};
+use crate::Watch;
 use crate::sys::scratch::RunDir;
+use crate::sys::wait::{GRACE_TO_CLEAN_UP, STOP_CHECK, Wait};
+
+/// For the programs that a killed run left working.
+const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
 /// Removes the run's jails, mounts and datasets, and names them. On success, nothing is mounted in its directory.
-pub(crate) fn sweep(run_dir: &RunDir) -> Result<Vec<String>> {
+pub(crate) fn sweep(run_dir: &RunDir, watch: &dyn Watch) -> Result<Vec<String>> {
     let places = match fs::read_dir(run_dir.path().join(AREA)) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
         listing => listing?,
@@ -27,42 +34,57 @@ pub(crate) fn sweep(run_dir: &RunDir) -> Result<Vec<String>> {
         let entry = entry?;
         let place = Place { name: entry.file_name().to_string_lossy().into_owned(), path: entry.path() };
         // One that cannot be cleared must not keep the others standing.
-        outcome = outcome.and(clear(&place, &mut removed));
+        let cleared = clear(&place, watch, &mut removed);
+        outcome = outcome.and(cleared);
     }
     outcome.map(|()| removed)
 }
 
-fn clear(place: &Place, removed: &mut Vec<String>) -> Result<()> {
-    // First to cut a boot short, and again for a jail that a program of the killed run was just making.
-    removed.extend(remove_jail(place)?);
-    tool::wait_until_idle(&place.path)?;
+fn clear(place: &Place, watch: &dyn Watch, removed: &mut Vec<String>) -> Result<()> {
+    let mut wait = Wait::new(watch, LONGEST_WAIT).with_grace(GRACE_TO_CLEAN_UP);
+    while tool::is_busy(place) {
+        // It may be making a jail, or booting one, which this cuts short.
+        removed.extend(remove_jail(place)?);
+        let context = || format!("a program that it started is still at work in {}", place.path.display());
+        wait.check().with_context(context)?;
+        std::thread::sleep(STOP_CHECK);
+    }
     removed.extend(remove_jail(place)?);
     let id_file = instance::id_file(&place.name);
     if id_file.exists() {
         fs::remove_file(&id_file)?;
         removed.push(format!("file {}", id_file.display()));
     }
-    removed.extend(visit::tidy(place)?.iter().map(|path| format!("directory {}", path.display())));
-    let mounts = || mount::list().map(|all| all.into_iter().filter(|mount| mount.path.starts_with(&place.path)));
-    for mount in mounts()?.rev() {
+    for directory in visit::tidy(place)? {
+        removed.push(format!("directory {}", directory.display()));
+    }
+    for mount in mounts_in(place)?.iter().rev() {
         mount.remove()?;
         removed.push(format!("mount {}", mount.path.display()));
     }
-    ensure!(mounts()?.next().is_none(), "something is still mounted in {}", place.path.display());
-    if let Some(name) = dataset::noted_in(&place.path)? {
+    ensure!(mounts_in(place)?.is_empty(), "something is still mounted in {}", place.path.display());
+    if let Some(name) = dataset::noted_in(&place.path, watch)? {
         dataset::destroy(&name)?;
         removed.push(format!("dataset {name}"));
     }
     clear_flags(&place.path)
 }
 
+fn mounts_in(place: &Place) -> Result<Vec<mount::Mount>> {
+    let mut mounts = mount::list()?;
+    mounts.retain(|mount| mount.path.starts_with(&place.path));
+    Ok(mounts)
+}
+
 /// A jail is ours when it bears the place's name and has its root there.
 fn remove_jail(place: &Place) -> Result<Option<String>> {
-    let found = RunningJail::from_name(&place.name).ok();
-    let Some(jail) = found.filter(|jail| jail.path().is_ok_and(|root| root.starts_with(&place.path))) else {
+    let Ok(jail) = RunningJail::from_name(&place.name) else { return Ok(None) };
+    let is_ours = jail.path().is_ok_and(|root| root.starts_with(&place.path));
+    if !is_ours {
         return Ok(None);
-    };
-    instance::remove(jail.jid, &place.name).map(|()| Some(format!("jail {}", place.name)))
+    }
+    instance::remove(jail.jid, &place.name)?;
+    Ok(Some(format!("jail {}", place.name)))
 }
 
 /// Root in a jail can flag a file so that not even root on the host can remove it.
@@ -84,11 +106,16 @@ pub(crate) fn sweep_strays() -> Vec<Result<Vec<String>>> {
     if !nix::unistd::geteuid().is_root() || !Path::new("/dev/zfs").exists() {
         return Vec::new();
     }
-    match dataset::marked(&[]) {
-        Ok(marked) => {
-            let strays = marked.into_iter().filter(|(_, place)| matches!(place.try_exists(), Ok(false)));
-            strays.map(|(name, _)| dataset::destroy(&name).map(|()| vec![format!("dataset {name}")])).collect()
+    let marked = match dataset::marked(&[], &()) {
+        Ok(marked) => marked,
+        Err(error) => return vec![Err(error)],
+    };
+    let mut outcomes = Vec::new();
+    for (name, place) in marked {
+        let is_stray = matches!(place.try_exists(), Ok(false));
+        if is_stray {
+            outcomes.push(dataset::destroy(&name).map(|()| vec![format!("dataset {name}")]));
         }
-        Err(error) => vec![Err(error)],
     }
+    outcomes
 }

@@ -7,14 +7,14 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use ::jail::RunningJail;
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, OFlag, openat};
 use nix::sys::stat::{Mode, fstat};
 use nix::sys::statvfs::{FsFlags, fstatvfs};
 use nix::unistd::{UnlinkatFlags, unlinkat};
 
-use super::{Place, new_place};
+use super::place::Place;
 use crate::sys::scratch::RunDir;
 
 /// The file in a place that holds the host's path of the visited jail's temporary directory.
@@ -34,19 +34,13 @@ pub(crate) struct Visit {
 impl Visit {
     /// `name` may also be a jid.
     pub fn begin(run_dir: &RunDir, name: &str) -> Result<Self> {
-        let found = RunningJail::from_name(name.trim()).ok().filter(|jail| jail.jid > 0);
-        let Some((jid, root)) = found.and_then(|jail| Some((jail.jid, jail.path().ok()?))) else {
+        let Some((jid, root)) = find(name.trim()) else {
             let names: Vec<_> = RunningJail::all().filter_map(|jail| jail.name().ok()).collect();
-            let others =
-                if names.is_empty() { "none is".to_owned() } else { format!("these are: {}", names.join(", ")) };
-            bail!("no jail {name} is running; {others}");
+            ensure!(!names.is_empty(), "no jail {name} is running; none is");
+            bail!("no jail {name} is running; these are: {}", names.join(", "));
         };
-        let is_open_to_all = |dir: OwnedFd| {
-            fstat(&dir).is_ok_and(|stat| stat.st_mode & 0o003 == 0o003)
-                && fstatvfs(&dir).is_ok_and(|stat| !stat.flags().contains(FsFlags::ST_RDONLY))
-        };
-        let tmp = ["tmp", "var/tmp", ""].into_iter().find(|tmp| open_below(&root.join(tmp)).is_ok_and(is_open_to_all));
-        let place = new_place(run_dir)?;
+        let tmp = ["tmp", "var/tmp", ""].into_iter().find(|tmp| is_open_to_all(&root.join(tmp)));
+        let place = Place::create(run_dir)?;
         if let Some(tmp) = tmp {
             fs::write(place.path.join(NOTE), root.join(tmp).as_os_str().as_bytes())?;
         }
@@ -64,6 +58,19 @@ impl Visit {
     }
 }
 
+/// The jid and the root of a running jail. Jid zero is the host itself.
+fn find(name: &str) -> Option<(i32, PathBuf)> {
+    let jail = RunningJail::from_name(name).ok().filter(|jail| jail.jid > 0)?;
+    Some((jail.jid, jail.path().ok()?))
+}
+
+fn is_open_to_all(path: &Path) -> bool {
+    let Ok(dir) = open_below(path) else { return false };
+    let others_may_write = fstat(&dir).is_ok_and(|stat| stat.st_mode & 0o003 == 0o003);
+    let is_mounted_writable = fstatvfs(&dir).is_ok_and(|stat| !stat.flags().contains(FsFlags::ST_RDONLY));
+    others_may_write && is_mounted_writable
+}
+
 fn names(place: &str) -> [String; 2] {
     ["host", "jail"].map(|side| format!("{place}-{side}"))
 }
@@ -71,8 +78,11 @@ fn names(place: &str) -> [String; 2] {
 /// Opens a directory, and fails at the first link in its path.
 pub(crate) fn open_below(path: &Path) -> nix::Result<OwnedFd> {
     let flags = OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC | OFlag::O_SEARCH;
-    path.iter()
-        .try_fold(openat(AT_FDCWD, ".", flags, Mode::empty())?, |dir, name| openat(dir, name, flags, Mode::empty()))
+    let mut dir = openat(AT_FDCWD, ".", flags, Mode::empty())?;
+    for name in path {
+        dir = openat(dir, name, flags, Mode::empty())?;
+    }
+    Ok(dir)
 }
 
 /// Removes the workers' directories and the one file in each, and nothing that the jail's owner put there.

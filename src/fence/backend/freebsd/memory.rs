@@ -2,35 +2,49 @@
 
 use anyhow::{Context, Result, ensure};
 
-use crate::fence::measure::inspect::Idle;
+use crate::Watch;
+use crate::fence::backend::idle::{self, FIELD, Idle};
 use crate::record::{Bytes, FenceShape, Gap};
 use crate::sys::jail::{Process, processes};
 
-const FIELD: &str = "idle_memory_bytes";
-
-/// The launcher and its descendants, less one plain worker.
-pub fn weigh_idle_processes(idle: &Idle, shape: &mut FenceShape) {
-    let weigh = |all: Vec<Process>| {
-        let [host, fenced] = [idle.host, idle.launcher].map(|pid| family(&all, pid));
-        ensure!(fenced.iter().any(|process| process.pid == idle.worker), Idle::OUT_OF_SIGHT);
-        ensure!(fenced.len() > 1, "it keeps no process beside the worker, and kernel memory is not counted");
-        let [host, fenced] = [host, fenced].map(|family| family.iter().map(|process| process.resident.0).sum::<u64>());
-        fenced.checked_sub(host).map(Bytes).context("its processes hold too little to tell from a plain worker")
-    };
-    record(processes().and_then(weigh), shape);
+/// Sets the memory of the launcher and its descendants, less that of a plain worker.
+pub fn weigh_idle_processes(idle: &Idle, watch: &dyn Watch, shape: &mut FenceShape) {
+    record(memory_beyond_a_worker(idle, watch), shape);
 }
 
-/// What runs in a booted jail, less the worker.
-pub fn weigh_services(jid: i32, shape: &mut FenceShape) {
-    let is_service = |process: &&Process| process.jid == jid && process.parent != std::process::id();
+/// Sets the memory of what runs in a booted jail, less the worker.
+pub fn weigh_services(jid: i32, watch: &dyn Watch, shape: &mut FenceShape) {
     shape.gaps.retain(|gap| gap.field != FIELD);
-    record(processes().map(|all| all.iter().filter(is_service).map(|process| process.resident).sum()), shape);
+    record(memory_of_services(jid, watch), shape);
 }
 
+fn memory_beyond_a_worker(idle: &Idle, watch: &dyn Watch) -> Result<Bytes> {
+    let all = processes(watch)?;
+    let fenced = family(&all, idle.launcher);
+    ensure!(fenced.iter().any(|process| process.pid == idle.worker), idle::OUT_OF_SIGHT);
+    ensure!(fenced.len() > 1, idle::ONLY_THE_WORKER);
+    let plain_worker = resident(&family(&all, idle.host));
+    let beyond = resident(&fenced).checked_sub(plain_worker).context(idle::TOO_LITTLE)?;
+    Ok(Bytes(beyond))
+}
+
+fn memory_of_services(jid: i32, watch: &dyn Watch) -> Result<Bytes> {
+    let all = processes(watch)?;
+    let services = all.iter().filter(|process| process.jid == jid && process.parent != std::process::id());
+    Ok(services.map(|process| process.resident).sum())
+}
+
+/// The process and all that descend from it.
 fn family(all: &[Process], pid: u32) -> Vec<&Process> {
-    let own = all.iter().filter(|process| process.pid == pid);
-    let children = all.iter().filter(|process| process.parent == pid).flat_map(|child| family(all, child.pid));
-    own.chain(children).collect()
+    let mut members: Vec<_> = all.iter().filter(|process| process.pid == pid).collect();
+    for child in all.iter().filter(|process| process.parent == pid) {
+        members.extend(family(all, child.pid));
+    }
+    members
+}
+
+fn resident(processes: &[&Process]) -> u64 {
+    processes.iter().map(|process| process.resident.0).sum()
 }
 
 fn record(weighed: Result<Bytes>, shape: &mut FenceShape) {

@@ -11,15 +11,15 @@ use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::Step;
 use super::hierarchy::{self, Place, Version};
-use crate::fence::backend::fence::{Backend, Context, Fence, Launch, Phases};
-use crate::fence::wire::message::Quota;
-use crate::fence::wire::refusal::Refusal;
+use crate::fence::backend::context::Context;
+use crate::fence::backend::fence::{Backend, Fence, Plans};
+use crate::fence::backend::launch::{Launch, Phases};
+use crate::fence::wire::{Quota, Refusal};
 use crate::record::FenceShape;
 use crate::sys::scratch::RunDir;
 
-pub const BACKEND: Backend = Backend { name: "cgroup", launches: false, prepare };
+pub const BACKEND: Backend = Backend { prepare, enter: |plan, _| inside::join(plan.read()?) };
 
 /// Those that account for a container. `cpu` is first, since the quota goes there.
 const CONTROLLERS: [&str; 4] = ["cpu", "cpuacct", "memory", "pids"];
@@ -59,20 +59,31 @@ fn prepare(context: &Context) -> Result<Box<dyn Fence>> {
 /// On v2 a cgroup with processes cannot hand controllers down, so ours goes under the nearest one that does.
 /// It never goes above a limit that binds this process.
 fn parent_for(place: &Place) -> &Path {
-    let is_limited = |dir: &Path| {
-        let limits = ["cpu.max", "memory.max", "memory.high"].map(|file| fs::read_to_string(dir.join(file)));
-        limits.iter().flatten().any(|limit| !limit.starts_with("max"))
-    };
-    let stop = place.ancestors().find(|dir| hands_down_cpu(dir) || is_limited(dir));
-    stop.filter(|dir| place.version == Version::Two && hands_down_cpu(dir)).unwrap_or(&place.dir)
+    if place.version == Version::Two {
+        for dir in place.ancestors() {
+            if hands_down_cpu(dir) {
+                return dir;
+            }
+            if is_limited(dir) {
+                break;
+            }
+        }
+    }
+    &place.dir
+}
+
+fn is_limited(dir: &Path) -> bool {
+    let limits = ["cpu.max", "memory.max", "memory.high"].map(|file| fs::read_to_string(dir.join(file)));
+    limits.iter().flatten().any(|limit| !limit.starts_with("max"))
 }
 
 fn hands_down_cpu(dir: &Path) -> bool {
-    fs::read_to_string(dir.join("cgroup.subtree_control")).is_ok_and(|list| list.split_whitespace().any(|c| c == "cpu"))
+    let controllers = fs::read_to_string(dir.join("cgroup.subtree_control")).unwrap_or_default();
+    controllers.split_whitespace().any(|controller| controller == "cpu")
 }
 
 impl Fence for Cgroup {
-    fn raise(&mut self, context: &Context, launch: &mut Launch) -> Result<()> {
+    fn raise(&mut self, context: &Context, _: &mut Launch) -> Result<Plans> {
         let name = context.run_dir.fresh_name();
         for (_, parent) in &self.parents {
             let refusal =
@@ -81,10 +92,10 @@ impl Fence for Cgroup {
             self.raised.push(parent.join(&name));
         }
         if let Some(quota) = self.quota {
-            self.parents[0].0.set_quota(&self.raised[0], quota).context("cannot set the CPU quota")?;
+            let (version, _) = self.parents[0];
+            version.set_quota(&self.raised[0], quota).context("cannot set the CPU quota")?;
         }
-        launch.steps.push(Step::Cgroup(Group { dirs: self.raised.clone(), quota: self.quota }));
-        Ok(())
+        Plans::fenced(&Group { dirs: self.raised.clone(), has_quota: self.quota.is_some() })
     }
 
     fn describe(&self, _: &Context, shape: &mut FenceShape) {
@@ -105,24 +116,31 @@ impl Fence for Cgroup {
     }
 }
 
-/// One directory in each hierarchy.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Group {
+/// The cgroup that a worker joins.
+#[derive(Serialize, Deserialize)]
+struct Group {
+    /// One in each hierarchy.
     dirs: Vec<PathBuf>,
-    quota: Option<Quota>,
+    has_quota: bool,
 }
 
-impl Group {
-    pub fn join(self) -> Result<Vec<String>> {
-        for dir in &self.dirs {
+mod inside {
+    use anyhow::{Context as _, Result};
+
+    use super::{Group, Place, REMEDY};
+    use crate::fence::wire::{Proof, Refusal};
+
+    pub(super) fn join(group: Group) -> Result<Proof> {
+        for dir in &group.dirs {
             let refusal = |error| Refusal::unavailable(format!("the worker cannot join its cgroup: {error}"), REMEDY);
-            fs::write(dir.join("cgroup.procs"), "0").map_err(refusal)?;
+            std::fs::write(dir.join("cgroup.procs"), "0").map_err(refusal)?;
         }
-        let place = Place::of("cpu").filter(|place| place.dir == self.dirs[0]);
+        let place = Place::of("cpu").filter(|place| place.dir == group.dirs[0]);
         let place = place.context("/proc/self/cgroup does not name the new cgroup")?;
         let mut proof = vec!["/proc/self/cgroup names the new cgroup".to_owned()];
-        if self.quota.is_some() {
-            proof.push(format!("its quota reads back as {}", place.quota().context("the quota does not read back")?));
+        if group.has_quota {
+            let quota = place.quota().context("the quota does not read back")?;
+            proof.push(format!("its quota reads back as {quota}"));
         }
         Ok(proof)
     }
@@ -138,18 +156,35 @@ pub fn sweep(run_dir: &RunDir) -> Result<Vec<String>> {
         return Ok(Vec::new());
     }
     let mut removed = Vec::new();
-    for mount in hierarchy::mounts().iter().filter(|mount| matches!(&*mount.fs_type, "cgroup" | "cgroup2")) {
-        let groups = |root: &Path, inner_first| {
-            let walk = WalkDir::new(root).contents_first(inner_first).into_iter().flatten();
-            walk.filter(|entry| entry.file_type().is_dir()).collect::<Vec<_>>()
-        };
-        let all = groups(&mount.mount_point, false);
-        for ours in all.iter().filter(|group| group.file_name().to_string_lossy().starts_with(run_dir.name())) {
-            groups(ours.path(), true).iter().try_for_each(|group| remove(group.path()))?;
-            removed.push(format!("cgroup {}", ours.path().display()));
+    for mount in hierarchy::mounts() {
+        if !matches!(mount.fs_type.as_str(), "cgroup" | "cgroup2") {
+            continue;
+        }
+        for group in groups_within(&mount.mount_point) {
+            let name = group.file_name().unwrap_or_default().to_string_lossy();
+            if name.starts_with(run_dir.name()) {
+                groups_within(&group).iter().rev().try_for_each(|inner| remove(inner))?;
+                removed.push(format!("cgroup {}", group.display()));
+            }
         }
     }
     Ok(removed)
+}
+
+/// `top` and every cgroup below it, each before its own children.
+fn groups_within(top: &Path) -> Vec<PathBuf> {
+    let entries = WalkDir::new(top).into_iter().flatten();
+    entries.filter(|entry| entry.file_type().is_dir()).map(|entry| entry.into_path()).collect()
+}
+
+fn kill_members(dir: &Path) {
+    let members = fs::read_to_string(dir.join("cgroup.procs")).unwrap_or_default();
+    for pid in members.lines().filter_map(|line| line.parse().ok()) {
+        // A member of another pid namespace is listed as 0, which would mean our own process group.
+        if pid > 0 {
+            let _ = kill(Pid::from_raw(pid), Signal::SIGKILL);
+        }
+    }
 }
 
 /// Removes a cgroup of ours, after ending whatever the user's command left running in it.
@@ -159,11 +194,7 @@ fn remove(dir: &Path) -> Result<()> {
         match fs::remove_dir(dir) {
             Err(error) if error.kind() == ErrorKind::ResourceBusy => {
                 ensure!(began.elapsed() < Duration::from_secs(5), "the cgroup {} stays busy", dir.display());
-                let members = fs::read_to_string(dir.join("cgroup.procs")).unwrap_or_default();
-                // A member of another pid namespace is listed as 0, which would mean our own process group.
-                for pid in members.lines().filter_map(|pid| pid.parse().ok()).filter(|&pid| pid > 0) {
-                    let _ = kill(Pid::from_raw(pid), Signal::SIGKILL);
-                }
+                kill_members(dir);
                 std::thread::sleep(Duration::from_millis(1));
             }
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use procfs::process::{MountInfo, Process};
 
-use crate::fence::wire::message::Quota;
+use crate::fence::wire::Quota;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Version {
@@ -23,20 +23,28 @@ pub struct Place {
 
 /// Empty without /proc, where no fence that mounts anything can be raised.
 pub fn mounts() -> Vec<MountInfo> {
-    let mut mounts = Process::myself().and_then(|process| process.mountinfo()).map_or(Vec::new(), |mounts| mounts.0);
+    let Ok(listed) = Process::myself().and_then(|process| process.mountinfo()) else { return Vec::new() };
+    let mut mounts = listed.0;
     for mount in &mut mounts {
-        // The kernel escapes these four, and procfs passes them on.
-        let escapes = [("\\040", " "), ("\\011", "\t"), ("\\012", "\n"), ("\\134", "\\")];
-        let escaped = mount.mount_point.to_string_lossy().into_owned();
-        mount.mount_point = escapes.iter().fold(escaped, |path, (code, plain)| path.replace(code, plain)).into();
+        mount.mount_point = unescape(&mount.mount_point);
     }
     mounts
+}
+
+/// The kernel escapes these four characters, and procfs passes them on.
+fn unescape(path: &Path) -> PathBuf {
+    let mut text = path.to_string_lossy().into_owned();
+    for (code, plain) in [("\\040", " "), ("\\011", "\t"), ("\\012", "\n"), ("\\134", "\\")] {
+        text = text.replace(code, plain);
+    }
+    text.into()
 }
 
 impl Place {
     /// In the v1 hierarchy of `controller`, or else in the unified one.
     pub fn of(controller: &str) -> Option<Self> {
-        let (groups, mounts) = (Process::myself().ok()?.cgroups().ok()?.0, mounts());
+        let groups = Process::myself().ok()?.cgroups().ok()?.0;
+        let mounts = mounts();
         let within = |version, path: &str, mount: &MountInfo| {
             let dir = mount.mount_point.join(Path::new(path).strip_prefix(&mount.root).ok()?);
             Some(Self { version, dir, mount_point: mount.mount_point.clone() })
@@ -62,7 +70,8 @@ impl Place {
 
     /// The tightest quota here or above.
     pub fn quota(&self) -> Option<Quota> {
-        self.ancestors().filter_map(|dir| self.version.quota_of(dir)).min_by(|a, b| a.percent().total_cmp(&b.percent()))
+        let quotas = self.ancestors().filter_map(|dir| self.version.quota_of(dir));
+        quotas.min_by(|a, b| a.percent().total_cmp(&b.percent()))
     }
 
     /// The tightest limit here or above, in bytes.
@@ -71,7 +80,8 @@ impl Place {
         const NONE_ABOVE: u64 = 1 << 62;
         let files = ["memory.limit_in_bytes", "memory.max", "memory.high"];
         let texts = self.ancestors().flat_map(|dir| files.map(|file| fs::read_to_string(dir.join(file)))).flatten();
-        texts.filter_map(|text| text.trim().parse().ok()).filter(|&bytes| bytes < NONE_ABOVE).min()
+        let limits = texts.filter_map(|text| text.trim().parse().ok());
+        limits.filter(|&bytes| bytes < NONE_ABOVE).min()
     }
 }
 
@@ -83,12 +93,15 @@ impl Version {
             Self::One => read("cpu.cfs_quota_us")? + &read("cpu.cfs_period_us")?,
             Self::Two => read("cpu.max")?,
         };
-        let mut times = text.split_whitespace().map(|micros| micros.parse().ok().map(Duration::from_micros));
-        Some(Quota { allowed: times.next()??, period: times.next()?? })
+        let mut numbers = text.split_whitespace();
+        let allowed = Duration::from_micros(numbers.next()?.parse().ok()?);
+        let period = Duration::from_micros(numbers.next()?.parse().ok()?);
+        Some(Quota { allowed, period })
     }
 
     pub fn set_quota(self, dir: &Path, quota: Quota) -> std::io::Result<()> {
-        let (allowed, period) = (quota.allowed.as_micros(), quota.period.as_micros());
+        let allowed = quota.allowed.as_micros();
+        let period = quota.period.as_micros();
         match self {
             Self::One => {
                 fs::write(dir.join("cpu.cfs_period_us"), format!("{period}\n"))?;

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use procfs::process::Process;
 
-use crate::fence::measure::inspect::Idle;
+use crate::Watch;
+use crate::fence::backend::idle::{self, Idle};
 use crate::record::{Bytes, FenceShape, Gap};
 
 /// One line of the process table.
@@ -18,12 +19,18 @@ pub struct Running {
 
 /// The live processes that this user can see.
 pub fn running() -> Vec<Running> {
-    let describe = |process: Process| {
-        let stat = process.stat().ok().filter(|stat| stat.state != 'Z')?;
-        let (command_line, resident) = (process.cmdline().ok()?.join(" "), Bytes(stat.rss * procfs::page_size()));
-        Some(Running { pid: stat.pid, parent: stat.ppid, name: stat.comm, command_line, resident })
-    };
-    procfs::process::all_processes().into_iter().flatten().flatten().filter_map(describe).collect()
+    let Ok(processes) = procfs::process::all_processes() else { return Vec::new() };
+    processes.flatten().filter_map(describe).collect()
+}
+
+fn describe(process: Process) -> Option<Running> {
+    let stat = process.stat().ok()?;
+    if stat.state == 'Z' {
+        return None;
+    }
+    let command_line = process.cmdline().ok()?.join(" ");
+    let resident = Bytes(stat.rss * procfs::page_size());
+    Some(Running { pid: stat.pid, parent: stat.ppid, name: stat.comm, command_line, resident })
 }
 
 /// Pages shared among processes are split among them, so that a sum counts each once.
@@ -38,29 +45,47 @@ fn own_id(pid: i32) -> Option<i32> {
 }
 
 /// Sets the memory of the launcher, the marked processes and all that they started, less that of the host's worker.
-pub fn weigh_idle_processes(idle: &Idle, shape: &mut FenceShape) {
-    let Idle { host, launcher, worker, ref marks } = *idle;
-    let all = running();
-    let is_root = |p: &&Running| p.pid == launcher as i32 || marks.iter().any(|mark| p.command_line.contains(mark));
-    let mut family: BTreeSet<_> = all.iter().filter(is_root).map(|process| process.pid).collect();
-    while let Some(child) = all.iter().find(|p| family.contains(&p.parent) && !family.contains(&p.pid)) {
-        family.insert(child.pid);
-    }
-    let total: Option<u64> = family.iter().map(|&pid| proportional_memory(pid)).sum();
-    let beyond = total.zip(proportional_memory(host as i32)).map(|(total, worker)| total.checked_sub(worker));
-    let has_worker = family.iter().any(|&pid| own_id(pid).unwrap_or(pid) == worker as i32);
-    let reason = match beyond {
-        _ if marks.is_empty() && !has_worker => Idle::OUT_OF_SIGHT,
-        _ if family.len() < 2 => "it keeps no process beside the worker, and kernel memory is not counted",
-        None => "the memory of some of its processes can only be read by root",
-        Some(None) => "its processes hold too little to tell from a plain worker",
-        Some(Some(bytes)) => {
-            let names: BTreeSet<_> = all.iter().filter(|p| family.contains(&p.pid)).map(|p| p.name.as_str()).collect();
+pub fn weigh_idle_processes(idle: &Idle, _: &dyn Watch, shape: &mut FenceShape) {
+    let family = family(idle);
+    match memory_beyond_a_worker(idle, &family) {
+        Ok(bytes) => {
+            let names: BTreeSet<_> = family.iter().map(|process| process.name.as_str()).collect();
             let names = Vec::from_iter(names).join(", ");
             shape.set("idle memory", format!("proportional set size of {names}, less a plain worker's"));
-            shape.idle_memory_bytes = Some(Bytes(bytes));
-            return;
+            shape.idle_memory_bytes = Some(bytes);
         }
+        Err(reason) => shape.gaps.push(Gap::absent(idle::FIELD, reason)),
+    }
+}
+
+fn family(idle: &Idle) -> Vec<Running> {
+    let is_a_head = |process: &Running| {
+        process.pid == idle.launcher as i32 || idle.marks.iter().any(|mark| process.command_line.contains(mark))
     };
-    shape.gaps.push(Gap::absent("idle_memory_bytes", reason));
+    let (mut family, mut others): (Vec<_>, Vec<_>) = running().into_iter().partition(is_a_head);
+    let mut next = 0;
+    while let Some(member) = family.get(next) {
+        let parent = member.pid;
+        family.extend(others.extract_if(.., |process| process.parent == parent));
+        next += 1;
+    }
+    family
+}
+
+/// An error says why there is no figure.
+fn memory_beyond_a_worker(idle: &Idle, family: &[Running]) -> Result<Bytes, &'static str> {
+    const UNREADABLE: &str = "the memory of some of its processes can only be read by root";
+    let is_the_worker = |process: &Running| own_id(process.pid).unwrap_or(process.pid) == idle.worker as i32;
+    if idle.marks.is_empty() && !family.iter().any(is_the_worker) {
+        return Err(idle::OUT_OF_SIGHT);
+    }
+    if family.len() < 2 {
+        return Err(idle::ONLY_THE_WORKER);
+    }
+    let mut total = 0;
+    for process in family {
+        total += proportional_memory(process.pid).ok_or(UNREADABLE)?;
+    }
+    let plain_worker = proportional_memory(idle.host as i32).ok_or(UNREADABLE)?;
+    total.checked_sub(plain_worker).map(Bytes).ok_or(idle::TOO_LITTLE)
 }

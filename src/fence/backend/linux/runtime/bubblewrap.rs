@@ -2,13 +2,15 @@
 
 use anyhow::Result;
 
-use super::Outside;
+use super::contained::{self, Outside};
 use super::root::Root;
 use super::tool::Tool;
-use crate::fence::backend::fence::{Backend, Context, Fence, Launch, Launcher};
+use crate::fence::backend::context::Context;
+use crate::fence::backend::fence::{Backend, Fence, Plans};
+use crate::fence::backend::launch::{Launch, Launcher};
 use crate::record::FenceShape;
 
-pub const BACKEND: Backend = Backend { name: "bubblewrap", launches: true, prepare };
+pub const BACKEND: Backend = Backend { prepare, enter: contained::enter };
 
 const OPTIONS: [&str; 5] = ["--unshare-all", "--proc", "/proc", "--dev", "/dev"];
 const REMEDY: &str = "run as root, or allow user namespaces";
@@ -21,22 +23,24 @@ struct Bubblewrap {
 
 fn prepare(context: &Context) -> Result<Box<dyn Fence>> {
     let bwrap = Tool::find("bwrap", "bubblewrap")?;
-    let (version, root) = (bwrap.version(context)?, Root::plan(context)?);
+    let version = bwrap.version(context)?;
+    let root = Root::plan(context)?;
     let mut bwrap = bwrap.with(OPTIONS);
     for (path, target) in &root.links {
         bwrap = bwrap.with(["--symlink"]).with([target, path]);
     }
     for bind in &root.binds {
-        bwrap = bwrap.with([if bind.writable { "--bind" } else { "--ro-bind" }]).with([&bind.path, &bind.path]);
+        let option = if bind.writable { "--bind" } else { "--ro-bind" };
+        bwrap = bwrap.with([option]).with([&bind.path, &bind.path]);
     }
-    Ok(Box::new(Bubblewrap { bwrap, version, outside: Outside::survey(context, Launcher::Runtime)? }))
+    let outside = Outside::survey(context, Launcher::Runtime)?;
+    Ok(Box::new(Bubblewrap { bwrap, version, outside }))
 }
 
 impl Fence for Bubblewrap {
-    fn raise(&mut self, _: &Context, launch: &mut Launch) -> Result<()> {
+    fn raise(&mut self, _: &Context, launch: &mut Launch) -> Result<Plans> {
         launch.prefix(&self.bwrap.words);
-        self.outside.keep_out(launch, REMEDY);
-        Ok(())
+        self.outside.keep_out(launch, REMEDY)
     }
 
     fn describe(&self, context: &Context, shape: &mut FenceShape) {

@@ -3,26 +3,28 @@
 use std::fs::{self, File};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-use nix::sys::resource::{Resource, getrlimit};
 use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
 use nix::unistd::{getegid, geteuid, getgroups};
 use serde_json::Value;
 
-use super::Outside;
+use super::super::processes::{self, Running};
+use super::contained::{self, Outside};
+use super::engine;
 use super::root::Root;
 use super::tool::Tool;
-use crate::fence::backend::fence::{Backend, Context, Fence, Launch, Launcher};
-use crate::fence::backend::os::processes::{self, Running};
+use crate::Watch;
+use crate::fence::backend::context::Context;
+use crate::fence::backend::fence::{Backend, Fence, Plans};
+use crate::fence::backend::launch::{Launch, Launcher};
 use crate::record::{Daemon, FenceShape, Gap};
-use crate::sys::scratch::RunDir;
+use crate::sys::scratch::{self, RunDir};
+use crate::sys::wait::{GaveUp, Wait};
 
-pub const BACKEND: Backend = Backend { name: "docker", launches: true, prepare };
+pub const BACKEND: Backend = Backend { prepare, enter: contained::enter };
 
-/// Podman takes the same. With no log driver, the worker's replies are not written to disk between blocks.
-pub const RUN: [&str; 6] = ["run", "--rm", "--interactive", "--network=none", "--log-driver=none", "--pull=never"];
 /// A file in the run's directory with the daemon's address, so that `clean` asks the same daemon.
 const NOTE: &str = "docker-host";
 const LABEL: &str = "isoprof.run";
@@ -38,14 +40,6 @@ struct Docker {
     id_file: PathBuf,
 }
 
-/// This process's own limits. The runtimes' defaults are higher, and fail where they may not be raised.
-pub fn limits() -> Result<[String; 2]> {
-    let (open_files, most_open_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
-    // podman lowers its own limit to the number of process ids.
-    let processes = getrlimit(Resource::RLIMIT_NPROC)?.0.min(procfs::sys::kernel::pid_max()?.try_into()?);
-    Ok([format!("--ulimit=nofile={open_files}:{most_open_files}"), format!("--ulimit=nproc={processes}:{processes}")])
-}
-
 fn prepare(context: &Context) -> Result<Box<dyn Fence>> {
     let docker = Tool::find("docker", "Docker")?;
     let version = docker.ask(context, &["version", "--format={{.Server.Version}}"], REMEDY)?;
@@ -56,13 +50,15 @@ fn prepare(context: &Context) -> Result<Box<dyn Fence>> {
         Ok(address) if !address.is_empty() => address,
         _ => docker.ask(context, &["context", "inspect", "--format={{.Endpoints.docker.Host}}"], REMEDY)?,
     };
-    let (root, outside) = (Root::plan(context)?, Outside::survey(context, Launcher::Runtime)?);
+    let root = Root::plan(context)?;
+    let outside = Outside::survey(context, Launcher::Runtime)?;
     fs::write(context.run_dir.path().join(NOTE), &address)?;
     let image = import(&docker, &root, context)?;
-    let mut run = docker.with(RUN).with(limits()?).with(root.mount_options()?);
+    let mut run = engine::run_command(docker, &root)?;
     run = run.with([format!("--label={LABEL}={}", context.run_dir.name())]);
+    let is_rootless = security_options(&info).any(|option| option.contains("name=rootless"));
     // A daemon that runs as root would make the worker root too, which is more than its caller is.
-    if !geteuid().is_root() && !security_options(&info).any(|option| option.contains("name=rootless")) {
+    if !geteuid().is_root() && !is_rootless {
         run = run.with([format!("--user={}:{}", geteuid(), getegid()), "--security-opt=no-new-privileges".to_owned()]);
         run = run.with(getgroups()?.iter().map(|group| format!("--group-add={group}")));
     }
@@ -76,7 +72,7 @@ fn import(docker: &Tool, root: &Root, context: &Context) -> Result<String> {
     archive.follow_symlinks(false);
     archive.append_dir_all(".", &dir)?;
     archive.finish()?;
-    let image = format!("{}:{}", context.run_dir.name(), crate::sys::scratch::random_name(6));
+    let image = format!("{}:{}", context.run_dir.name(), scratch::random_name(6));
     docker.ask(context, &["import", path.to_str().context("TMPDIR is not UTF-8")?, &image], REMEDY)?;
     Ok(image)
 }
@@ -86,11 +82,11 @@ fn security_options(info: &Value) -> impl Iterator<Item = &str> {
 }
 
 impl Fence for Docker {
-    fn raise(&mut self, context: &Context, launch: &mut Launch) -> Result<()> {
+    fn raise(&mut self, context: &Context, launch: &mut Launch) -> Result<Plans> {
         self.id_file = context.run_dir.path().join(context.run_dir.fresh_name());
-        launch.prefix(self.run.clone().with(["--cidfile"]).with([&self.id_file]).with([&self.image]).words);
-        self.outside.keep_out(launch, REMEDY);
-        Ok(())
+        let run = self.run.clone().with_option("--cidfile", &self.id_file).with([&self.image]);
+        launch.prefix(run.words);
+        self.outside.keep_out(launch, REMEDY)
     }
 
     fn describe(&self, context: &Context, shape: &mut FenceShape) {
@@ -100,7 +96,7 @@ impl Fence for Docker {
             }
         }
         shape.set("security options", security_options(&self.info).collect::<Vec<_>>().join(" "));
-        shape.set("options", RUN.join(" "));
+        shape.set("options", engine::RUN.join(" "));
         Root::describe(context, shape);
         shape.daemons = self.daemons();
         if shape.daemons.is_empty() {
@@ -117,46 +113,68 @@ impl Fence for Docker {
 impl Docker {
     fn daemons(&self) -> Vec<Daemon> {
         let all = processes::running();
-        // The one that is known to be right, or else the only one of that name.
-        let find = |name: &str, known: &dyn Fn(&Running) -> bool| {
-            let named: Vec<_> = all.iter().filter(|process| process.name == name).collect();
-            named.iter().find(|process| known(process)).or(named.first().filter(|_| named.len() == 1)).copied()
-        };
-        let socket = self.address.strip_prefix("unix://").and_then(|path| UnixStream::connect(path).ok());
-        let listener = socket.and_then(|socket| getsockopt(&socket, PeerCredentials).ok()).map(|peer| peer.pid());
-        let Some(dockerd) = find("dockerd", &|process| Some(process.pid) == listener) else { return Vec::new() };
-        let daemons = [dockerd].into_iter().chain(find("containerd", &|process| process.parent == dockerd.pid));
+        let listener = self.listener();
+        let Some(dockerd) = find(&all, "dockerd", |process| Some(process.pid) == listener) else { return Vec::new() };
+        let containerd = find(&all, "containerd", |process| process.parent == dockerd.pid);
+        let daemons = [dockerd].into_iter().chain(containerd);
         daemons.map(|process| Daemon { name: process.name.clone(), resident_bytes: process.resident }).collect()
+    }
+
+    /// The id of the process behind the daemon's socket.
+    fn listener(&self) -> Option<i32> {
+        let path = self.address.strip_prefix("unix://")?;
+        let socket = UnixStream::connect(path).ok()?;
+        let peer = getsockopt(&socket, PeerCredentials).ok()?;
+        Some(peer.pid())
     }
 }
 
-pub fn sweep(run_dir: &RunDir) -> Result<Vec<String>> {
+/// Among the processes called `name`, the one that is known to be right, or else the only one.
+fn find<'a>(all: &'a [Running], name: &str, is_right: impl Fn(&Running) -> bool) -> Option<&'a Running> {
+    let named: Vec<_> = all.iter().filter(|process| process.name == name).collect();
+    match named[..] {
+        [only] => Some(only),
+        _ => named.into_iter().find(|process| is_right(process)),
+    }
+}
+
+pub fn sweep(run_dir: &RunDir, watch: &dyn Watch) -> Result<Vec<String>> {
+    let address = fs::read_to_string(run_dir.path().join(NOTE)).unwrap_or_default();
     // An empty note is from a run that ended before it could make anything.
-    let Some(address) = fs::read_to_string(run_dir.path().join(NOTE)).ok().filter(|address| !address.is_empty()) else {
+    if address.is_empty() {
         return Ok(Vec::new());
-    };
-    let docker = Tool::find("docker", "Docker")?.with(["--host", &address]);
+    }
+    let docker = Tool::find("docker", "Docker")?.with_option("--host", &address);
     let containers = ["ps", "--all", "--quiet", &format!("--filter=label={LABEL}={}", run_dir.name())];
     let images = ["images", "--format={{.Repository}}:{{.Tag}}", run_dir.name()];
-    let mut removed = remove_listed(&docker, "container", &containers, &["rm", "--force"])?;
-    removed.extend(remove_listed(&docker, "image", &images, &["rmi"])?);
+    let kinds: [(&str, &[&str], &[&str]); 2] =
+        [("container", &containers, &["rm", "--force"]), ("image", &images, &["rmi"])];
+    let mut removed = Vec::new();
+    for (kind, list, remove) in kinds {
+        for name in docker.tidy(watch, list)?.lines() {
+            remove_listed(&docker, watch, name, list, remove)?;
+            removed.push(format!("docker {kind} {name}"));
+        }
+    }
     Ok(removed)
 }
 
 /// The daemon refuses to remove a container that it is removing already, so a refusal counts only if the thing stays.
-fn remove_listed(docker: &Tool, kind: &str, list: &[&str], remove: &[&str]) -> Result<Vec<String>> {
-    let mut removed = Vec::new();
-    for name in docker.tidy(list)?.lines() {
-        let began = Instant::now();
-        while let Err(error) = docker.tidy(&[remove, &[name]].concat()) {
-            if !docker.tidy(list)?.lines().any(|listed| listed == name) {
-                break;
-            } else if began.elapsed() > LONGEST_REMOVAL {
-                return Err(error);
-            }
-            std::thread::sleep(Duration::from_millis(100));
+fn remove_listed(docker: &Tool, watch: &dyn Watch, name: &str, list: &[&str], remove: &[&str]) -> Result<()> {
+    let remove = [remove, &[name]].concat();
+    let mut retries = Wait::new(&(), LONGEST_REMOVAL);
+    loop {
+        let Err(error) = docker.tidy(watch, &remove) else { return Ok(()) };
+        if GaveUp::behind(&error) == Some(GaveUp::Interrupted) {
+            return Err(error);
         }
-        removed.push(format!("docker {kind} {name}"));
+        let stays = docker.tidy(watch, list)?.lines().any(|listed| listed == name);
+        if !stays {
+            return Ok(());
+        }
+        if retries.check().is_err() {
+            return Err(error);
+        }
+        std::thread::sleep(Duration::from_millis(100));
     }
-    Ok(removed)
 }

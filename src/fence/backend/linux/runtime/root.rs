@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::fence::backend::fence::{Context, Launch};
-use crate::fence::wire::refusal::Refusal;
+use crate::fence::backend::context::Context;
+use crate::fence::backend::job::Files;
 use crate::record::FenceShape;
 
 /// What the worker and `spawn` need in order to start.
@@ -30,38 +30,55 @@ pub struct Root {
 
 impl Root {
     pub fn plan(context: &Context) -> Result<Self> {
-        let everything = context.times_a_command();
+        let files = context.job.files;
         let mut root = Self { binds: Vec::new(), links: Vec::new() };
         for entry in fs::read_dir("/")? {
-            let entry = entry?;
-            let (path, kind, name) = (entry.path(), entry.file_type()?, entry.file_name());
-            let listed = |names: &[&str]| names.iter().any(|listed| name == *listed);
-            if if everything { listed(&VIRTUAL) } else { !listed(&SYSTEM) } {
-                continue;
-            } else if kind.is_symlink() {
-                root.links.push((path.clone(), fs::read_link(path)?));
-            } else if kind.is_dir() || kind.is_file() && !name.as_encoded_bytes().starts_with(b".") {
-                // A runtime would make its own files in a writable /etc, and they would stay on the host.
-                root.binds.push(Bind { path, writable: everything && name != "etc" });
+            root.add_top_level(&entry?, files)?;
+        }
+        match files {
+            Files::Host => root.show(&std::env::current_dir()?, true),
+            // Without it, every program that starts inside would search for its libraries.
+            Files::Own if Path::new(LOADER_CACHE).is_file() => {
+                root.binds.push(Bind { path: LOADER_CACHE.into(), writable: false });
             }
+            Files::Own => {}
         }
-        let work = Launch::plain(context).work_root;
+        let work = context.work_root();
         DirBuilder::new().recursive(true).mode(0o700).create(&work)?;
-        if everything {
-            root.show(&std::env::current_dir()?, true);
-        }
-        // Without it, every program that starts inside would search for its libraries.
-        if !everything && Path::new(LOADER_CACHE).is_file() {
-            root.binds.push(Bind { path: LOADER_CACHE.into(), writable: false });
-        }
         root.show(&work, true);
         root.show(context.program, false);
         Ok(root)
     }
 
+    fn add_top_level(&mut self, entry: &fs::DirEntry, files: Files) -> Result<()> {
+        let name = entry.file_name();
+        let is_among = |names: &[&str]| names.iter().any(|listed| name == *listed);
+        let is_wanted = match files {
+            Files::Host => !is_among(&VIRTUAL),
+            Files::Own => is_among(&SYSTEM),
+        };
+        if !is_wanted {
+            return Ok(());
+        }
+        let path = entry.path();
+        let kind = entry.file_type()?;
+        let is_hidden = name.as_encoded_bytes().starts_with(b".");
+        if kind.is_symlink() {
+            let target = fs::read_link(&path)?;
+            self.links.push((path, target));
+        } else if kind.is_dir() || (kind.is_file() && !is_hidden) {
+            // A runtime would make its own files in a writable /etc, and they would stay on the host.
+            self.binds.push(Bind { path, writable: files == Files::Host && name != "etc" });
+        }
+        Ok(())
+    }
+
+    /// Adds a bind for `path`, unless another already shows it with that access.
     fn show(&mut self, path: &Path, writable: bool) {
-        let shown = self.binds.iter().any(|bind| path.starts_with(&bind.path) && (bind.writable || !writable));
-        if !shown && path.parent().is_some() && !path.starts_with("/etc") {
+        let shows_it = |bind: &Bind| path.starts_with(&bind.path) && (bind.writable || !writable);
+        let is_shown = self.binds.iter().any(shows_it);
+        let is_off_limits = path.parent().is_none() || path.starts_with("/etc");
+        if !is_shown && !is_off_limits {
             self.binds.push(Bind { path: path.to_owned(), writable });
         }
     }
@@ -76,22 +93,8 @@ impl Root {
         Ok(dir)
     }
 
-    /// The binds as Docker and Podman take them.
-    pub fn mount_options(&self) -> Result<Vec<String>, Refusal> {
-        let option = |Bind { path, writable }: &Bind| match path.to_str() {
-            Some(path) if !path.contains([',', '"', '\n']) => {
-                Ok(format!("--mount=type=bind,source={path},target={path}{}", if *writable { "" } else { ",readonly" }))
-            }
-            _ => Err(Refusal::unavailable(
-                format!("the path {} cannot be written as a mount option", path.display()),
-                "keep isoprof and TMPDIR at paths without commas or quotes",
-            )),
-        };
-        self.binds.iter().map(option).collect()
-    }
-
     pub fn describe(context: &Context, shape: &mut FenceShape) {
-        let files = if context.times_a_command() {
+        let files = if context.job.files == Files::Host {
             "the host's, on bind mounts; /etc is read-only, and /dev, /proc, /run and /sys are the container's own"
         } else {
             "the probes' file is on a bind mount, as in a volume; the overlayfs fence shows what an image layer adds"

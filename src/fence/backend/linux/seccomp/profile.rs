@@ -8,8 +8,6 @@ use seccompiler::{SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompConditio
 use serde::Deserialize;
 use syscalls::Sysno;
 
-use crate::bom::without_bom;
-
 /// The capabilities that Docker gives a container, which decide a profile's conditional entries.
 const CAPABILITIES: [&str; 14] = [
     "CAP_AUDIT_WRITE",
@@ -90,20 +88,14 @@ struct Requirements {
 }
 
 impl Policy {
-    pub fn parse(text: &[u8], kernel: KernelVersion) -> Result<Self> {
-        let text = without_bom(text);
-        let profile: Profile = serde_json::from_slice(text).context("it is not a seccomp profile in UTF-8 JSON")?;
+    pub fn parse(bytes: &[u8], kernel: KernelVersion) -> Result<Self> {
+        let text = encoding_rs::UTF_8.decode(bytes).0;
+        let profile: Profile = serde_json::from_str(&text).context("it is not a seccomp profile in JSON")?;
         let default = action(&profile.default_action, profile.default_errno_ret)?;
-        let mut policy = Self {
-            default: default.context("SCMP_ACT_NOTIFY cannot be the default action")?,
-            rules: Vec::new(),
-            allow_speculation: profile
-                .flags
-                .iter()
-                .flatten()
-                .any(|flag| flag.trim() == "SECCOMP_FILTER_FLAG_SPEC_ALLOW"),
-            left_out: BTreeSet::new(),
-        };
+        let default = default.context("SCMP_ACT_NOTIFY cannot be the default action")?;
+        let flags = profile.flags.as_deref().unwrap_or_default();
+        let allow_speculation = flags.iter().any(|flag| flag.trim() == "SECCOMP_FILTER_FLAG_SPEC_ALLOW");
+        let mut policy = Self { default, rules: Vec::new(), allow_speculation, left_out: BTreeSet::new() };
         // As in libseccomp, the first rule without conditions settles a call.
         let mut settled = HashSet::new();
         for entry in profile.syscalls.iter().flatten() {
@@ -116,18 +108,27 @@ impl Policy {
     }
 
     fn add(&mut self, entry: &Entry, settled: &mut HashSet<i64>) -> Result<()> {
-        let (action, alternatives) = (action(&entry.action, entry.errno_ret)?, entry.alternatives()?);
-        for name in entry.name.iter().chain(entry.names.iter().flatten()).map(|name| name.trim()) {
+        let action = action(&entry.action, entry.errno_ret)?;
+        let alternatives = entry.alternatives()?;
+        let names = entry.name.iter().chain(entry.names.iter().flatten());
+        for name in names.map(|name| name.trim()) {
             // A profile serves many architectures, and runtimes pass over the calls that this one lacks.
             let Ok(call) = name.parse::<Sysno>().map(|call| i64::from(call.id())) else { continue };
             let Some(action) = &action else {
                 self.left_out.insert(format!("SCMP_ACT_NOTIFY for {name}, which needs a listener"));
                 continue;
             };
-            for conditions in alternatives.iter().filter(|_| *action != self.default) {
-                if !conditions.is_empty() || settled.insert(call) {
-                    self.rules.push(Rule { call, conditions: conditions.clone(), action: action.clone() });
+            if *action == self.default {
+                continue;
+            }
+            for conditions in &alternatives {
+                if conditions.is_empty() {
+                    let is_the_first = settled.insert(call);
+                    if !is_the_first {
+                        continue;
+                    }
                 }
+                self.rules.push(Rule { call, conditions: conditions.clone(), action: action.clone() });
                 ensure!(self.rules.len() <= MOST_RULES, "it is over the limit of {MOST_RULES} rules");
             }
         }
@@ -137,9 +138,17 @@ impl Policy {
 
 impl Entry {
     fn applies(&self, kernel: KernelVersion) -> Result<bool> {
-        let checks =
-            |wanted: &Option<Requirements>| wanted.as_ref().map_or(Ok(Vec::new()), |wanted| wanted.met(kernel));
-        Ok(!checks(&self.includes)?.contains(&false) && !checks(&self.excludes)?.contains(&true))
+        if let Some(includes) = &self.includes
+            && includes.met(kernel)?.contains(&false)
+        {
+            return Ok(false);
+        }
+        if let Some(excludes) = &self.excludes
+            && excludes.met(kernel)?.contains(&true)
+        {
+            return Ok(false);
+        }
+        Ok(true)
     }
 
     /// Sets of conditions, any of which matches. runc reads two conditions on one argument as alternatives.
@@ -147,11 +156,10 @@ impl Entry {
         let arguments = self.args.as_deref().unwrap_or_default();
         let conditions = arguments.iter().map(Argument::condition).collect::<Result<Vec<_>>>()?;
         let distinct: HashSet<_> = arguments.iter().map(|argument| argument.index).collect();
-        Ok(if distinct.len() < arguments.len() {
-            conditions.into_iter().map(|c| vec![c]).collect()
-        } else {
-            vec![conditions]
-        })
+        if distinct.len() == arguments.len() {
+            return Ok(vec![conditions]);
+        }
+        Ok(conditions.into_iter().map(|condition| vec![condition]).collect())
     }
 }
 
@@ -164,15 +172,23 @@ impl Requirements {
             same_in_go => same_in_go,
         };
         let mut met: Vec<_> = self.caps.iter().flatten().map(|name| CAPABILITIES.contains(&name.trim())).collect();
-        let arches = self.arches.iter().filter(|names| !names.is_empty());
-        met.extend(arches.map(|names| names.iter().any(|name| name.trim() == arch)));
-        if let Some(version) = self.min_kernel.as_deref().map(str::trim).filter(|version| !version.is_empty()) {
-            let numbers = version.split_once('.').and_then(|(major, minor)| major.parse().ok().zip(minor.parse().ok()));
-            let (major, minor) = numbers.with_context(|| format!("minKernel '{version}' is not of the form 4.8"))?;
-            met.push(kernel >= KernelVersion::new(major, minor, 0));
+        let arches = self.arches.as_deref().unwrap_or_default();
+        if !arches.is_empty() {
+            met.push(arches.iter().any(|name| name.trim() == arch));
+        }
+        let version = self.min_kernel.as_deref().unwrap_or_default().trim();
+        if !version.is_empty() {
+            let oldest = kernel_version(version);
+            let oldest = oldest.with_context(|| format!("minKernel '{version}' is not of the form 4.8"))?;
+            met.push(kernel >= oldest);
         }
         Ok(met)
     }
+}
+
+fn kernel_version(text: &str) -> Option<KernelVersion> {
+    let (major, minor) = text.split_once('.')?;
+    Some(KernelVersion::new(major.parse().ok()?, minor.parse().ok()?, 0))
 }
 
 impl Argument {

@@ -13,7 +13,9 @@ pub fn current_cpu() -> Option<usize> {
 
 pub fn pin(cpus: &[usize]) -> io::Result<()> {
     let mut only = CpuSet::new();
-    cpus.iter().try_for_each(|&cpu| only.set(cpu))?;
+    for &cpu in cpus {
+        only.set(cpu)?;
+    }
     Ok(sched_setaffinity(CALLER, &only)?)
 }
 

@@ -1,0 +1,100 @@
+//! How a worker that a runtime started proves that it is contained.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::super::{cgroup, namespaces};
+use crate::fence::backend::context::Context;
+use crate::fence::backend::fence::Plans;
+use crate::fence::backend::job::Files;
+use crate::fence::backend::launch::{Launch, Launcher};
+use crate::sys::scratch::RunDir;
+
+pub use inside::enter;
+
+/// A file in the run's directory which says that the run may have started a runtime.
+const NOTE: &str = "runtimes";
+
+/// What a contained worker must not find around it.
+#[derive(Serialize, Deserialize)]
+pub struct Outside {
+    namespaces: namespaces::Identities,
+    /// Set when the container must have a kernel of its own.
+    kernel: Option<String>,
+    /// A file of the host's. A job that is shown all files has none.
+    file: Option<PathBuf>,
+}
+
+impl Outside {
+    /// Also notes, for the sweep, that a runtime is about to be used.
+    pub fn survey(context: &Context, launcher: Launcher) -> Result<Self> {
+        std::fs::write(context.run_dir.path().join(NOTE), "")?;
+        cgroup::note_use(context.run_dir)?;
+        let kernel = if launcher.has_own_kernel() { Some(kernel()?) } else { None };
+        let file = (context.job.files == Files::Own).then(|| context.run_dir.marker());
+        Ok(Self { namespaces: namespaces::current(), kernel, file })
+    }
+
+    /// Marks the launch as a runtime's, and has the worker prove that it is contained.
+    pub fn keep_out(&self, launch: &mut Launch, remedy: &'static str) -> Result<Plans> {
+        launch.launcher = if self.kernel.is_some() { Launcher::RuntimeWithKernel } else { Launcher::Runtime };
+        launch.remedy = Some(remedy);
+        Plans::fenced(self)
+    }
+}
+
+pub fn was_used(run_dir: &RunDir) -> bool {
+    run_dir.path().join(NOTE).exists()
+}
+
+fn kernel() -> Result<String> {
+    let name = nix::sys::utsname::uname()?;
+    Ok(format!("{} {}", name.release().display(), name.version().display()))
+}
+
+mod inside {
+    use anyhow::{Result, ensure};
+
+    use super::{Outside, kernel, namespaces};
+    use crate::fence::probe::workspace::Workspace;
+    use crate::fence::wire::{Namespace, Plan, Proof};
+
+    pub fn enter(plan: &Plan, _: &mut Workspace) -> Result<Proof> {
+        let outside: Outside = plan.read()?;
+        let mut proof = Proof::new();
+        if let Some(hosts_kernel) = outside.kernel {
+            let own_kernel = kernel()?;
+            ensure!(own_kernel != hosts_kernel, "the worker is on the host's kernel");
+            proof.push(format!("its kernel calls itself {own_kernel}"));
+        } else {
+            proof.push(namespaces::inside::prove_left(&outside.namespaces, &[Namespace::Mount, Namespace::Pid])?);
+        }
+        if let Some(file) = outside.file {
+            ensure!(!file.try_exists()?, "the worker can see the host's file {}", file.display());
+            proof.push("a file of the host's is out of sight".to_owned());
+        }
+        Ok(proof)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fence::probe::workspace::Workspace;
+    use crate::fence::wire::{Namespace, Plan};
+
+    #[test]
+    fn a_worker_on_the_host_cannot_prove_that_it_is_contained() {
+        let elsewhere = || Namespace::ALL.map(|namespace| (namespace, "another".to_owned())).into();
+        let proves = |namespaces, kernel, file| {
+            let plan = Plan::of(&Outside { namespaces, kernel, file }).unwrap();
+            enter(&plan, &mut Workspace::new(None)).is_ok()
+        };
+        assert!(proves(elsewhere(), None, None));
+        assert!(!proves(namespaces::current(), None, None));
+        assert!(!proves(elsewhere(), Some(kernel().unwrap()), None));
+        assert!(!proves(elsewhere(), None, Some("/".into())));
+    }
+}

@@ -1,0 +1,60 @@
+//! Raising a prepared stack for one pair of workers after another.
+
+use std::time::Instant;
+
+use anyhow::Result;
+
+use super::cold_starts::ColdStarts;
+use super::inspect::{Inspection, inspect};
+use super::stack::{Prepared, Stack};
+use crate::fence::backend::context::Context;
+use crate::fence::backend::launch::Launch;
+use crate::fence::client::{Fault, Side, Timeouts, WorkerPair};
+
+pub struct Raiser {
+    parts: Vec<Prepared>,
+    /// What the first pair showed.
+    pub inspection: Option<Inspection>,
+    pub cold_starts: ColdStarts,
+}
+
+impl Raiser {
+    pub fn prepare(context: &Context, stack: &Stack) -> Result<Self> {
+        Ok(Self { parts: stack.prepare(context)?, inspection: None, cold_starts: ColdStarts::default() })
+    }
+
+    /// Raises the stack as it fills in `launch`, and starts a pair. Call [`Self::lower`] whether or not that works.
+    pub fn start_pair<'a>(
+        &mut self,
+        context: &Context<'a>,
+        launch: &mut Launch,
+        start_cpu: Option<usize>,
+        timeouts: Timeouts,
+    ) -> Result<WorkerPair<'a>, Fault> {
+        let began = Instant::now();
+        for part in &mut self.parts {
+            part.raise(context, launch)?;
+        }
+        let raising = began.elapsed();
+        let mut pair = WorkerPair::start(context, launch, start_cpu, timeouts)?;
+        let worker_ready = pair.worker(Side::Fenced).start_time;
+        if self.inspection.is_none() {
+            self.inspection = Some(inspect(context, &mut pair, &self.parts, launch)?);
+        } else if !launch.phases.is_empty() {
+            self.cold_starts.phases.append(&mut launch.phases);
+            self.cold_starts.phases.push(("worker ready", worker_ready));
+        }
+        self.cold_starts.add(raising + worker_ready);
+        Ok(pair)
+    }
+
+    /// Lowers every part, the innermost first, and returns the first error.
+    pub fn lower(&mut self, context: &Context) -> Result<()> {
+        let mut outcome = Ok(());
+        for part in self.parts.iter_mut().rev() {
+            let lowered = part.fence.lower(context, &mut self.cold_starts.phases);
+            outcome = outcome.and(lowered);
+        }
+        outcome
+    }
+}

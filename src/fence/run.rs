@@ -1,0 +1,190 @@
+//! Outside: one run, from its options to its record.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::Context as _;
+
+use super::backend::context::Context;
+use super::backend::leftovers;
+use super::explain::explain;
+use super::measure::selection::{Selection, shaping_options};
+use super::measure::stack::Stack;
+use super::measure::trial::Trial;
+use super::measure::{sequential, turns};
+use super::options::{Error, Options};
+use super::worker;
+use crate::Watch;
+use crate::record::{FenceRun, Gap, Offer, Percent, Protocol, Record};
+use crate::sampling::clock::SystemClock;
+use crate::sampling::schedule::Schedule;
+use crate::sys::input::InputFiles;
+use crate::sys::scratch::RunDir;
+use crate::sys::{affinity, host};
+
+/// Measures the chosen fences. A fence or probe that fails is a result in the record, not an error.
+pub fn measure(options: &Options, watch: &dyn Watch) -> Result<Record, Error> {
+    let began = Instant::now();
+    let selection = Selection::new(options)?;
+    // A published protocol is never shortened, so it has no schedule.
+    let is_paired = options.protocol == Protocol::Paired;
+    let schedule = is_paired.then(|| Schedule::new(&SystemClock, turns::limits(options, &selection)));
+    let cpu = if selection.job.needs_pinning { affinity::current_cpu() } else { None };
+    let mut record = Record::begin(host::describe_for_timing(cpu));
+    if let Some(program) = options.command.first() {
+        let program = program.display();
+        watch.notice(&format!("{program} will run many times, on the host and in each fence, with no input"));
+    }
+
+    let resources = Resources::acquire().map_err(Error::setup)?;
+    let deadline = schedule.and_then(Schedule::deadline);
+    let context = Context { deadline, ..resources.context(options, &selection, watch, cpu) };
+    let mut run = time_fences(&context, &selection, schedule);
+    if let Err(error) = resources.release(watch) {
+        run.gaps.push(Gap::failed("*", format!("{error:#}; run isoprof clean")));
+    }
+
+    run.elapsed_ms = began.elapsed().into();
+    record.fence = Some(run);
+    record.partial = watch.stop_requested();
+    Ok(record)
+}
+
+/// Checks the options as a run would, and starts nothing.
+pub(crate) fn check(options: &Options) -> Result<(), Error> {
+    Selection::new(options).map(drop)
+}
+
+fn time_fences(context: &Context, selection: &Selection, schedule: Option<Schedule>) -> FenceRun {
+    let options = context.options;
+    let mut run = FenceRun {
+        protocol: options.protocol,
+        margin_pct: Percent(options.margin_pct),
+        pinned_cpu: context.cpu,
+        command: options.command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
+        ..FenceRun::default()
+    };
+    run.gaps.extend(caveat_on_pinning(context));
+    run.gaps.extend(caveats_on_options(options, &selection.stacks));
+
+    let mut trials: Vec<_> = selection.stacks.iter().map(|stack| Trial::new(stack, &selection.probes)).collect();
+    match schedule {
+        Some(schedule) if options.explain => {
+            turns::run(context, schedule.share(2), &mut trials);
+            run.explanations = explain(context, &trials, schedule);
+            if run.explanations.is_empty() {
+                run.gaps.push(Gap::note("explanations", "no fence was surely slower, so none was taken apart"));
+            }
+        }
+        Some(schedule) => turns::run(context, schedule, &mut trials),
+        None => {
+            if options.time.is_some() {
+                let reason = "--time was not applied: a published protocol is never shortened";
+                run.gaps.push(Gap::note("elapsed_ms", reason));
+            }
+            sequential::run(context, &mut trials);
+        }
+    }
+    for trial in &trials {
+        trial.report(context, &mut run);
+    }
+    run
+}
+
+fn caveat_on_pinning(context: &Context) -> Option<Gap> {
+    match (context.cpu, context.job.uses_many_cpus) {
+        (None, true) => Some(Gap::absent("pinned_cpu", "a command keeps all of its caller's CPUs")),
+        (None, false) => Some(Gap::absent("pinned_cpu", "this system cannot pin a process to a CPU")),
+        (Some(_), true) => Some(Gap::note("command", "the command had one CPU, since it was timed beside probes")),
+        (Some(_), false) => None,
+    }
+}
+
+/// Notes each option that is easily taken for a runtime's own, when a runtime or wrapper is measured without it.
+fn caveats_on_options(options: &Options, stacks: &[Stack]) -> Vec<Gap> {
+    let mut caveats = Vec::new();
+    for shaping in shaping_options(options).into_iter().rev() {
+        let Some(option) = shaping.like_a_runtimes else { continue };
+        let is_missed = |stack: &Stack| stack.has_launcher() && !stack.holds(shaping.fence);
+        if stacks.iter().any(is_missed) {
+            let fence = shaping.fence.name();
+            let reason = format!("{option} shapes the {fence} fence, and no runtime or wrapper was given it");
+            caveats.push(Gap::note("results", reason));
+        }
+    }
+    caveats
+}
+
+/// Describes this machine, and finds which fences it offers by raising each one once.
+pub(crate) fn survey(watch: &dyn Watch) -> Result<Record, Error> {
+    let options = Options { fences: vec!["all".to_owned()], ..Options::default() };
+    let selection = Selection::new(&options)?;
+    let cpu = affinity::current_cpu();
+    let mut record = Record::begin(host::describe_for_timing(cpu));
+
+    let resources = Resources::acquire().map_err(Error::setup)?;
+    let context = resources.context(&options, &selection, watch, cpu);
+    let stacks: Vec<_> = selection.stacks.iter().filter(|stack| !stack.is_control()).collect();
+    for (index, stack) in stacks.iter().enumerate() {
+        if watch.stop_requested() {
+            break;
+        }
+        watch.progress(&stack.name, index as f64 / stacks.len() as f64);
+        record.offers.push(offer(&context, stack));
+    }
+    resources.release(watch).map_err(Error::setup)?;
+
+    record.partial = watch.stop_requested();
+    Ok(record)
+}
+
+fn offer(context: &Context, stack: &Stack) -> Offer {
+    let fence = stack.name.clone();
+    match Trial::new(stack, &[]).raise_once(context) {
+        Ok(()) => Offer { fence, available: true, reason: None, remedy: None },
+        Err(refusal) => Offer { fence, available: false, reason: Some(refusal.reason), remedy: refusal.remedy },
+    }
+}
+
+/// What a run owns, and its [`Context`] lends out.
+struct Resources {
+    program: PathBuf,
+    run_dir: RunDir,
+    inputs: InputFiles,
+}
+
+impl Resources {
+    fn acquire() -> anyhow::Result<Self> {
+        anyhow::ensure!(
+            worker::program_can_serve(),
+            "main must call isoprof::fence::serve_if_worker before it measures"
+        );
+        let program = std::env::current_exe().context("cannot find this program's own file")?;
+        Ok(Self { program, run_dir: RunDir::create()?, inputs: InputFiles::default() })
+    }
+
+    fn context<'a>(
+        &'a self,
+        options: &'a Options,
+        selection: &'a Selection,
+        watch: &'a dyn Watch,
+        cpu: Option<usize>,
+    ) -> Context<'a> {
+        Context {
+            options,
+            job: &selection.job,
+            watch,
+            run_dir: &self.run_dir,
+            inputs: &self.inputs,
+            program: &self.program,
+            cpu,
+            deadline: None,
+            cpus_to_explain: None,
+        }
+    }
+
+    /// Removes all that the run made.
+    fn release(self, watch: &dyn Watch) -> anyhow::Result<()> {
+        leftovers::remove(self.run_dir, watch).map(drop)
+    }
+}

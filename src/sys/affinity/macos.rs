@@ -1,0 +1,15 @@
+//! macOS cannot keep a thread on a CPU.
+
+use std::io;
+
+pub fn current_cpu() -> Option<usize> {
+    None
+}
+
+pub fn pin(_cpus: &[usize]) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub fn visit(cpu: usize) -> io::Result<()> {
+    pin(&[cpu])
+}
