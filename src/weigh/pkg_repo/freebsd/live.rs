@@ -26,7 +26,7 @@ const SETTLING: Duration = Duration::from_secs(1);
 
 pub(in crate::weigh::pkg_repo) fn install(prediction: &Prediction, watch: &dyn Watch) -> Result<LiveInstall> {
     ensure!(!prediction.plan.packages.iter().any(|offer| offer.is_base()), "--live cannot install the base system");
-    jail::with_scratch(|run_dir| {
+    jail::with_scratch(watch, |run_dir| {
         let pkg = jailed_pkg::find()?;
         let root = Root::build(run_dir, &Layout::default(), watch)?;
         jailed_pkg::set_up(&root, pkg, prediction)?;
@@ -103,7 +103,7 @@ impl Trial<'_> {
             Ok(time) => {
                 std::thread::sleep(SETTLING);
                 service.start_ms = Some(time);
-                service.resident_bytes = Some(jail.resident_bytes()?).filter(|&resident| resident > Bytes(0));
+                service.resident_bytes = Some(jail.resident_bytes(self.watch)?).filter(|&resident| resident > Bytes(0));
                 service.reason = service.resident_bytes.is_none().then(|| "it left no process running".into());
             }
             Err(error) if self.watch.stop_requested() => return Err(error),
@@ -113,7 +113,7 @@ impl Trial<'_> {
     }
 
     fn jail(&self, network: Network) -> Result<Jail> {
-        Jail::create(&self.root, &Blueprint::with_network(network))
+        Jail::create(&self.root, &Blueprint::with_network(network), self.watch)
     }
 
     fn on_names(&self, mut command: Command) -> Command {
