@@ -49,12 +49,12 @@ fn a_suspended_run_does_not_blame_its_worker() {
     let script = r#"[ ! -e first ] || until [ -e go ]; do : >waiting; sleep 0.1; done; : >first; exec "$@""#;
     let slow = scene.write("slow", script);
     let mut command = scene.command(&["fence", "--format=json", "--probe=call", "--wrap", &format!("slow=sh {slow}")]);
-    let child = command.arg(time(8)).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let child = command.arg(time(6)).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let pid = Pid::from_raw(child.id() as i32);
     assert!(eventually(|| scene.path("cwd/waiting").exists()));
     kill(pid, Signal::SIGSTOP).unwrap();
     // Longer than the half of the run that a silent worker is given.
-    std::thread::sleep((Duration::from_millis(4500) * slowdown()).min(Duration::from_secs(31)));
+    std::thread::sleep((Duration::from_millis(3200) * slowdown()).min(Duration::from_secs(31)));
     kill(pid, Signal::SIGCONT).unwrap();
     fs::write(scene.path("cwd/go"), "").unwrap();
     Run::of(&child.wait_with_output().unwrap()).assert_measured("slow", "call");
@@ -63,14 +63,15 @@ fn a_suspended_run_does_not_blame_its_worker() {
 #[test]
 fn a_closed_pipe_or_a_full_disk_leaves_nothing() {
     let scene = Scene::new();
-    let args = ["fence", "--probe", "io", "--time", "1s"];
+    let args = ["fence", "--fence", "control", "--probe", "io", &time(1)];
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
     let closed = scene.command(&args).stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap();
-    assert!(matches!(closed.code(), Some(0 | 1)), "{closed}");
+    assert_eq!(closed.code(), Some(0), "a reader that has seen enough is no error");
     scene.assert_nothing_left();
     let full = scene.command(&args).stdout(fs::File::create("/dev/full").unwrap()).output().unwrap();
     assert!(crate::support::stderr(&full).contains("No space left"), "{full:?}");
+    assert_eq!(full.status.code(), Some(1));
     scene.assert_nothing_left();
 }
 
@@ -96,6 +97,22 @@ fn clean_takes_a_killed_run_and_nothing_else() {
     fs::remove_file(lookalike.join("notes")).unwrap();
     fs::remove_dir(lookalike).unwrap();
     scene.assert_nothing_left();
+}
+
+#[test]
+fn clean_opens_up_read_only_directories_and_follows_no_link() {
+    let scene = Scene::unprivileged();
+    let script = "mkdir kept && : >kept/file && chmod 500 kept && kept=$PWD/kept && cd \"$TMPDIR\"/isoprof-* &&
+                  mkdir -p $(seq -f tree/%g/inner 500) && ln -s \"$kept\" tree/1/link && chmod -R a-w tree && chmod 0 tree/2";
+    let doomed = start(&scene, &["--fence", "control", "--", "sh", "-c", "touch started; sleep 1000"]);
+    assert!(eventually(|| scene.path("cwd/started").exists()));
+    interrupt(doomed, Signal::SIGKILL);
+    assert!(scene.as_its_user("sh".as_ref()).args(["-c", script]).status().unwrap().success());
+    clean(&scene);
+    scene.assert_nothing_left();
+    let kept = scene.path("cwd/kept");
+    assert!(kept.join("file").exists() && fs::metadata(&kept).unwrap().permissions().readonly());
+    fs::set_permissions(kept, std::os::unix::fs::PermissionsExt::from_mode(0o700)).unwrap();
 }
 
 /// Interrupts runs at seeded moments, as many as `ISOPROF_TEST_INTERRUPTIONS` says. `inspect` gets each run's name.

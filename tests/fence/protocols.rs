@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::scene::{Scene, time};
+use crate::scene::Scene;
 
 fn numbers(list: &Value) -> Vec<f64> {
     let mut numbers: Vec<_> = list.as_array().unwrap().iter().map(|number| number.as_f64().unwrap()).collect();
@@ -12,7 +12,7 @@ fn numbers(list: &Value) -> Vec<f64> {
 
 #[test]
 fn every_probe_gives_figures_that_agree_with_its_samples() {
-    let run = Scene::new().fence(&["--fence", "control", "--probe", "all", &time(4)]);
+    let run = Scene::new().fence_within(4, &["--fence", "control", "--probe", "all"]);
     assert_eq!(run.code, Some(0), "{}", run.stderr);
     for probe in "call compute raw-syscall syscall io open page-fault pipe unix-socket tcp spawn".split(' ') {
         run.assert_measured("control", probe);

@@ -75,8 +75,14 @@ impl Scene {
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = support::isolated(&self.path("isoprof"), self.home.path());
-        command.args(args).env("TMPDIR", self.scratch()).current_dir(self.path("cwd"));
+        let mut command = self.as_its_user(&self.path("isoprof"));
+        command.args(args);
+        command
+    }
+
+    pub fn as_its_user(&self, program: &Path) -> Command {
+        let mut command = support::isolated(program, self.home.path());
+        command.env("TMPDIR", self.scratch()).current_dir(self.path("cwd"));
         command.envs(self.docker_host.iter().map(|host| ("DOCKER_HOST", host)));
         if let Some(user) = self.user {
             command.uid(user).gid(user);
@@ -89,6 +95,29 @@ impl Scene {
         let output = self.command(&["fence", "--format", "json"]).args(args).output().unwrap();
         self.assert_nothing_left();
         Run::of(&output)
+    }
+
+    /// Runs `isoprof fence` for just long enough to give every result, which `seconds` is on a busy machine.
+    pub fn fence_within(&self, seconds: u32, args: &[&str]) -> Run {
+        self.fence_until(seconds, args, |_| true)
+    }
+
+    /// A run uses all of its `--time`, so a quarter of `seconds` is tried first. That is enough on most machines.
+    pub fn fence_until(&self, seconds: u32, args: &[&str], is_enough: impl Fn(&Run) -> bool) -> Run {
+        let quarter = format!("--time={}ms", 250 * seconds * slowdown());
+        let brief = self.fence(&[&[quarter.as_str()], args].concat());
+        if !brief.lacked_time() && is_enough(&brief) {
+            return brief;
+        }
+        self.fence(&[&[time(seconds).as_str()], args].concat())
+    }
+
+    /// Puts a shell script in a directory of its own, and returns that directory for `PATH`.
+    pub fn fake_program(&self, name: &str, script: &str) -> String {
+        fs::create_dir_all(self.path("bin")).unwrap();
+        let file = self.write(&format!("bin/{name}"), &format!("#!/bin/sh\n{script}\n"));
+        fs::set_permissions(file, Permissions::from_mode(0o755)).unwrap();
+        self.path("bin").display().to_string()
     }
 
     pub fn scratch_entries(&self) -> Vec<String> {
@@ -128,6 +157,19 @@ pub fn eventually(condition: impl Fn() -> bool) -> bool {
 impl Run {
     pub fn of(output: &Output) -> Self {
         Self { code: output.status.code(), record: support::json(output), stderr: support::stderr(output) }
+    }
+
+    fn lacked_time(&self) -> bool {
+        let results = self.record["fence"]["results"].as_array().unwrap();
+        results.iter().any(|result| result["reason"].as_str().is_some_and(|reason| reason.contains("longer --time")))
+    }
+
+    pub fn names_a_cause(&self) -> bool {
+        self.explanation()["cause"].is_string()
+    }
+
+    pub fn explanation(&self) -> &Value {
+        &self.record["fence"]["explanations"][0]
     }
 
     fn entry(&self, list: &str, matches: impl Fn(&Value) -> bool) -> &Value {

@@ -1,6 +1,6 @@
 //! Arguments as people type them, and the commands that describe the program and the machine.
 
-use crate::scene::{Run, Scene, time};
+use crate::scene::{Run, Scene};
 use crate::support::stderr;
 
 #[test]
@@ -31,15 +31,8 @@ fn wrong_usage_exits_2_and_says_what_to_type() {
 
 #[test]
 fn case_spaces_and_repeats_change_nothing() {
-    let run = Scene::new().fence(&[
-        "--fence",
-        " Control, ",
-        "--probe",
-        "Page_Fault, page-fault,",
-        "--margin",
-        "2 %",
-        &time(1),
-    ]);
+    let run = Scene::new()
+        .fence_within(1, &["--fence", " Control, ", "--probe", "Page_Fault, page-fault,", "--margin", "2 %"]);
     assert_eq!(run.record["fence"]["results"].as_array().unwrap().len(), 1);
     run.assert_measured("control", "page-fault");
     assert_eq!(run.record["fence"]["margin_pct"], 2.0);
@@ -48,7 +41,7 @@ fn case_spaces_and_repeats_change_nothing() {
 #[test]
 fn another_systems_fence_is_unavailable_and_the_rest_is_kept() {
     let (fence, system) = if cfg!(target_os = "linux") { ("jail", "FreeBSD") } else { ("seccomp", "Linux") };
-    let run = Scene::new().fence(&["--fence", fence, "--probe", "call", &time(1)]);
+    let run = Scene::new().fence_within(1, &["--fence", fence, "--probe", "call"]);
     run.assert_refused(fence, "call", "unavailable", system);
     run.assert_measured("control", "call");
     assert_eq!(run.code, Some(1));

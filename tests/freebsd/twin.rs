@@ -1,8 +1,11 @@
 use std::fs;
+use std::os::unix::fs::OpenOptionsExt;
 
 use nix::sys::signal::Signal;
+use nix::sys::stat::Mode;
+use nix::unistd::mkfifo;
 
-use crate::rig::{Rig, UsersJail};
+use crate::rig::{Rig, UsersJail, wait_for};
 use crate::support;
 
 /// Defines the running jail `name` and one other. Each command would leave a file called `ran`.
@@ -53,6 +56,35 @@ fn the_record_lists_what_was_left_out() {
     assert_eq!(record.seen("jail", "securelevel"), Some("3"));
     let other = rig.fence("--fence jail --probe syscall --jail-conf jail.conf:other");
     assert!(!other.shape("jail")["left_out"].to_string().contains("jid"));
+}
+
+#[test]
+fn a_file_on_a_pipe_gives_the_same_twin() {
+    let Some(rig) = Rig::as_root() else { return };
+    let pipe = rig.path("pipe");
+    mkfifo(&pipe, Mode::S_IRWXU).unwrap();
+    std::thread::spawn(move || fs::write(pipe, "web { jid = 98765; securelevel = 3; }\n"));
+    let record = rig.fence("--fence jail --probe syscall --jail-conf pipe");
+    assert_eq!(record.seen("jail", "securelevel"), Some("3"));
+    assert!(record.shape("jail")["left_out"].to_string().contains("jid=98765"));
+}
+
+#[test]
+fn a_signal_ends_a_run_that_waits_on_a_silent_pipe() {
+    let Some(rig) = Rig::as_root() else { return };
+    let pipe = rig.path("pipe");
+    mkfifo(&pipe, Mode::S_IRWXU).unwrap();
+    fs::write(rig.path("outer.conf"), format!(".include '{}';\n", pipe.display())).unwrap();
+    // Opening it this way fails unless something waits at the other end.
+    let open = || fs::File::options().write(true).custom_flags(libc::O_NONBLOCK).open(&pipe).ok();
+    // isoprof itself reads the first, and jail(8) reads the second.
+    for file in ["pipe", "outer.conf"] {
+        let mut run = rig.start(&format!("--fence jail --jail-conf {file}"));
+        let _silent_writer = wait_for("a reader", open);
+        run.end(Signal::SIGTERM);
+        rig.assert_nothing_left();
+        wait_for("the reader to go", || open().is_none().then_some(()));
+    }
 }
 
 #[test]

@@ -6,7 +6,7 @@ use crate::support::{is_root, need, need_programs};
 
 #[test]
 fn with_no_fence_named_a_plain_user_gets_what_the_machine_offers() {
-    let run = Scene::unprivileged().fence(&[&time(6)]);
+    let run = Scene::unprivileged().fence_within(6, &[]);
     assert_eq!(run.code, Some(0), "{}", run.stderr);
     let signs = [
         ("namespaces", "pid namespace"),
@@ -26,11 +26,12 @@ fn with_no_fence_named_a_plain_user_gets_what_the_machine_offers() {
 #[test]
 fn every_probe_works_in_a_stack_given_in_any_order() {
     let stack = "seccomp+landlock+namespaces+overlayfs";
-    let run = Scene::unprivileged().fence(&["--fence", stack, "--probe", "all", &time(6)]);
+    let run = Scene::unprivileged().fence_within(6, &["--fence", stack, "--probe", "all"]);
     if raised(&run, stack) {
         assert_eq!(run.code, Some(0), "{}", run.stderr);
         ["tcp", "spawn", "open"].iter().for_each(|probe| run.assert_measured(stack, probe));
         assert_eq!(run.shape(stack)["proof"].as_array().unwrap().len(), 4);
+        assert_eq!(run.shape(stack)["parts"], serde_json::json!(["namespaces", "overlayfs", "landlock", "seccomp"]));
     }
 }
 
@@ -41,7 +42,7 @@ fn a_command_finds_the_same_files_and_no_more_privilege_in_each_fence() {
     let script = r#"grep -q same input && grep -q 'CapEff:.0*$' /proc/self/status && [ "$(id -u)" != 0 ] &&
                     echo "$(readlink /proc/self/ns/net) $(grep Seccomp: /proc/self/status)" >> seen"#;
     // Unmounting a command's overlay flushes the disk, which takes seconds after a build.
-    let run = scene.fence(&["--fence", "namespaces,seccomp,landlock,overlayfs", &time(15), "--", "sh", "-c", script]);
+    let run = scene.fence_within(15, &["--fence", "namespaces,seccomp,landlock,overlayfs", "--", "sh", "-c", script]);
     let fences = ["namespaces", "seccomp", "landlock", "overlayfs"];
     if fences.iter().all(|fence| raised(&run, fence)) {
         fences.iter().for_each(|fence| run.assert_measured(fence, "command"));
@@ -54,10 +55,8 @@ fn a_command_finds_the_same_files_and_no_more_privilege_in_each_fence() {
 #[test]
 fn explain_names_a_mitigation_that_a_wrapper_switches_on() {
     // Only some processors and kernels leave the choice to each process.
-    if !std::fs::read_to_string("/proc/self/status").unwrap().contains("thread vulnerable") {
-        return eprintln!("skipped: store bypass is not a process's own choice here");
-    }
-    if !need_programs(&["python3"]) {
+    let may_choose = std::fs::read_to_string("/proc/self/status").unwrap().contains("thread vulnerable");
+    if !need("store-bypass", may_choose) || !need_programs(&["python3"]) {
         return;
     }
     let scene = Scene::new();
@@ -68,15 +67,16 @@ os.execv(sys.argv[1], sys.argv[1:])";
     let wrap = format!("guarded=python3 {}", scene.write("wrapper.py", wrapper));
     // It stands for work that the mitigation slows, on any processor.
     let script = "grep -q 'thread vulnerable' /proc/self/status || sleep 0.1";
-    let run = scene.fence(&["--wrap", &wrap, "--explain", &time(12), "--", "sh", "-c", script]);
-    let explanation = &run.record["fence"]["explanations"][0];
+    let run = scene.fence_until(12, &["--wrap", &wrap, "--explain", "--", "sh", "-c", script], Run::names_a_cause);
+    let explanation = run.explanation();
     assert_eq!(explanation["cause"], "mitigations", "{explanation}");
 }
 
 #[test]
 fn explain_names_the_quota_of_a_throttled_cgroup() {
-    let run =
-        Scene::new().fence(&["--fence", "cgroup", "--cpu-quota", "5%", "--probe", "compute", "--explain", &time(16)]);
+    let args = ["--fence", "cgroup", "--cpu-quota", "5%", "--probe", "compute", "--explain"];
+    // Each pair is timed over several periods of the quota, so even a quarter of this is only a few pairs.
+    let run = Scene::new().fence_until(28, &args, Run::names_a_cause);
     if raised(&run, "cgroup") {
         assert_eq!(run.inside("cgroup", "cpu quota"), Some("5ms of CPU time in every 100ms"));
         assert_eq!(run.record["fence"]["explanations"][0]["cause"], "quota", "{}", run.record["fence"]["explanations"]);
@@ -121,7 +121,7 @@ fn full_scratch_space_fails_the_probe_that_needs_it_and_leaves_nothing() {
 fn a_wrapper_is_described_by_what_differs_inside() {
     if need_programs(&["unshare"]) {
         let run =
-            Scene::unprivileged().fence(&["--wrap", "net=unshare --user --net", "--probe", "syscall,tcp", &time(2)]);
+            Scene::unprivileged().fence_within(2, &["--wrap", "net=unshare --user --net", "--probe", "syscall,tcp"]);
         if need("namespaces", run.result("net", "syscall")["status"] == "measured") {
             assert!(run.inside("net", "net namespace").is_some() && run.inside("net", "pid namespace").is_none());
             run.assert_refused("net", "tcp", "denied", "inside the fence");

@@ -7,13 +7,14 @@ use crate::scene::{NOBODY, Run, Scene, time};
 use crate::support::{is_root, need, need_programs};
 
 fn measure(scene: &Scene, fence: &str, seconds: u32) -> Option<Run> {
-    let run = scene.fence(&["--fence", fence, "--probe", "io,open,tcp,spawn", &time(seconds)]);
+    let run = scene.fence_within(seconds, &["--fence", fence, "--probe", "io,open,tcp,spawn"]);
     raised(&run, fence).then_some(())?;
     ["io", "open", "tcp", "spawn"].iter().for_each(|probe| run.assert_measured(fence, probe));
     let shape = run.shape(fence);
     assert!(shape["proof"].to_string().contains("out of sight"), "{shape}");
     assert!(shape["settings"]["version"].as_str().unwrap().contains('.'), "{shape}");
     assert!(run.inside(fence, "root directory").is_some());
+    assert_eq!(shape["container_runtime"], fence != "bubblewrap");
     assert_eq!(cgroups_named("isoprof-"), "");
     Some(run)
 }
@@ -55,9 +56,10 @@ fn podman_has_its_filter_as_root_or_a_plain_user() {
 fn explain_raises_podmans_own_profile_alone() {
     // Slow under any filter, so that a busy machine cannot hide the cause.
     let script = "grep -q 'Seccomp:.0' /proc/self/status || sleep 0.1";
-    let run = Scene::new().fence(&["--fence", "podman", "--explain", &time(24), "--", "sh", "-c", script]);
+    let run =
+        Scene::new().fence_until(24, &["--fence", "podman", "--explain", "--", "sh", "-c", script], Run::names_a_cause);
     if raised(&run, "podman") {
-        let explanation = &run.record["fence"]["explanations"][0];
+        let explanation = run.explanation();
         assert_eq!(explanation["cause"], "seccomp", "{explanation}");
         assert!(explanation["layers"][0]["stand_in"].as_str().unwrap().contains("seccomp.json"), "{explanation}");
     }
@@ -84,7 +86,7 @@ fn a_fence_that_a_runtime_forbids_inside_it_is_laid_to_the_runtime() {
     let scene = Scene::new();
     if need("root", is_root()) && need_programs(&["bwrap"]) {
         let run =
-            scene.fence(&["--fence", "bubblewrap+cgroup,bubblewrap", "--cpu-quota=50%", "--probe=call", &time(3)]);
+            scene.fence_within(3, &["--fence", "bubblewrap+cgroup,bubblewrap", "--cpu-quota=50%", "--probe=call"]);
         let remedy = run.result("bubblewrap+cgroup", "call")["remedy"].to_string();
         assert!(remedy.contains("the runtime does not allow that"), "{remedy}");
         assert!(run.record["fence"]["gaps"].to_string().contains("--cpu-quota shapes the cgroup fence"));
@@ -94,7 +96,7 @@ fn a_fence_that_a_runtime_forbids_inside_it_is_laid_to_the_runtime() {
 #[test]
 fn crun_is_unavailable_in_its_own_words_on_hybrid_cgroups() {
     if need_programs(&["crun"]) {
-        let run = Scene::new().fence(&["--fence", "crun", "--probe", "call", &time(2)]);
+        let run = Scene::new().fence_within(2, &["--fence", "crun", "--probe", "call"]);
         if std::path::Path::new("/sys/fs/cgroup/unified").exists() {
             run.assert_refused("crun", "call", "unavailable", "hybrid");
             assert!(run.code == Some(1) && run.result("crun", "call")["remedy"].is_string());
@@ -106,7 +108,7 @@ fn crun_is_unavailable_in_its_own_words_on_hybrid_cgroups() {
 
 #[test]
 fn all_fences_are_tried_and_one_that_is_missing_is_no_failure() {
-    let run = Scene::new().fence(&["--fence", "all", "--probe", "call", &time(12)]);
+    let run = Scene::new().fence_within(12, &["--fence", "all", "--probe", "call"]);
     for fence in ["namespaces", "seccomp", "bubblewrap", "runc", "podman"] {
         if raised(&run, fence) {
             run.assert_measured(fence, "call");
@@ -119,7 +121,7 @@ fn all_fences_are_tried_and_one_that_is_missing_is_no_failure() {
 #[test]
 fn docker_is_reached_through_docker_host_and_keeps_nothing() {
     let mut scene = Scene::new();
-    let run = scene.fence(&["--fence", "docker", "--probe", "call", &time(2)]);
+    let run = scene.fence_within(2, &["--fence", "docker", "--probe", "call"]);
     run.assert_refused("docker", "call", "unavailable", "docker");
     let Some(dockerd) = Dockerd::start() else { return };
     scene.docker_host = Some(dockerd.host.clone());
@@ -138,10 +140,9 @@ fn a_removal_that_docker_refuses_at_first_is_seen_through() {
     let refuse_once =
         "[ \"$3\" != rmi ] || [ -e refused ] || { echo 'already in progress' | tee refused >&2; exit 1; }";
     let real = which::which("docker").unwrap();
-    let shim = scene.write("docker", &format!("#!/bin/sh\n{refuse_once}\nexec {} \"$@\"", real.display()));
-    std::fs::set_permissions(shim, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    let shim = scene.fake_program("docker", &format!("{refuse_once}\nexec {} \"$@\"", real.display()));
     let mut command = scene.command(&["fence", "--format=json", "--fence=docker", "--probe=call", &time(5)]);
-    let output = command.env("PATH", format!("{}:/usr/bin:/bin", scene.path("").display())).output().unwrap();
+    let output = command.env("PATH", format!("{shim}:/usr/bin:/bin")).output().unwrap();
     assert!(scene.path("cwd/refused").exists() && !Run::of(&output).stderr.contains("in progress"), "{output:?}");
     scene.assert_nothing_left();
     dockerd.assert_empty();
@@ -157,7 +158,7 @@ fn a_command_keeps_its_files_and_its_user_in_every_runtime() {
     std::fs::set_permissions(scene.path("cwd/secret"), std::os::unix::fs::PermissionsExt::from_mode(0o600)).unwrap();
     let script = r#"grep -q same input && [ -d "$HOME/cwd" ] && ! cat secret && mktemp made.XXXXXX"#;
     for fence in ["bubblewrap", "runc", "podman", "docker"] {
-        let run = scene.fence(&["--fence", fence, &time(6), "--", "sh", "-c", script]);
+        let run = scene.fence_within(6, &["--fence", fence, "--", "sh", "-c", script]);
         if raised(&run, fence) {
             run.assert_measured(fence, "command");
         }

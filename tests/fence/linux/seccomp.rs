@@ -1,8 +1,14 @@
 //! `--seccomp-profile`.
 
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+
+use nix::sys::signal::Signal;
+use nix::sys::stat::Mode;
 use serde_json::json;
 
-use crate::scene::{Scene, time};
+use crate::leftovers::{interrupt, start};
+use crate::scene::{Run, Scene, eventually, time};
 use crate::support::need;
 
 #[test]
@@ -12,15 +18,8 @@ fn podmans_profile_loads_however_it_was_saved() {
         let (scene, text) = (Scene::unprivileged(), text.unwrap());
         let rules = [text.clone(), format!("\u{feff}\r\n  {}\r\n\r\n", text.replace('\n', " \r\n"))].map(|text| {
             let profile = scene.write("profile.json", &text);
-            let run = scene.fence(&[
-                "--fence",
-                "seccomp",
-                "--seccomp-profile",
-                &profile,
-                "--probe",
-                "io,tcp,spawn",
-                &time(2),
-            ]);
+            let run = scene
+                .fence_within(2, &["--fence", "seccomp", "--seccomp-profile", &profile, "--probe", "io,tcp,spawn"]);
             ["io", "tcp", "spawn"].iter().for_each(|probe| run.assert_measured("seccomp", probe));
             run.shape("seccomp")["settings"]["seccomp rules"].as_str().unwrap().to_owned()
         });
@@ -39,15 +38,8 @@ fn what_a_profile_forbids_is_denied_and_the_rest_is_measured() {
         { "names": ["mount"], "action": "SCMP_ACT_NOTIFY" },
     ]});
     let profile = scene.write("profile.json", &profile.to_string());
-    let run = scene.fence(&[
-        "--fence",
-        "seccomp",
-        "--seccomp-profile",
-        &profile,
-        "--probe",
-        "syscall,tcp,unix-socket",
-        &time(3),
-    ]);
+    let run = scene
+        .fence_within(3, &["--fence", "seccomp", "--seccomp-profile", &profile, "--probe", "syscall,tcp,unix-socket"]);
     run.assert_refused("seccomp", "syscall", "denied", "killed");
     run.assert_refused("seccomp", "tcp", "denied", "not permitted");
     run.assert_measured("seccomp", "unix-socket");
@@ -62,8 +54,45 @@ fn a_command_is_denied_only_for_its_own_calls() {
     let profile =
         scene.write("profile.json", &json!({ "defaultAction": "SCMP_ACT_ALLOW", "syscalls": [rule] }).to_string());
     scene
-        .fence(&["--fence", "seccomp", "--seccomp-profile", &profile, &time(2), "--", "true"])
+        .fence_within(2, &["--fence", "seccomp", "--seccomp-profile", &profile, "--", "true"])
         .assert_measured("seccomp", "command");
+}
+
+#[test]
+fn a_profile_on_a_pipe_serves_every_stack_that_needs_it() {
+    let scene = Scene::new();
+    let (reader, mut writer) = std::io::pipe().unwrap();
+    let rule = json!({ "names": ["getppid"], "action": "SCMP_ACT_ERRNO" });
+    write!(writer, "{}", json!({ "defaultAction": "SCMP_ACT_ALLOW", "syscalls": [rule] })).unwrap();
+    drop(writer);
+    let mut command = scene.command(&["fence", "--format=json", "--fence=seccomp,box+seccomp", "--wrap=box=env"]);
+    command.args(["--seccomp-profile=/dev/stdin", "--probe=syscall", &time(1)]);
+    let run = Run::of(&command.stdin(reader).output().unwrap());
+    run.assert_refused("seccomp", "syscall", "denied", "not permitted");
+    run.assert_refused("box+seccomp", "syscall", "denied", "not permitted");
+}
+
+#[test]
+fn a_silent_profile_pipe_outlasts_neither_the_time_nor_a_signal() {
+    let scene = Scene::new();
+    let pipe = scene.path("cwd/pipe");
+    nix::unistd::mkfifo(&pipe, Mode::S_IRWXU).unwrap();
+    let args = ["--fence=seccomp", "--seccomp-profile=pipe", "--probe=call"];
+    let run = scene.fence(&[&args[..], &[&time(1)]].concat());
+    run.assert_refused("seccomp", "call", "failed", "cannot use the profile pipe: it gave no answer");
+
+    let child = start(&scene, &args);
+    // Opening it this way fails until isoprof is waiting at the other end.
+    let writer = std::cell::OnceCell::new();
+    assert!(eventually(|| {
+        if let Ok(file) = std::fs::File::options().write(true).custom_flags(libc::O_NONBLOCK).open(&pipe) {
+            writer.get_or_init(|| file);
+        }
+        writer.get().is_some()
+    }));
+    let run = Run::of(&interrupt(child, Signal::SIGTERM));
+    run.assert_refused("seccomp", "call", "failed", "interrupted");
+    scene.assert_nothing_left();
 }
 
 #[test]
