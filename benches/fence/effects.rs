@@ -1,6 +1,6 @@
 //! Effects that Linux is known to have, and their causes. It needs root, podman and runsc, and fails if one is missed.
 
-use crate::{fence, overhead, result};
+use crate::common::{fence, overhead, result};
 
 pub fn find() {
     let run = fence(&[]);
@@ -20,7 +20,8 @@ pub fn find() {
         assert!(if slower { low > 1.0 } else { low < 1.0 && high > -1.0 }, "that is not the known effect");
     }
     // gVisor's clock is slow to read at first, which would pass for a cost of plain computation.
-    let [centre, low, high] = overhead(result(&fence(&["--fence", "gvisor", "--probe", "call"]), "gvisor", "call"));
+    let gvisor = fence(&["--fence", "gvisor", "--probe", "call"]);
+    let [centre, low, high] = overhead(result(&gvisor, "gvisor", "call"));
     println!("gvisor call: {centre:+.2}% ({low:+.2} to {high:+.2})");
     assert!(low < 2.5, "gVisor runs a function call natively");
     let causes: [(&[&str], &str); 3] = [

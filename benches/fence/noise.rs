@@ -2,11 +2,13 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::{fence, overhead, percentile, result, runs};
+use crate::common::{fence, overhead, percentile, result, runs};
 
 pub fn quiet() {
-    let measure =
-        |_| overhead(result(&fence(&["--fence", "control", "--probe", "io", "--time", "4s"]), "control", "io"));
+    let measure = |_| {
+        let run = fence(&["--fence", "control", "--probe", "io", "--time", "4s"]);
+        overhead(result(&run, "control", "io"))
+    };
     let results: Vec<_> = (0..runs(40)).map(measure).collect();
     let gap = |percent| percentile(results.iter().map(|[gap, ..]| gap.abs()), percent);
     println!("gap: median {:.2}%, 90th percentile {:.2}%, largest {:.2}%", gap(50), gap(90), gap(100));

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use serde_json::Value;
 
-use crate::{isoprof, overhead, percentile, result, runs};
+use crate::common::{isoprof, overhead, percentile, result, runs};
 
 /// The arguments that make this benchmark the command under test, and a wrapper.
 pub const TASK: &str = "task";
@@ -66,7 +66,8 @@ type Tool = fn(&str, u64) -> Finding;
 pub fn compare() {
     let tools: [(&str, Tool); 3] =
         [("isoprof, `syscall` probe", by_probe), ("isoprof, whole command", by_command), ("hyperfine", by_hyperfine)];
-    let (this, count) = (std::env::current_exe().expect("the benchmark has a path").display().to_string(), runs(100));
+    let this = std::env::current_exe().expect("the benchmark has a path").display().to_string();
+    let count = runs(100);
     println!("The command makes {} calls.\n", *CALLS);
     println!("| Planted | Tool | Interval excludes zero | Median estimate | Median interval | Median time |");
     println!("| --- | --- | --- | --- | --- | --- |");
@@ -128,6 +129,7 @@ fn by_hyperfine(this: &str, percent: u64) -> Finding {
         let figure = |name: &str| report["results"][side][name].as_f64().expect("a figure");
         (figure("mean"), figure("stddev") / figure("mean") / runs_each.sqrt())
     });
-    let (estimate, half_width) = (100.0 * (other / base - 1.0), 196.0 * base_error.hypot(other_error));
+    let estimate = 100.0 * (other / base - 1.0);
+    let half_width = 196.0 * base_error.hypot(other_error);
     [estimate, estimate - half_width, estimate + half_width]
 }

@@ -103,7 +103,8 @@ fn clean_takes_a_killed_run_and_nothing_else() {
 fn clean_opens_up_read_only_directories_and_follows_no_link() {
     let scene = Scene::unprivileged();
     let script = "mkdir kept && : >kept/file && chmod 500 kept && kept=$PWD/kept && cd \"$TMPDIR\"/isoprof-* &&
-                  mkdir -p $(seq -f tree/%g/inner 500) && ln -s \"$kept\" tree/1/link && chmod -R a-w tree && chmod 0 tree/2";
+                  mkdir -p $(seq -f tree/%g/inner 500) && ln -s \"$kept\" tree/1/link &&
+                  chmod -R a-w tree && chmod 0 tree/2";
     let doomed = start(&scene, &["--fence", "control", "--", "sh", "-c", "touch started; sleep 1000"]);
     assert!(eventually(|| scene.path("cwd/started").exists()));
     interrupt(doomed, Signal::SIGKILL);

@@ -33,7 +33,7 @@ impl Context<'_> {
         self.run_dir.path().join("work")
     }
 
-    /// How long one fence may wait while it is prepared: half of the time that is left, so that the others keep the rest.
+    /// How long a fence may wait while it is prepared. The other fences keep half of the time that is left.
     pub fn longest_wait(&self) -> Duration {
         match self.deadline {
             Some(deadline) => deadline.saturating_duration_since(Instant::now()) / 2,

@@ -76,7 +76,7 @@ impl Rate {
         operations.clamp(1, MOST_OPERATIONS).next_multiple_of(self.cycle)
     }
 
-    /// A fence that is slow to start, such as gVisor, also leaves the caches cold after its turn, and has time to spare.
+    /// A fence that is slow to start, such as gVisor, also leaves the caches cold, and has time to spare.
     /// An operation that fills a block gets none: it dwarfs the waking up, and a spare one would double the cost.
     pub fn lead_in(self, start_cost: Duration) -> Duration {
         let fills_a_block = self.operations_in(BLOCK) <= 1;

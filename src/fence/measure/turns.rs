@@ -14,7 +14,8 @@ use crate::sampling::schedule::{Limits, Schedule, Subject, Turn};
 use crate::sampling::stats::Estimate;
 
 const DEFAULT_TIME: Duration = Duration::from_secs(29);
-/// Enough rounds for a steady median. Each pair has a lasting offset of its own, so more would be better spent on pairs.
+/// Enough rounds for a steady median. Each pair has a lasting offset of its own, so more time is better spent
+/// on more pairs.
 const SHORTEST_SAMPLE: Duration = Duration::from_millis(4);
 
 pub fn limits(options: &Options, selection: &Selection) -> Limits {

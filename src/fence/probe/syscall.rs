@@ -23,11 +23,10 @@ fn checked(getppid: impl Fn() -> i64 + 'static) -> Prepared {
 #[cfg(target_arch = "x86_64")]
 pub fn prepare_raw(_: &mut Workspace) -> Prepared {
     checked(|| {
+        let number = crate::sys::process::GETPPID;
         let result;
         // SAFETY: getppid takes no argument and touches no memory. The kernel keeps what a C call would keep.
-        unsafe {
-            std::arch::asm!("syscall", inout("rax") crate::sys::process::GETPPID => result, clobber_abi("C"), options(nostack))
-        };
+        unsafe { std::arch::asm!("syscall", inout("rax") number => result, clobber_abi("C"), options(nostack)) };
         result
     })
 }

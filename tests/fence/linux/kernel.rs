@@ -1,6 +1,6 @@
 //! The fences that need nothing but the kernel.
 
-use super::{cgroups_named, raised};
+use super::machine::{cgroups_named, raised};
 use crate::scene::{Run, Scene, time};
 use crate::support::{is_root, need, need_programs};
 

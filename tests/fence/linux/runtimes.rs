@@ -1,7 +1,7 @@
 //! The real container runtimes.
 
 use super::dockerd::Dockerd;
-use super::{cgroups_named, raised};
+use super::machine::{cgroups_named, raised};
 use crate::leftovers::interrupt_at_random;
 use crate::scene::{NOBODY, Run, Scene, time};
 use crate::support::{is_root, need, need_programs};

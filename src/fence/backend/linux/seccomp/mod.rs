@@ -52,7 +52,9 @@ fn compile(profile: &[u8]) -> Result<Seccomp> {
 /// Compiles `profile`, and drops the result.
 #[cfg(fuzzing)]
 pub fn fuzz(profile: &[u8]) {
-    let _ = compile(profile);
+    if let Ok(policy) = Policy::parse(profile, procfs::KernelVersion::new(6, 1, 0)) {
+        let _ = program::compile(&policy);
+    }
 }
 
 impl Fence for Seccomp {
