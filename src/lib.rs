@@ -11,12 +11,10 @@ mod compare;
 pub mod fence;
 #[cfg(fuzzing)]
 pub mod fuzz;
-mod host;
-#[cfg(target_os = "freebsd")]
-mod jail;
 pub mod record;
 pub mod render;
-mod scratch;
+mod sampling;
+mod sys;
 mod watch;
 pub mod weigh;
 pub mod weigh_in;

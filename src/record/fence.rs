@@ -14,6 +14,9 @@ pub(crate) const CONTROL: &str = "control";
 /// The probe that times the user's own command.
 pub(crate) const COMMAND_PROBE: &str = "command";
 
+/// What [`FenceShape::parts`] calls any wrapper of the user's.
+pub(crate) const WRAPPER: &str = "wrapper";
+
 /// One run of `isoprof fence`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -258,6 +261,11 @@ impl Phase {
 pub struct FenceShape {
     /// The fence's name as it was given.
     pub fence: String,
+    /// What it is made of, outermost first, however its name was typed: isoprof's own name for each fence, `wrapper`
+    /// for a wrapper, or `control` alone.
+    pub parts: Vec<String>,
+    /// One of those parts is a container runtime, such as runc or Docker.
+    pub container_runtime: bool,
     /// The user named it, so its absence is an error.
     pub requested: bool,
     /// What the worker saw from inside that shows the fence was up.
@@ -349,6 +357,10 @@ pub struct LayerCost {
 impl FenceShape {
     pub(crate) fn is_control(&self) -> bool {
         self.fence == CONTROL
+    }
+
+    pub(crate) fn holds_jail(&self) -> bool {
+        self.parts.iter().any(|part| part == "jail")
     }
 
     pub(crate) fn set(&mut self, setting: &str, value: impl Into<String>) {

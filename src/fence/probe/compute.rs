@@ -1,10 +1,11 @@
 //! `compute`: loads and stores with no system call, so only the processor's own settings can slow it.
 
-use super::{Prepared, Workspace, repeating};
+use super::timed::{Prepared, repeating};
+use super::workspace::Workspace;
 
 const SLOTS: usize = 512;
 
-pub(super) fn prepare(_: &mut Workspace) -> Prepared {
+pub fn prepare(_: &mut Workspace) -> Prepared {
     let mut rng = fastrand::Rng::with_seed(1);
     let sources: Box<[u64; SLOTS]> = Box::new(std::array::from_fn(|_| rng.u64(..)));
     let mut sinks = Box::new([0; SLOTS]);

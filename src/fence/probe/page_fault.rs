@@ -8,7 +8,8 @@ use std::ptr::NonNull;
 use nix::sys::mman::{MapFlags, ProtFlags, mmap_anonymous, munmap};
 use nix::unistd::{SysconfVar, sysconf};
 
-use super::{Prepared, Probe, Workspace};
+use super::timed::{Prepared, Probe};
+use super::workspace::Workspace;
 
 /// Too few for a huge page, which would take one fault for all of them.
 const PAGES: usize = 32;
@@ -41,7 +42,7 @@ impl Drop for Mapping {
     }
 }
 
-pub(super) fn prepare(_: &mut Workspace) -> Prepared {
+pub fn prepare(_: &mut Workspace) -> Prepared {
     let page = sysconf(SysconfVar::PAGE_SIZE)?.unwrap_or_default() as usize;
     let length = NonZeroUsize::new(page * PAGES).ok_or_else(|| io::Error::other("the page size is unknown"))?;
     Ok(Box::new(Faults { page, length }))

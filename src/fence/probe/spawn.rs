@@ -4,9 +4,10 @@ use std::io;
 use std::path::Path;
 use std::process::Command;
 
-use super::{Prepared, Workspace, repeating};
+use super::timed::{Prepared, repeating};
+use super::workspace::Workspace;
 
-pub(super) fn prepare(_: &mut Workspace) -> Prepared {
+pub fn prepare(_: &mut Workspace) -> Prepared {
     // An error other than absence is the fence's refusal.
     let program = if Path::new("/usr/bin/true").try_exists()? { "/usr/bin/true" } else { "/bin/true" };
     if !Path::new(program).try_exists()? {

@@ -2,9 +2,10 @@
 
 use std::io;
 
-use super::{Prepared, Workspace, repeating};
+use super::timed::{Prepared, repeating};
+use super::workspace::Workspace;
 
-pub(super) fn prepare(_: &mut Workspace) -> Prepared {
+pub fn prepare(_: &mut Workspace) -> Prepared {
     checked(|| nix::unistd::getppid().as_raw().into())
 }
 
@@ -20,21 +21,20 @@ fn checked(getppid: impl Fn() -> i64 + 'static) -> Prepared {
 }
 
 #[cfg(target_arch = "x86_64")]
-pub(super) fn prepare_raw(_: &mut Workspace) -> Prepared {
+pub fn prepare_raw(_: &mut Workspace) -> Prepared {
     checked(|| {
+        let number = crate::sys::process::GETPPID;
         let result;
         // SAFETY: getppid takes no argument and touches no memory. The kernel keeps what a C call would keep.
-        unsafe {
-            std::arch::asm!("syscall", inout("rax") super::os::GETPPID => result, clobber_abi("C"), options(nostack))
-        };
+        unsafe { std::arch::asm!("syscall", inout("rax") number => result, clobber_abi("C"), options(nostack)) };
         result
     })
 }
 
 #[cfg(target_arch = "aarch64")]
-pub(super) fn prepare_raw(_: &mut Workspace) -> Prepared {
+pub fn prepare_raw(_: &mut Workspace) -> Prepared {
     checked(|| {
-        let number = super::os::GETPPID;
+        let number = crate::sys::process::GETPPID;
         let result;
         // SAFETY: getppid takes no argument and touches no memory. The kernel keeps what a C call would keep.
         // Linux and FreeBSD read the number from x8, macOS from x16.
@@ -46,6 +46,6 @@ pub(super) fn prepare_raw(_: &mut Workspace) -> Prepared {
 }
 
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-pub(super) fn prepare_raw(_: &mut Workspace) -> Prepared {
+pub fn prepare_raw(_: &mut Workspace) -> Prepared {
     Err(io::Error::new(io::ErrorKind::Unsupported, "raw-syscall is written for x86-64 and AArch64 only"))
 }

@@ -10,7 +10,6 @@ use crate::render::number;
 use crate::render::report::{Report, label};
 use crate::render::text::{clip, join, list, list_some};
 
-const CONTAINER_RUNTIMES: [&str; 5] = ["runc", "crun", "gvisor", "podman", "docker"];
 const LONGEST_REASON: usize = 240;
 const MOST_OF_A_NAME: usize = 8;
 /// Among this many 95% intervals, one is likely to miss.
@@ -191,10 +190,9 @@ fn has_figures(record: &Record, fence: &str) -> bool {
 
 /// A weigh-in runs no parcel, and may not have measured any fence that could hold one.
 fn what_a_weigh_in_lacks(record: &Record) -> String {
-    let measured = record.results().iter().filter(|result| result.status == Status::Measured);
-    let parts = distinct(measured.flat_map(|result| result.fence.split('+')));
-    let has_jail = parts.contains(&"jail");
-    let has_runtime = CONTAINER_RUNTIMES.iter().any(|runtime| parts.contains(runtime));
+    let measured = record.shapes().iter().filter(|shape| has_figures(record, &shape.fence));
+    let has_jail = measured.clone().any(|shape| shape.holds_jail());
+    let has_runtime = measured.clone().any(|shape| shape.container_runtime);
     let has_parcel = |kind| record.parcels.iter().any(|parcel| parcel.kind == kind);
 
     let mut lacking = Vec::new();

@@ -10,7 +10,7 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use serde_json::{Value, json};
 
-use crate::jail::{Jail, Root};
+use crate::sys::jail::{Jail, Root};
 use crate::weigh::http::pkg_proxy;
 use crate::weigh::pkg_repo::local_file;
 use crate::weigh::pkg_repo::location::Location;

@@ -14,7 +14,7 @@ use walkdir::WalkDir;
 
 use super::jailed_pkg::{self, Scripts};
 use crate::Watch;
-use crate::jail::{self, Blueprint, Jail, Layout, Network, Root};
+use crate::sys::jail::{self, Blueprint, Jail, Layout, Network, Root};
 use crate::record::{Bytes, Gap, LiveInstall, LiveService, Millis};
 use crate::weigh::executables::{self, Candidate};
 use crate::weigh::pkg_repo::location::{self, Location};
@@ -35,7 +35,7 @@ pub fn install(plan: &Plan, repository: &Repository, session: Session) -> Result
     ensure!(!plan.packages.iter().any(|entry| entry.is_base()), "--live cannot install the base system");
     let is_unverified = matches!((&repository.location, &repository.signer), (Location::Remote(_), Signer::Unknown(_)));
     let scripts = if is_unverified && !session.options.run_unverified_scripts { Scripts::Skip } else { Scripts::Run };
-    let live = jail::with_scratch(|run_dir| {
+    let live = jail::with_scratch(session.watch, |run_dir| {
         let pkg = jailed_pkg::find()?;
         let root = Root::build(run_dir, &Layout::default(), session.watch)?;
         jailed_pkg::set_up(&root, pkg, repository, session)?;
@@ -136,7 +136,7 @@ impl Installer<'_> {
             Ok(time) => {
                 self.let_settle()?;
                 service.start_ms = Some(time);
-                match jail.resident_bytes()? {
+                match jail.resident_bytes(self.watch)? {
                     Bytes(0) => service.reason = Some("it left no process running".into()),
                     resident => service.resident_bytes = Some(resident),
                 }
@@ -159,7 +159,7 @@ impl Installer<'_> {
 
     fn jail(&self, network: Network) -> Result<Jail> {
         watched::check(self.watch)?;
-        Jail::create(&self.root, &Blueprint::with_network(network))
+        Jail::create(&self.root, &Blueprint::with_network(network), self.watch)
     }
 
     fn on_names(&self, mut command: Command) -> Command {

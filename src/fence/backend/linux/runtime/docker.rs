@@ -1,0 +1,180 @@
+//! `docker`: its default confinement, around an empty image that is imported for the run.
+
+use std::fs::{self, File};
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
+use nix::unistd::{getegid, geteuid, getgroups};
+use serde_json::Value;
+
+use super::super::processes::{self, Running};
+use super::contained::{self, Outside};
+use super::engine;
+use super::root::Root;
+use super::tool::Tool;
+use crate::Watch;
+use crate::fence::backend::context::Context;
+use crate::fence::backend::fence::{Backend, Fence, Plans};
+use crate::fence::backend::launch::{Launch, Launcher};
+use crate::record::{Daemon, FenceShape, Gap};
+use crate::sys::scratch::{self, RunDir};
+use crate::sys::wait::{GaveUp, Wait};
+
+pub const BACKEND: Backend = Backend { prepare, enter: contained::enter };
+
+/// A file in the run's directory with the daemon's address, so that `clean` asks the same daemon.
+const NOTE: &str = "docker-host";
+const LABEL: &str = "isoprof.run";
+const LONGEST_REMOVAL: Duration = Duration::from_secs(10);
+const REMEDY: &str = "start dockerd on this machine, join the docker group, or set DOCKER_HOST";
+
+struct Docker {
+    run: Tool,
+    address: String,
+    info: Value,
+    image: String,
+    outside: Outside,
+    id_file: PathBuf,
+}
+
+fn prepare(context: &Context) -> Result<Box<dyn Fence>> {
+    let docker = Tool::find("docker", "Docker")?;
+    let version = docker.ask(context, &["version", "--format={{.Server.Version}}"], REMEDY)?;
+    let info = docker.ask(context, &["info", "--format={{json .}}"], REMEDY)?;
+    let info: Value =
+        serde_json::from_str(&info).with_context(|| format!("Docker {version} did not answer in JSON"))?;
+    let address = match std::env::var("DOCKER_HOST") {
+        Ok(address) if !address.is_empty() => address,
+        _ => docker.ask(context, &["context", "inspect", "--format={{.Endpoints.docker.Host}}"], REMEDY)?,
+    };
+    let root = Root::plan(context)?;
+    let outside = Outside::survey(context, Launcher::Runtime)?;
+    fs::write(context.run_dir.path().join(NOTE), &address)?;
+    let image = import(&docker, &root, context)?;
+    let mut run = engine::run_command(docker, &root)?;
+    run = run.with([format!("--label={LABEL}={}", context.run_dir.name())]);
+    let is_rootless = security_options(&info).any(|option| option.contains("name=rootless"));
+    // A daemon that runs as root would make the worker root too, which is more than its caller is.
+    if !geteuid().is_root() && !is_rootless {
+        run = run.with([format!("--user={}:{}", geteuid(), getegid()), "--security-opt=no-new-privileges".to_owned()]);
+        run = run.with(getgroups()?.iter().map(|group| format!("--group-add={group}")));
+    }
+    Ok(Box::new(Docker { run, address, info, image, outside, id_file: PathBuf::new() }))
+}
+
+fn import(docker: &Tool, root: &Root, context: &Context) -> Result<String> {
+    let dir = root.lay_out(context)?;
+    let path = dir.with_extension("tar");
+    let mut archive = tar::Builder::new(File::create_new(&path)?);
+    archive.follow_symlinks(false);
+    archive.append_dir_all(".", &dir)?;
+    archive.finish()?;
+    let image = format!("{}:{}", context.run_dir.name(), scratch::random_name(6));
+    docker.ask(context, &["import", path.to_str().context("TMPDIR is not UTF-8")?, &image], REMEDY)?;
+    Ok(image)
+}
+
+fn security_options(info: &Value) -> impl Iterator<Item = &str> {
+    info["SecurityOptions"].as_array().into_iter().flatten().filter_map(Value::as_str)
+}
+
+impl Fence for Docker {
+    fn raise(&mut self, context: &Context, launch: &mut Launch) -> Result<Plans> {
+        self.id_file = context.run_dir.path().join(context.run_dir.fresh_name());
+        let run = self.run.clone().with_option("--cidfile", &self.id_file).with([&self.image]);
+        launch.prefix(run.words);
+        self.outside.keep_out(launch, REMEDY)
+    }
+
+    fn describe(&self, context: &Context, shape: &mut FenceShape) {
+        for (name, key) in [("version", "ServerVersion"), ("runtime", "DefaultRuntime"), ("storage driver", "Driver")] {
+            if let Some(value) = self.info[key].as_str() {
+                shape.set(name, value);
+            }
+        }
+        shape.set("security options", security_options(&self.info).collect::<Vec<_>>().join(" "));
+        shape.set("options", engine::RUN.join(" "));
+        Root::describe(context, shape);
+        shape.daemons = self.daemons();
+        if shape.daemons.is_empty() {
+            shape.gaps.push(Gap::absent("daemons", "its dockerd was not found among this machine's processes"));
+        }
+    }
+
+    /// The daemon's shim is told the container's id.
+    fn process_mark(&self) -> Option<String> {
+        fs::read_to_string(&self.id_file).ok().filter(|id| !id.is_empty())
+    }
+}
+
+impl Docker {
+    fn daemons(&self) -> Vec<Daemon> {
+        let all = processes::running();
+        let listener = self.listener();
+        let Some(dockerd) = find(&all, "dockerd", |process| Some(process.pid) == listener) else { return Vec::new() };
+        let containerd = find(&all, "containerd", |process| process.parent == dockerd.pid);
+        let daemons = [dockerd].into_iter().chain(containerd);
+        daemons.map(|process| Daemon { name: process.name.clone(), resident_bytes: process.resident }).collect()
+    }
+
+    /// The id of the process behind the daemon's socket.
+    fn listener(&self) -> Option<i32> {
+        let path = self.address.strip_prefix("unix://")?;
+        let socket = UnixStream::connect(path).ok()?;
+        let peer = getsockopt(&socket, PeerCredentials).ok()?;
+        Some(peer.pid())
+    }
+}
+
+/// Among the processes called `name`, the one that is known to be right, or else the only one.
+fn find<'a>(all: &'a [Running], name: &str, is_right: impl Fn(&Running) -> bool) -> Option<&'a Running> {
+    let named: Vec<_> = all.iter().filter(|process| process.name == name).collect();
+    match named[..] {
+        [only] => Some(only),
+        _ => named.into_iter().find(|process| is_right(process)),
+    }
+}
+
+pub fn sweep(run_dir: &RunDir, watch: &dyn Watch) -> Result<Vec<String>> {
+    let address = fs::read_to_string(run_dir.path().join(NOTE)).unwrap_or_default();
+    // An empty note is from a run that ended before it could make anything.
+    if address.is_empty() {
+        return Ok(Vec::new());
+    }
+    let docker = Tool::find("docker", "Docker")?.with_option("--host", &address);
+    let containers = ["ps", "--all", "--quiet", &format!("--filter=label={LABEL}={}", run_dir.name())];
+    let images = ["images", "--format={{.Repository}}:{{.Tag}}", run_dir.name()];
+    let kinds: [(&str, &[&str], &[&str]); 2] =
+        [("container", &containers, &["rm", "--force"]), ("image", &images, &["rmi"])];
+    let mut removed = Vec::new();
+    for (kind, list, remove) in kinds {
+        for name in docker.tidy(watch, list)?.lines() {
+            remove_listed(&docker, watch, name, list, remove)?;
+            removed.push(format!("docker {kind} {name}"));
+        }
+    }
+    Ok(removed)
+}
+
+/// The daemon refuses to remove a container that it is removing already, so a refusal counts only if the thing stays.
+fn remove_listed(docker: &Tool, watch: &dyn Watch, name: &str, list: &[&str], remove: &[&str]) -> Result<()> {
+    let remove = [remove, &[name]].concat();
+    let mut retries = Wait::new(&(), LONGEST_REMOVAL);
+    loop {
+        let Err(error) = docker.tidy(watch, &remove) else { return Ok(()) };
+        if GaveUp::behind(&error) == Some(GaveUp::Interrupted) {
+            return Err(error);
+        }
+        let stays = docker.tidy(watch, list)?.lines().any(|listed| listed == name);
+        if !stays {
+            return Ok(());
+        }
+        if retries.check().is_err() {
+            return Err(error);
+        }
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}

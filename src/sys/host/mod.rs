@@ -1,0 +1,70 @@
+//! The machine: its processor, clock and mitigations.
+
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(target_os = "freebsd", path = "freebsd.rs")]
+#[cfg_attr(target_os = "macos", path = "macos.rs")]
+mod os;
+mod processor;
+mod warnings;
+
+use std::time::{Duration, Instant};
+
+use crate::record::{Gap, Host, Nanos};
+
+/// What the machine says of itself. It does not wait, so workers and `weigh` can afford it.
+pub(crate) fn describe() -> Host {
+    let mut host = Host {
+        os: std::env::consts::OS.to_owned(),
+        arch: std::env::consts::ARCH.to_owned(),
+        kernel: nix::sys::utsname::uname().ok().map(|name| name.release().to_string_lossy().into_owned()),
+        // SAFETY: sysconf only reads. nix does not know this name on FreeBSD.
+        cpus: unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.try_into().ok(),
+        clock_resolution_ns: smallest_clock_step().map(|step| Nanos(step.as_nanos() as f64)),
+        ..Host::default()
+    };
+    processor::describe(&mut host);
+    os::describe(&mut host);
+    let unknown = [
+        ("kernel", host.kernel.is_none()),
+        ("cpu", host.cpu.is_none()),
+        ("cpus", host.cpus.is_none()),
+        ("smt", host.smt.is_none()),
+        ("clock", host.clock.is_none()),
+        ("clock_resolution_ns", host.clock_resolution_ns.is_none()),
+        ("hypervisor", host.hypervisor.is_none()),
+        ("mitigations", host.mitigations.is_empty()),
+    ];
+    for (field, is_unknown) in unknown {
+        if is_unknown {
+            host.gaps.push(Gap::absent(field, "the system does not say"));
+        }
+    }
+    host
+}
+
+/// [`describe`], with warnings of what would spoil a timing on `cpu`.
+pub(crate) fn describe_for_timing(cpu: Option<usize>) -> Host {
+    let mut host = describe();
+    host.warnings = warnings::of(&host, processor::hides_its_capabilities(), warnings::load_average());
+    host.warnings.extend(os::warnings(cpu));
+    host
+}
+
+fn smallest_clock_step() -> Option<Duration> {
+    /// Outlasts the tick of the coarsest clock.
+    const MOST_READINGS: usize = 10_000_000;
+    const STEPS: usize = 8;
+    let mut last = Instant::now();
+    let mut steps = Vec::with_capacity(STEPS);
+    for _ in 0..MOST_READINGS {
+        let now = Instant::now();
+        if now != last {
+            steps.push(now - last);
+        }
+        if steps.len() == STEPS {
+            break;
+        }
+        last = now;
+    }
+    steps.into_iter().min()
+}
