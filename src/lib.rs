@@ -4,7 +4,6 @@
 //! a package install ships. [`weigh_in::measure`] does both.
 //! Each gives a [`Record`], which a [`render::Format`] writes out and [`record::read`] reads back.
 
-mod bom;
 #[doc(hidden)]
 pub mod cli;
 mod compare;

@@ -141,7 +141,8 @@ fn no_files_import_each_other_in_a_circle() {
 
 #[test]
 fn a_circle_is_found() {
-    let files = [("lib.rs", "use a::A;"), ("a/mod.rs", "fn f() { b::g() }"), ("a/b.rs", "mod inside { use crate::{a::A}; }")];
+    let files =
+        [("lib.rs", "use a::A;"), ("a/mod.rs", "fn f() { b::g() }"), ("a/b.rs", "mod inside { use crate::{a::A}; }")];
     let sources = files.map(|(file, source)| (module_of(Path::new(file)), source.to_owned()));
     assert_eq!(entangled(imports_in(&sources.into())), ["a", "a/b"]);
 }
@@ -160,7 +161,8 @@ fn modules_import_only_from_those_below_them() {
             let goes_up = |(parent, order): &(&str, &[&str])| {
                 rank(file, parent, order).zip(rank(target, parent, order)).is_some_and(|(from, to)| to < from)
             };
-            let joins_halves = file.first().is_some_and(|it| it == "fence") && target.first().is_some_and(|it| it == "weigh");
+            let joins_halves =
+                file.first().is_some_and(|it| it == "fence") && target.first().is_some_and(|it| it == "weigh");
             if joins_halves || ORDERS.iter().any(goes_up) {
                 upward.push(format!("{} imports {}", file.join("/"), target.join("/")));
             }

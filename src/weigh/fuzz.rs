@@ -4,13 +4,13 @@ use std::borrow::Cow;
 use std::io;
 use std::sync::Arc;
 
-use super::digest::{Digest, SHA256};
-use super::layer::{Allowances, Covers, Scanner, Summary, Wanted, windows};
-use super::needed::{self, ProcessConfig};
-use super::packages;
-pub use super::pkg_repo::fuzz::{catalogue, package};
-pub use super::source::fuzz::document;
-use super::tree::{Files, Tree};
+use super::analyze::needed::{self, ProcessConfig};
+use super::analyze::packages;
+use super::fs::layer::{Allowances, Covers, Scanner, Summary, Wanted, windows};
+use super::fs::tree::{Files, Tree};
+pub use super::image::source::fuzz::document;
+pub use super::install::freebsd::fuzz::{catalogue, package};
+use super::io::digest::{Digest, SHA256};
 use super::{Options, analyze, measure};
 use crate::record::{Layer, Parcel};
 

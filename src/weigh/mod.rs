@@ -6,34 +6,15 @@
 //! ```
 
 mod analyze;
-mod cache;
-mod confined;
-mod decompress;
-mod digest;
-mod directory;
-mod executables;
+mod fs;
 #[cfg(fuzzing)]
 pub(crate) mod fuzz;
-mod http;
 mod image;
-mod interruptible;
-mod layer;
-mod limits;
-mod needed;
+mod install;
+mod io;
 mod options;
-mod ownership;
-mod packages;
-mod path;
-mod pkg_repo;
-mod platform;
-mod pull;
+mod parcel_ref;
 mod root_directory;
-mod settings_files;
-mod sharing;
-mod source;
-mod spelling;
-mod summaries;
-mod tree;
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -42,13 +23,16 @@ use anyhow::{Result, ensure};
 
 use crate::record::{Gap, Parcel, ParcelKind};
 use crate::{Record, Watch};
-use http::Http;
+use analyze::sharing;
+use fs::summaries::Summaries;
+pub use image::platform::{InvalidPlatform, Platform};
+use image::source;
+use install::freebsd::Planner;
+pub(crate) use install::freebsd::pkg_abi;
+use io::cache;
+use io::http::Http;
 pub use options::Options;
-use pkg_repo::Planner;
-pub(crate) use pkg_repo::pkg_abi;
-pub use platform::{InvalidPlatform, Platform};
-use spelling::Spelling;
-use summaries::Summaries;
+use parcel_ref::ParcelRef;
 
 /// Weighs each parcel in turn. One that cannot be read is still in the record, with the reason in its
 /// `gaps`, and [`Record::failures`] lists those reasons.
@@ -61,7 +45,7 @@ pub fn measure(options: &Options, watch: &dyn Watch) -> Record {
     let run = Run { options, watch: &watch, http, summaries: Summaries::new(options.cache) };
     let planner = Planner::new(options, &run.http, &watch);
     for name in &options.parcels {
-        let mut parcel = Parcel { name: spelling::without_secrets(name), ..Parcel::default() };
+        let mut parcel = Parcel { name: parcel_ref::without_secrets(name), ..Parcel::default() };
         watch.progress(&parcel.name, 0.0);
         if let Err(error) = weigh(name, &run, &planner, &mut parcel) {
             record.partial |= watch.stop_requested();
@@ -82,7 +66,7 @@ pub fn measure(options: &Options, watch: &dyn Watch) -> Record {
 
 /// The files and directories that a run reads. `-` is standard input.
 pub(crate) fn inputs(options: &Options) -> Vec<PathBuf> {
-    let mut inputs: Vec<PathBuf> = options.parcels.iter().filter_map(|name| spelling::local_path(name)).collect();
+    let mut inputs: Vec<PathBuf> = options.parcels.iter().filter_map(|name| parcel_ref::local_path(name)).collect();
     if let Some(repository) = &options.pkg_repo {
         // A variable such as `${ABI}` leads to somewhere below the part in front of it.
         let fixed_part = repository.trim().split('$').next().unwrap_or_default();
@@ -104,15 +88,15 @@ struct Run<'a> {
 }
 
 fn weigh(name: &str, run: &Run, planner: &Planner, parcel: &mut Parcel) -> Result<()> {
-    let spelling = Spelling::parse(name)?;
-    parcel.kind = match spelling {
-        Spelling::Image(_) => ParcelKind::Image,
-        Spelling::Directory(_) => ParcelKind::Dir,
-        Spelling::Pkg(_) => ParcelKind::Pkg,
+    let parsed = ParcelRef::parse(name)?;
+    parcel.kind = match parsed {
+        ParcelRef::Image(_) => ParcelKind::Image,
+        ParcelRef::Directory(_) => ParcelKind::Dir,
+        ParcelRef::Pkg(_) => ParcelKind::Pkg,
     };
     ensure!(!run.watch.stop_requested(), "interrupted");
-    match spelling {
-        Spelling::Image(location) => {
+    match parsed {
+        ParcelRef::Image(location) => {
             let outcome = weigh_image(&location, run, parcel);
             let is_in_registry = matches!(location, source::Location::Registry(_));
             if outcome.is_err() && is_in_registry && Path::new(name).is_dir() {
@@ -120,8 +104,8 @@ fn weigh(name: &str, run: &Run, planner: &Planner, parcel: &mut Parcel) -> Resul
             }
             outcome
         }
-        Spelling::Directory(root) => root_directory::weigh(&root, run.options, run.watch, parcel),
-        Spelling::Pkg(names) => planner.weigh(&names, parcel),
+        ParcelRef::Directory(root) => root_directory::weigh(&root, run.options, run.watch, parcel),
+        ParcelRef::Pkg(names) => planner.weigh(&names, parcel),
     }
 }
 

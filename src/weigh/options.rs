@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{Platform, http};
+use super::Platform;
+use super::io::http;
 
 /// The parcels of a run and its settings. Begin with [`Options::new`], and then set fields.
 #[derive(Clone)]

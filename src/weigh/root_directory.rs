@@ -4,12 +4,13 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::confined::Confined;
-use super::directory::Listing;
-use super::needed::ProcessConfig;
+use super::analyze;
+use super::analyze::needed::ProcessConfig;
+use super::fs::directory::Listing;
+use super::fs::tree::Tree;
+use super::image::source;
+use super::io::confined::Confined;
 use super::options::Options;
-use super::tree::Tree;
-use super::{analyze, source};
 use crate::Watch;
 use crate::record::{Gap, Parcel};
 

@@ -1,0 +1,104 @@
+//! Shares a tree's files out among its packages.
+
+use std::cmp::Reverse;
+
+use foldhash::{HashMap, HashSet};
+
+use super::packages::{Installed, Owned};
+use super::sharing;
+use crate::record::{Bytes, Gap, Package, Packages, Parcel, SizedFile, Unowned};
+use crate::weigh::fs::tree::{FileId, NodeId, Tree};
+use crate::weigh::io::path;
+
+const LARGEST_UNOWNED: usize = 10;
+
+/// The package that owns each file, by its place in the inventory. Of several that claim one, the first.
+type Owners = HashMap<FileId, usize>;
+
+/// Fills in `packages`, `unowned` and `needed.packages`. `files` are all the tree's, and `needed` are the program's.
+pub(crate) fn attribute(
+    tree: &Tree,
+    files: &[(NodeId, FileId)],
+    installed: Vec<Installed>,
+    needed: &HashSet<FileId>,
+    parcel: &mut Parcel,
+) {
+    if installed.iter().any(|package| matches!(package.owned, Owned::Directory(_))) {
+        let reason = "programs in the Nix store lie outside the bin and sbin directories, and are not counted";
+        parcel.gaps.push(Gap::note("executables", reason));
+    }
+    let layers = &parcel.layers;
+    let download_from: Vec<Bytes> = (0..layers.len()).map(|lowest| sharing::download(&layers[lowest..])).collect();
+    let mut owners = Owners::default();
+    let mut items = Vec::new();
+    for (index, Installed { name, version, arch, manager, owned }) in installed.into_iter().enumerate() {
+        let mut package = Package { name, version, arch, manager: manager.to_owned(), ..Package::default() };
+        if let Some(listed) = listed_files(tree, &owned) {
+            let own = claim(&listed, index, &mut owners);
+            let lowest_layer = listed.iter().map(|&file| tree.layer_of(file)).min();
+            package.installed_bytes = Some(own.iter().map(|&file| tree.file(file).size).sum());
+            package.reship_bytes = lowest_layer.and_then(|layer| download_from.get(layer).copied());
+            if parcel.needed.is_some() {
+                package.needed = Some(own.iter().any(|file| needed.contains(file)));
+            }
+        }
+        items.push(package);
+    }
+
+    let without_list = items.iter().filter(|package| package.installed_bytes.is_none()).count();
+    if without_list == 0 {
+        parcel.unowned = Some(unowned(tree, files, &owners));
+    } else {
+        let all = items.len();
+        let reason =
+            format!("{without_list} of {all} packages have no list of their files, so not every owner is known");
+        parcel.gaps.push(Gap::absent("unowned", reason));
+    }
+    if let Some(figures) = &mut parcel.needed {
+        if without_list == 0 || needed.iter().all(|file| owners.contains_key(file)) {
+            let count = items.iter().filter(|package| package.needed == Some(true)).count();
+            figures.packages = Some(count as u64);
+        } else {
+            parcel.gaps.push(Gap::absent("needed.packages", "a needed file may belong to a package with no file list"));
+        }
+    }
+    parcel.packages = Some(Packages { count: items.len() as u64, items });
+}
+
+/// The regular files of a package that are in the tree, if it is known which they are.
+fn listed_files(tree: &Tree, owned: &Owned) -> Option<Vec<FileId>> {
+    let node_at = |path: &[u8]| tree.find_name(path).ok().flatten();
+    match owned {
+        Owned::Unknown => None,
+        Owned::Paths(paths) => Some(paths.iter().filter_map(|path| tree.file_id(node_at(path)?)).collect()),
+        Owned::Directory(path) => {
+            let names = tree.names_under(node_at(path)?);
+            Some(names.into_iter().map(|(_, file)| file).collect())
+        }
+    }
+}
+
+/// Gives the package those of its files that have no owner yet, and returns them.
+fn claim(listed: &[FileId], package: usize, owners: &mut Owners) -> HashSet<FileId> {
+    let mut own = HashSet::default();
+    for &file in listed {
+        let owner = *owners.entry(file).or_insert(package);
+        if owner == package {
+            own.insert(file);
+        }
+    }
+    own
+}
+
+fn unowned(tree: &Tree, files: &[(NodeId, FileId)], owners: &Owners) -> Unowned {
+    let without_owner = files.iter().filter(|(_, file)| !owners.contains_key(file));
+    let mut sizes: Vec<(NodeId, Bytes)> = without_owner.map(|&(node, file)| (node, tree.file(file).size)).collect();
+    sizes.sort_by_key(|&(_, bytes)| Reverse(bytes));
+    let describe =
+        |&(node, bytes): &(NodeId, Bytes)| SizedFile { path: path::text(&tree.path(node)).into_owned(), bytes };
+    Unowned {
+        files: sizes.len() as u64,
+        bytes: sizes.iter().map(|&(_, bytes)| bytes).sum(),
+        largest: sizes.iter().take(LARGEST_UNOWNED).map(describe).collect(),
+    }
+}

@@ -1,0 +1,18 @@
+//! One pass over a layer, which keeps all that any figure needs and lets the rest go by.
+
+mod allowances;
+mod capabilities;
+mod entry;
+mod read;
+mod scan;
+mod summary;
+pub(crate) mod tar;
+mod wanted;
+pub(crate) mod windows;
+
+pub(crate) use allowances::Allowances;
+pub(crate) use capabilities::Capabilities;
+pub(crate) use entry::{Entry, EntryKind, File, Kept};
+pub(crate) use scan::{Covers, Scan, Scanner, thread_time};
+pub(crate) use summary::{SUMMARY_FORMAT, Summary};
+pub(crate) use wanted::Wanted;

@@ -1,0 +1,112 @@
+//! Hashes, decompresses and summarises a layer's blob in one go.
+
+use std::io::{self, BufReader, Read};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use nix::time::{ClockId, clock_gettime};
+
+use super::allowances::Allowances;
+use super::read::read_entries;
+use super::summary::Summary;
+use super::tar::Skip;
+use super::wanted::Wanted;
+use crate::Watch;
+use crate::weigh::io::decompress::{self, Codec};
+use crate::weigh::io::digest::{Algorithm, Digest, Hashed, check_size};
+use crate::weigh::io::interruptible::Stoppable;
+use crate::weigh::io::limits::{self, Limit};
+
+/// Large, because the inflater copies its 32 KiB window once for every call.
+const TAR_BUFFER: usize = 256 << 10;
+
+/// Which bytes a layer's digest is of. Only those are hashed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Covers {
+    /// The blob, as in a manifest.
+    Stored,
+    /// The tar stream in it, as in a `diff_id`.
+    Unpacked,
+}
+
+/// What a blob turned out to be.
+pub(crate) struct Scan {
+    stored_bytes: u64,
+    /// `None` if the bytes to hash would not decompress.
+    digest: Option<Digest>,
+    summary: io::Result<Arc<Summary>>,
+}
+
+impl Scan {
+    /// Whether the blob is the one that was promised.
+    pub fn matches(&self, digest: &Digest, stored_bytes: u64) -> bool {
+        self.stored_bytes == stored_bytes && self.digest.as_ref() == Some(digest)
+    }
+
+    /// The summary, if the blob is the one that was promised.
+    pub fn accept(&self, digest: &Digest, stored_bytes: u64) -> Result<Arc<Summary>> {
+        check_size(self.stored_bytes, stored_bytes)?;
+        if let Some(found) = &self.digest {
+            digest.check(found)?;
+        }
+        match &self.summary {
+            Ok(summary) => Ok(Arc::clone(summary)),
+            Err(error) => bail!("it cannot be unpacked: {error}"),
+        }
+    }
+}
+
+pub(crate) struct Scanner<'a> {
+    pub allowances: &'a Allowances,
+    pub wanted: &'a Wanted,
+    pub watch: &'a dyn Watch,
+}
+
+impl Scanner<'_> {
+    /// Fails only when `blob` does, a limit is passed or the run is stopped. Faults in the bytes wait for
+    /// [`Scan::accept`], since a wrong digest explains them better.
+    pub fn scan(&self, blob: impl Read, algorithm: Algorithm, covers: Covers) -> io::Result<Scan> {
+        let Self { allowances, wanted, watch } = *self;
+        let began = thread_time();
+        let (codec, blob) = decompress::sniff(blob)?;
+        let hash_inside = covers == Covers::Unpacked && codec != Codec::Plain;
+        let (stored_algorithm, unpacked_algorithm) =
+            if hash_inside { (None, Some(algorithm)) } else { (Some(algorithm), None) };
+        // A few stored bytes can unpack for a long time, so both streams can be stopped.
+        let mut stored = Hashed::new(Stoppable { stream: blob, watch }, stored_algorithm);
+        let decoder = codec.decoder(&mut stored)?;
+        let mut unpacked = Hashed::new(Stoppable { stream: decoder, watch }, unpacked_algorithm);
+
+        let mut read_all = || {
+            let entries = read_entries(BufReader::with_capacity(TAR_BUFFER, &mut unpacked), wanted, allowances)?;
+            if hash_inside {
+                let trailing_bytes = BufReader::new(&mut unpacked).skip(limits::UNPACKED.max)?;
+                allowances.unpacked.draw(trailing_bytes)?;
+            }
+            Ok(entries)
+        };
+        let entries: io::Result<_> = read_all();
+        let inner_digest = unpacked.finish().filter(|_| entries.is_ok());
+        let entries = match entries {
+            Err(error) if stored.failed() || watch.stop_requested() || is_over_a_limit(&error) => return Err(error),
+            entries => entries,
+        };
+        // The digest also covers whatever follows the end of the tar.
+        BufReader::new(&mut stored).skip(u64::MAX)?;
+
+        let unpack_ms = thread_time().saturating_sub(began).into();
+        let (stored_bytes, compressed) = (stored.count(), codec != Codec::Plain);
+        let summary = entries.map(|entries| Arc::new(Summary { entries, stored_bytes, compressed, unpack_ms }));
+        Ok(Scan { stored_bytes, digest: stored.finish().or(inner_digest), summary })
+    }
+}
+
+fn is_over_a_limit(error: &io::Error) -> bool {
+    error.get_ref().is_some_and(|cause| cause.is::<Limit>())
+}
+
+/// Processor time, which leaves out waits for the network and for other threads.
+pub(crate) fn thread_time() -> Duration {
+    clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).expect("every supported system has this clock").into()
+}

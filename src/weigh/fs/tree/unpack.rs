@@ -1,0 +1,170 @@
+//! Lays entries onto a tree in order, as `umoci unpack` would onto a disk.
+
+use std::cell::Cell;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::nodes::{Body, Directory, FileId, Leaf, Node, NodeId, ROOT, Source, Tree};
+use crate::Watch;
+use crate::weigh::fs::layer::{Entry, EntryKind};
+use crate::weigh::io::confined::Confined;
+use crate::weigh::io::{limits, path};
+
+impl<'a> Tree<'a> {
+    /// The tree of these layers, lowest first.
+    pub(crate) fn of_layers(layers: impl IntoIterator<Item = &'a [Entry]>, watch: &'a dyn Watch) -> Result<Self> {
+        let mut tree = Self::empty(None, watch);
+        for (entries, layer) in layers.into_iter().zip(0..) {
+            for entry in entries {
+                let outcome = if path::is_whiteout(&entry.path) {
+                    tree.white_out(&entry.path, layer)
+                } else {
+                    tree.add(entry, layer)
+                };
+                outcome
+                    .with_context(|| format!("layer {} cannot unpack /{:.200}", layer + 1, path::text(&entry.path)))?;
+            }
+        }
+        Ok(tree)
+    }
+
+    /// The tree of a directory's listing, in which a whiteout's name means nothing.
+    pub(crate) fn of_directory(entries: &'a [Entry], disk: &'a Confined, watch: &'a dyn Watch) -> Result<Self> {
+        let mut tree = Self::empty(Some(disk), watch);
+        for entry in entries {
+            tree.add(entry, 0)?;
+        }
+        Ok(tree)
+    }
+
+    fn empty(disk: Option<&'a Confined>, watch: &'a dyn Watch) -> Self {
+        let root = Node { name: b"", parent: ROOT, path_length: 0, layer: 0, body: Body::Directory(Box::default()) };
+        Self { nodes: vec![root], files: Vec::new(), links: Vec::new(), disk, steps: Cell::new(0), watch }
+    }
+
+    fn add(&mut self, entry: &'a Entry, layer: u16) -> Result<()> {
+        let (directory, name) = path::split(&entry.path);
+        if name.is_empty() {
+            ensure!(matches!(entry.kind, EntryKind::Directory), "the root can only be a directory");
+            return Ok(());
+        }
+        let parent = self.make_directories(directory, layer)?;
+        let existing = self.child(parent, name).filter(|&id| self.directory(id).is_some());
+        if let (EntryKind::Directory, Some(existing)) = (&entry.kind, existing) {
+            self.mark(existing, layer);
+            return Ok(());
+        }
+        self.unlink(parent, name);
+        if matches!(entry.kind, EntryKind::HardLink(_) | EntryKind::Symlink(_)) {
+            self.links.push(&entry.path);
+        }
+        let body = match &entry.kind {
+            EntryKind::Directory => Body::Directory(Box::default()),
+            EntryKind::File(file) => {
+                self.files.push(Source { file, path: &entry.path, layer });
+                Body::Leaf(Leaf::File(FileId(self.files.len() as u32 - 1)))
+            }
+            EntryKind::HardLink(target) => match self.existing_name(target)?.and_then(|id| self.leaf(id)) {
+                Some(leaf) => Body::Leaf(leaf),
+                None => bail!("it is a hard link to /{:.200}, which is not a file there", path::text(target)),
+            },
+            EntryKind::Symlink(target) => Body::Leaf(Leaf::Symlink(target)),
+            EntryKind::Special => Body::Leaf(Leaf::Special),
+            EntryKind::Unreadable => Body::Leaf(Leaf::Unreadable),
+        };
+        self.create(parent, name, body, layer)?;
+        Ok(())
+    }
+
+    fn make_directories(&mut self, path: &'a [u8], layer: u16) -> Result<NodeId> {
+        let destination = self.travel(path, true)?;
+        let mut at = destination.node;
+        if self.directory(at).is_none() {
+            // As in an overlay, a directory that a layer only implies still replaces a file.
+            at = self.create(self.node(at).parent, self.node(at).name, Body::Directory(Box::default()), layer)?;
+        }
+        for name in destination.missing {
+            at = self.create(at, name, Body::Directory(Box::default()), layer)?;
+        }
+        Ok(at)
+    }
+
+    fn existing_directory(&self, path: &[u8]) -> Result<Option<NodeId>> {
+        let destination = self.travel(path, true)?;
+        Ok(destination.missing.is_empty().then_some(destination.node))
+    }
+
+    fn existing_name(&self, path: &[u8]) -> Result<Option<NodeId>> {
+        let (directory, name) = path::split(path);
+        Ok(self.existing_directory(directory)?.and_then(|directory| self.child(directory, name)))
+    }
+
+    fn create(&mut self, parent: NodeId, name: &'a [u8], body: Body<'a>, layer: u16) -> Result<NodeId> {
+        let path_length = u64::from(self.node(parent).path_length) + 1 + name.len() as u64;
+        limits::PATH.check(path_length)?;
+        limits::FILES.check(self.nodes.len() as u64)?;
+        let id = NodeId(self.nodes.len() as u32);
+        self.nodes.push(Node { name, parent, path_length: path_length as u16, layer, body });
+        if let Some(directory) = self.directory_mut(parent) {
+            directory.children.insert(name, id);
+        }
+        self.mark(parent, layer);
+        Ok(id)
+    }
+
+    /// Records that `layer` wrote here, which shields the place from that layer's own whiteouts.
+    fn mark(&mut self, mut id: NodeId, layer: u16) {
+        while self.node(id).layer != layer {
+            self.nodes[id.0 as usize].layer = layer;
+            id = self.node(id).parent;
+        }
+    }
+
+    fn white_out(&mut self, marker: &[u8], layer: u16) -> Result<()> {
+        let (directory, name) = path::split(marker);
+        let Some(directory) = self.existing_directory(directory)? else { return Ok(()) };
+        let target = match &name[path::WHITEOUT.len()..] {
+            _ if name == path::OPAQUE => {
+                self.sweep(directory, layer);
+                return Ok(());
+            }
+            b"" | b"." => Some(directory),
+            b".." => Some(self.node(directory).parent),
+            hidden => self.child(directory, hidden),
+        };
+        match target {
+            Some(id) if id == ROOT || self.node(id).layer == layer => self.sweep(id, layer),
+            Some(id) => self.unlink(self.node(id).parent, self.node(id).name),
+            None => {}
+        }
+        Ok(())
+    }
+
+    /// Removes all that lower layers left beneath `top`.
+    fn sweep(&mut self, top: NodeId, layer: u16) {
+        let mut pending = vec![top];
+        while let Some(id) = pending.pop() {
+            let Some(directory) = self.directory_mut(id) else { continue };
+            if directory.swept_by == Some(layer) {
+                continue;
+            }
+            let mut children = std::mem::take(&mut directory.children);
+            children.retain(|_, child| self.node(*child).layer == layer);
+            pending.extend(children.values());
+            self.nodes[id.0 as usize].body = Body::Directory(Box::new(Directory { children, swept_by: Some(layer) }));
+        }
+    }
+
+    fn unlink(&mut self, parent: NodeId, name: &[u8]) {
+        if let Some(directory) = self.directory_mut(parent) {
+            directory.children.remove(name);
+        }
+    }
+
+    fn directory_mut(&mut self, id: NodeId) -> Option<&mut Directory<'a>> {
+        match &mut self.nodes[id.0 as usize].body {
+            Body::Directory(directory) => Some(directory),
+            Body::Leaf(_) => None,
+        }
+    }
+}

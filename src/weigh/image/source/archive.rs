@@ -1,0 +1,218 @@
+//! A saved image in a tar archive. A plain file is indexed, and its layers are then read in place. A pipe or a
+//! compressed file goes by once, so every layer in it is summarised before the manifest says which matter.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, IsTerminal, Read, Seek};
+use std::os::fd::AsFd;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use foldhash::HashMap;
+use tar::EntryType;
+
+use super::layout;
+use super::request::Request;
+use super::saved::Members;
+use super::store::Contents;
+use crate::Watch;
+use crate::weigh::analyze;
+use crate::weigh::fs::layer::tar::{self as walk, Skip, Walk};
+use crate::weigh::fs::layer::{Allowances, Covers, Scan, Scanner, Wanted};
+use crate::weigh::io::decompress::{self, Codec};
+use crate::weigh::io::digest::{Digest, SHA256};
+use crate::weigh::io::interruptible::{self, Interruptible, Stoppable};
+use crate::weigh::io::{limits, path};
+
+const HEADER_BYTES: u64 = 512;
+const STREAM_BUFFER: usize = 128 << 10;
+
+pub(super) struct Archive {
+    file: File,
+    members: HashMap<Vec<u8>, Member>,
+}
+
+enum Member {
+    /// `docker save` stores a repeated layer as a link to the first. This is the clean path of the target.
+    Link(Vec<u8>),
+    File {
+        size: u64,
+        data: Data,
+    },
+}
+
+enum Data {
+    At(u64),
+    Document(Vec<u8>),
+    Layer(Scan),
+    Skipped,
+}
+
+/// Whether the file begins as a tar archive or a compressed stream does. A pipe is taken on trust.
+pub(super) fn is_archive(path: &Path) -> bool {
+    let head = || open(path).and_then(|file| head(&file));
+    !path.is_file() || head().is_ok_and(|head| walk::is_header(&head) || Codec::sniff(&head) != Codec::Plain)
+}
+
+/// Not blocking, so that a FIFO with no writer can be interrupted.
+fn open(path: &Path) -> io::Result<File> {
+    File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)
+}
+
+fn head(file: &File) -> io::Result<Vec<u8>> {
+    let mut head = Vec::new();
+    Slice { file, offset: 0 }.take(HEADER_BYTES).read_to_end(&mut head)?;
+    Ok(head)
+}
+
+impl Archive {
+    pub(super) fn open(path: &Path, request: &Request) -> Result<Self> {
+        let file =
+            if path == Path::new("-") { io::stdin().as_fd().try_clone_to_owned().map(File::from) } else { open(path) };
+        let file = file.with_context(|| format!("cannot open {}", path.display()))?;
+        ensure!(
+            !file.is_terminal(),
+            "it is a terminal; pipe a saved image in, as in `docker save NAME | isoprof weigh -`"
+        );
+        let allowances = Allowances::default();
+        let members = if file.metadata()?.is_file() && walk::is_header(&head(&file)?) {
+            (&file).rewind()?;
+            list(&file, &allowances, request.watch, |_, _, data| Ok(Data::At(data.get_mut().stream_position()?)))
+        } else {
+            let input = Interruptible { input: &file, give_up: || request.watch.stop_requested() };
+            // A few stored bytes can unpack for a long time, so both ends can be stopped.
+            let unpacked = Stoppable { stream: decompress::decompress(input)?, watch: request.watch };
+            let mut stream = BufReader::with_capacity(STREAM_BUFFER, unpacked);
+            ensure!(!stream.fill_buf()?.is_empty(), "it is empty");
+            absorb_all(stream, &allowances, request)
+        };
+        Ok(Self { members: members.context("cannot read it as a saved image")?, file })
+    }
+
+    fn member(&self, path: &str) -> Result<Option<(u64, &Data)>> {
+        let mut member = self.members.get(&path::clean(path.as_bytes()));
+        for _ in 0..=limits::LINK_DEPTH.max {
+            match member {
+                Some(Member::Link(target)) => member = self.members.get(target),
+                Some(Member::File { size, data }) => return Ok(Some((*size, data))),
+                None => return Ok(None),
+            }
+        }
+        bail!(limits::LINK_DEPTH)
+    }
+}
+
+fn list<R: Skip>(
+    stream: R,
+    allowances: &Allowances,
+    watch: &dyn Watch,
+    mut take: impl FnMut(&[u8], u64, &mut io::Take<R>) -> io::Result<Data>,
+) -> io::Result<HashMap<Vec<u8>, Member>> {
+    let mut walk = Walk::new(stream);
+    let mut members = HashMap::default();
+    let mut count = 0;
+    while let Some(header) = walk.next_member()? {
+        interruptible::check(watch)?;
+        count += 1;
+        limits::ARCHIVE_MEMBERS.check(count)?;
+        allowances.kept.draw((header.path.len() + header.link.len()) as u64)?;
+        allowances.stored.draw(header.stored)?;
+        let path = path::clean(&header.path);
+        let member = match header.kind {
+            EntryType::Symlink => Member::Link(path::clean(&path::join(path::split(&path).0, &header.link))),
+            EntryType::Link => Member::Link(path::clean(&header.link)),
+            EntryType::Regular | EntryType::Continuous => {
+                Member::File { size: header.stored, data: take(&path, header.stored, walk.data())? }
+            }
+            _ => continue,
+        };
+        members.insert(path, member);
+    }
+    Ok(members)
+}
+
+fn absorb_all(
+    mut stream: impl Skip,
+    allowances: &Allowances,
+    request: &Request,
+) -> io::Result<HashMap<Vec<u8>, Member>> {
+    let members =
+        list(&mut stream, allowances, request.watch, |path, size, data| absorb(path, size, data, allowances, request))?;
+    // The writer of a pipe may have padding left to send, and should not be cut off.
+    stream.skip(limits::DOCUMENT.max)?;
+    Ok(members)
+}
+
+/// Keeps what may be needed of a member that will not come by again.
+fn absorb(path: &[u8], size: u64, mut data: impl Read, allowances: &Allowances, request: &Request) -> io::Result<Data> {
+    let mut head = Vec::new();
+    data.by_ref().take(HEADER_BYTES).read_to_end(&mut head)?;
+    let text = encoding_rs::UTF_8.decode(&head).0;
+    let is_json = text.trim_ascii_start().starts_with(['{', '[']) && !walk::is_header(&head);
+    if is_json && size <= limits::DOCUMENT.max {
+        allowances.kept.draw(size)?;
+        data.read_to_end(&mut head)?;
+        return Ok(Data::Document(head));
+    }
+    if is_json || request.wire_only {
+        return Ok(Data::Skipped);
+    }
+    let path = path::text(path);
+    let (algorithm, covers) = match Digest::from_blob_path(&path) {
+        Some(digest) => (digest.algorithm(), Covers::Stored),
+        None if format!("sha256:{path}").parse::<Digest>().is_ok() => (SHA256, Covers::Stored),
+        None => (SHA256, Covers::Unpacked),
+    };
+    let scanner = Scanner { allowances, wanted: &Wanted::named(analyze::reads_whole), watch: request.watch };
+    scanner.scan(head.as_slice().chain(data), algorithm, covers).map(Data::Layer)
+}
+
+impl Members for Archive {
+    fn has(&self, path: &str) -> bool {
+        !matches!(self.member(path), Ok(None))
+    }
+
+    fn size(&self, path: &str) -> Result<Option<u64>> {
+        Ok(self.member(path)?.map(|(size, _)| size))
+    }
+
+    fn document(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        let Some((size, data)) = self.member(path)? else { return Ok(None) };
+        limits::DOCUMENT.check(size)?;
+        match data {
+            &Data::At(offset) => Ok(Some(limits::DOCUMENT.read_all(Slice { file: &self.file, offset }.take(size))?)),
+            Data::Document(bytes) => Ok(Some(bytes.clone())),
+            Data::Layer(_) | Data::Skipped => bail!("{path:.200} is damaged: it is not JSON"),
+        }
+    }
+
+    fn contents(&self, path: &str) -> Result<Option<Contents<'_>>> {
+        Ok(match self.member(path)? {
+            Some((size, &Data::At(offset))) => {
+                Some(Contents::Stream(Box::new(Slice { file: &self.file, offset }.take(size))))
+            }
+            Some((_, Data::Layer(scan))) => Some(Contents::Scanned(scan)),
+            Some(_) => bail!("it is damaged: it is not a tar archive"),
+            None => None,
+        })
+    }
+
+    fn cache_validator(&self, path: &str) -> Option<String> {
+        let (_, Data::At(offset)) = self.member(path).ok()?? else { return None };
+        Some(format!("{} {offset}", layout::cache_validator(&self.file)?))
+    }
+}
+
+/// The rest of a file from `offset`, which several threads can read at once.
+struct Slice<'a> {
+    file: &'a File,
+    offset: u64,
+}
+
+impl Read for Slice<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.file.read_at(buffer, self.offset)?;
+        self.offset += count as u64;
+        Ok(count)
+    }
+}

@@ -1,0 +1,104 @@
+//! The few things that weighing takes from an image's configuration. Builders differ in all the rest.
+
+use anyhow::Result;
+use serde::Deserialize;
+
+use super::description::LayerBlob;
+use super::history::{self, Step};
+use super::manifest;
+use crate::weigh::analyze::needed::ProcessConfig;
+use crate::weigh::image::platform::Platform;
+use crate::weigh::io::digest::Digest;
+
+#[derive(Default, Deserialize)]
+pub(super) struct Config {
+    os: Option<String>,
+    architecture: Option<String>,
+    variant: Option<String>,
+    config: Option<Process>,
+    rootfs: Option<Rootfs>,
+    history: Option<Vec<Step>>,
+}
+
+/// Runtimes ignore the case of these keys, and FreeBSD's images spell them in lower case.
+#[derive(Clone, Default, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Process {
+    #[serde(alias = "entrypoint")]
+    entrypoint: Option<Words>,
+    #[serde(alias = "cmd")]
+    cmd: Option<Words>,
+    #[serde(alias = "env")]
+    env: Option<Vec<String>>,
+    #[serde(alias = "workingDir", alias = "workingdir")]
+    working_dir: Option<String>,
+    #[serde(alias = "labels")]
+    labels: Option<Labels>,
+}
+
+#[derive(Clone, Deserialize)]
+struct Labels {
+    #[serde(rename = "io.buildpacks.build.metadata")]
+    buildpacks: Option<String>,
+}
+
+/// Docker takes a lone string for a list of one.
+#[derive(Clone, Deserialize)]
+#[serde(untagged)]
+enum Words {
+    Several(Vec<String>),
+    One(String),
+}
+
+#[derive(Deserialize)]
+struct Rootfs {
+    diff_ids: Option<Vec<String>>,
+}
+
+impl Config {
+    pub(super) fn parse(bytes: &[u8]) -> Result<Self> {
+        manifest::json(bytes, "configuration")
+    }
+
+    pub(super) fn platform(&self) -> Option<Platform> {
+        let (os, arch) = (self.os.as_deref()?, self.architecture.as_deref()?);
+        (!os.is_empty() && !arch.is_empty()).then(|| Platform::new(os, arch, self.variant.as_deref()))
+    }
+
+    pub(super) fn process(&self) -> ProcessConfig {
+        let process = self.config.clone().unwrap_or_default();
+        let words = |words| {
+            let words = match words {
+                Some(Words::Several(words)) => words,
+                Some(Words::One(word)) => vec![word],
+                None => Vec::new(),
+            };
+            // `ENTRYPOINT [""]` is how a build clears an inherited one.
+            if words == [""] { Vec::new() } else { words }
+        };
+        ProcessConfig {
+            entrypoint: words(process.entrypoint),
+            command: words(process.cmd),
+            environment: process.env.unwrap_or_default(),
+            directory: process.working_dir.unwrap_or_default(),
+            buildpacks_label: process.labels.and_then(|labels| labels.buildpacks),
+        }
+    }
+
+    pub(super) fn diff_ids(&self) -> Result<Vec<Digest>> {
+        self.rootfs.iter().flat_map(|rootfs| rootfs.diff_ids.iter().flatten()).map(|id| id.parse()).collect()
+    }
+
+    /// One for each step of the history that made a layer.
+    pub(super) fn instructions(&self) -> Vec<Option<String>> {
+        history::instructions(self.history.as_deref().unwrap_or_default())
+    }
+
+    /// Gives each layer its instruction, unless the history has more or fewer steps and so cannot be matched.
+    pub(super) fn label(&self, layers: &mut [LayerBlob]) {
+        let instructions = self.instructions();
+        if instructions.len() == layers.len() {
+            layers.iter_mut().zip(instructions).for_each(|(layer, instruction)| layer.instruction = instruction);
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! How a manifest or an index points to a blob. Only the fields that isoprof reads are here.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Descriptor {
+    pub media_type: String,
+    /// As it is written. It is parsed when the blob is wanted, so an entry that is passed over may have any.
+    pub digest: String,
+    pub size: u64,
+    pub urls: Option<Vec<String>>,
+    pub annotations: Option<BTreeMap<String, String>>,
+    pub platform: Option<StatedPlatform>,
+    pub artifact_type: Option<String>,
+}
+
+#[derive(Clone, Deserialize)]
+pub(crate) struct StatedPlatform {
+    pub os: String,
+    pub architecture: String,
+    pub variant: Option<String>,
+}

@@ -1,0 +1,207 @@
+//! The steps of a live install, each in a jail of its own on one root.
+//!
+//! Only the download has the host's network, and no code of a package runs then. Install scripts and services run
+//! in jails that have nothing but a loopback of their own.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use walkdir::WalkDir;
+
+use super::jailed_pkg::{self, Scripts};
+use crate::Watch;
+use crate::record::{Bytes, Gap, LiveInstall, LiveService, Millis};
+use crate::sys::jail::{self, Blueprint, Jail, Layout, Network, Root};
+use crate::weigh::analyze::executables::{self, Candidate};
+use crate::weigh::install::freebsd::location::{self, Location};
+use crate::weigh::install::freebsd::plan::Plan;
+use crate::weigh::install::freebsd::repository::Repository;
+use crate::weigh::install::freebsd::session::Session;
+use crate::weigh::install::freebsd::trust::Signer;
+use crate::weigh::install::freebsd::watched;
+
+const RC_DIRECTORY: &str = "/usr/local/etc/rc.d/";
+/// How long a service has to start its workers before its memory is read.
+const SETTLING: Duration = Duration::from_secs(1);
+const STOP_CHECK: Duration = Duration::from_millis(50);
+const UNVERIFIED: &str = "no trusted key signed the repository; --run-unverified-scripts runs its code all the same";
+
+/// What the install did, and the gaps that go with that.
+pub fn install(plan: &Plan, repository: &Repository, session: Session) -> Result<(LiveInstall, Vec<Gap>)> {
+    ensure!(!plan.packages.iter().any(|entry| entry.is_base()), "--live cannot install the base system");
+    let is_unverified = matches!((&repository.location, &repository.signer), (Location::Remote(_), Signer::Unknown(_)));
+    let scripts = if is_unverified && !session.options.run_unverified_scripts { Scripts::Skip } else { Scripts::Run };
+    let live = jail::with_scratch(session.watch, |run_dir| {
+        let pkg = jailed_pkg::find()?;
+        let root = Root::build(run_dir, &Layout::default(), session.watch)?;
+        jailed_pkg::set_up(&root, pkg, repository, session)?;
+        let names = plan.named.iter().map(|entry| &*entry.name).collect();
+        Installer { root, names, repository, scripts, watch: session.watch }.run()
+    })?;
+    let gaps = gaps(&live, scripts);
+    Ok((live, gaps))
+}
+
+fn gaps(live: &LiveInstall, scripts: Scripts) -> Vec<Gap> {
+    let mut gaps = Vec::new();
+    if live.fetch_ms.is_none() {
+        gaps.push(Gap::absent("live.fetch_ms", "pkg reads the packages of a directory in place"));
+    }
+    if scripts == Scripts::Skip {
+        gaps.push(Gap::note("live.install_ms", format!("no install script or trigger was run, since {UNVERIFIED}")));
+    }
+    for service in &live.services {
+        let Some(reason) = &service.reason else { continue };
+        let has_failed = scripts == Scripts::Run && service.start_ms.is_none();
+        let gap = if has_failed { Gap::failed } else { Gap::absent };
+        gaps.push(gap("live.services", format!("{}: {reason}", service.name)));
+    }
+    gaps
+}
+
+struct Installer<'a> {
+    root: Root,
+    names: Vec<&'a str>,
+    repository: &'a Repository,
+    scripts: Scripts,
+    watch: &'a dyn Watch,
+}
+
+impl Installer<'_> {
+    fn run(&self) -> Result<LiveInstall> {
+        let mut live = LiveInstall::default();
+        self.fetch(&mut live)?;
+
+        let jail = self.jail(Network::Private)?;
+        let pkg = |arguments| jailed_pkg::command(&jail, self.scripts, arguments);
+        live.install_ms = self.time(self.on_names(pkg(&["install"])))?;
+        let installed = self.root.run(pkg(&["query", "-a", "%n %v %sb"]), self.watch)?;
+        let files = self.root.run(self.on_names(pkg(&["query", "%Fp"])), self.watch)?;
+        jail.remove()?;
+
+        for line in installed.lines() {
+            self.add_package(line, &mut live).with_context(|| format!("pkg lists `{line:.200}`"))?;
+        }
+        live.packages.sort();
+        live.executables = count_executables(self.root.path()).context("cannot count the executables")?;
+        let scripts = files.lines().filter_map(|path| path.strip_prefix(RC_DIRECTORY));
+        for name in scripts.filter(|name| !name.contains('/') && !name.starts_with('-')) {
+            live.services.push(self.start(name)?);
+        }
+        Ok(live)
+    }
+
+    fn fetch(&self, live: &mut LiveInstall) -> Result<()> {
+        let location = &self.repository.location;
+        let remote = matches!(location, Location::Remote(_));
+        let jail = self.jail(if remote { Network::Host } else { Network::Private })?;
+        self.root.run(jailed_pkg::fetching(&jail, location, &["update"])?, self.watch)?;
+        if remote {
+            let download = jailed_pkg::fetching(&jail, location, &["install", "--fetch-only"])?;
+            live.fetch_ms = Some(self.time(self.on_names(download))?);
+            live.download_bytes = size_of_files(&self.root.path().join("var/cache/pkg"))?;
+        }
+        jail.remove()
+    }
+
+    /// `line` is a name, a version and a size.
+    fn add_package(&self, line: &str, live: &mut LiveInstall) -> Result<()> {
+        let (package, size) = line.rsplit_once(' ').context("it has no size")?;
+        let (name, version) = package.rsplit_once(' ').context("it has no version")?;
+        live.packages.push(format!("{name}-{version}"));
+        live.installed_bytes += Bytes(size.parse()?);
+        if let Location::Directory(directory) = &self.repository.location {
+            let path = self.repository.catalogue.named(name).and_then(|entry| entry.path.as_deref());
+            let archive = location::open_beneath(directory, path.context("the catalogue has no archive for it")?)?;
+            live.download_bytes += Bytes(archive.metadata()?.len());
+        }
+        Ok(())
+    }
+
+    /// Each service has a jail to itself, so all that runs there is its own.
+    fn start(&self, name: &str) -> Result<LiveService> {
+        let mut service = LiveService { name: name.to_owned(), ..LiveService::default() };
+        if self.scripts == Scripts::Skip {
+            service.reason = Some(format!("it was not started, since {UNVERIFIED}"));
+            return Ok(service);
+        }
+        let jail = self.jail(Network::Private)?;
+        let mut command = jail.command("/usr/sbin/service");
+        command.args([name, "onestart"]);
+        match self.time(command) {
+            Ok(time) => {
+                self.let_settle()?;
+                service.start_ms = Some(time);
+                match jail.resident_bytes(self.watch)? {
+                    Bytes(0) => service.reason = Some("it left no process running".into()),
+                    resident => service.resident_bytes = Some(resident),
+                }
+            }
+            Err(error) if self.watch.stop_requested() => return Err(error),
+            Err(error) => service.reason = Some(format!("{error:#}")),
+        }
+        jail.remove()?;
+        Ok(service)
+    }
+
+    fn let_settle(&self) -> Result<()> {
+        let began = Instant::now();
+        while began.elapsed() < SETTLING {
+            watched::check(self.watch)?;
+            std::thread::sleep(STOP_CHECK);
+        }
+        Ok(())
+    }
+
+    fn jail(&self, network: Network) -> Result<Jail> {
+        watched::check(self.watch)?;
+        Jail::create(&self.root, &Blueprint::with_network(network), self.watch)
+    }
+
+    fn on_names(&self, mut command: Command) -> Command {
+        command.arg("--").args(&self.names);
+        command
+    }
+
+    fn time(&self, command: Command) -> Result<Millis> {
+        let began = Instant::now();
+        self.root.run(command, self.watch)?;
+        Ok(began.elapsed().into())
+    }
+}
+
+fn size_of_files(directory: &Path) -> Result<Bytes> {
+    let mut total = Bytes(0);
+    for entry in WalkDir::new(directory) {
+        let found = entry?.metadata()?;
+        if found.is_file() {
+            total += Bytes(found.len());
+        }
+    }
+    Ok(total)
+}
+
+/// Only /usr/local can be written, and it began empty. Nothing may be running in `root`.
+fn count_executables(root: &Path) -> Result<u64> {
+    let root = root.canonicalize()?;
+    let mut candidates = Vec::new();
+    for inside in executables::DIRECTORIES.into_iter().filter(|directory| directory.starts_with("/usr/local/")) {
+        let directory = root.join(&inside[1..]);
+        // A package may have made it a symlink to the host's.
+        let is_in_root = directory.canonicalize().is_ok_and(|real| real == directory);
+        if !is_in_root || !directory.is_dir() {
+            continue;
+        }
+        for entry in fs::read_dir(directory)? {
+            let found = entry?.metadata()?;
+            if found.is_file() {
+                candidates.push(Candidate::File { mode: found.mode() });
+            }
+        }
+    }
+    Ok(executables::count(candidates).count)
+}

@@ -1,0 +1,188 @@
+//! What `pkg install` would choose on a fresh system.
+
+use std::collections::VecDeque;
+
+use anyhow::{Context, Result};
+use foldhash::{HashMap, HashSet};
+
+use super::abi::Abi;
+use super::base_libraries::BaseLibraries;
+use super::catalogue::{Catalogue, CatalogueEntry, Name};
+use super::{limits, lookup, watched};
+use crate::Watch;
+use crate::weigh::io::limits::Allowance;
+
+/// No more of pkg's free choices than this are spelt out.
+const CHOICES_TOLD: usize = 10;
+
+pub(super) struct Plan<'a> {
+    /// The packages that the user named, by name.
+    pub named: Vec<&'a CatalogueEntry>,
+    /// Those and all that they bring, by name.
+    pub packages: Vec<&'a CatalogueEntry>,
+    /// Where pkg itself might decide otherwise.
+    pub caveats: Vec<String>,
+}
+
+impl Plan<'_> {
+    pub fn is_named(&self, entry: &CatalogueEntry) -> bool {
+        self.named.binary_search_by_key(&&entry.name, |named| &named.name).is_ok()
+    }
+}
+
+/// Something that any one of several packages may supply.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Need<'a> {
+    Feature(&'a str),
+    Library(&'a str),
+}
+
+pub(super) fn resolve<'a>(
+    catalogue: &'a Catalogue,
+    names: &[String],
+    system: &Abi,
+    watch: &'a dyn Watch,
+) -> Result<Plan<'a>> {
+    let mut solver = Solver::new(catalogue, BaseLibraries::nearest(system.release), watch);
+    let mut named = Vec::new();
+    for name in names {
+        named.extend(lookup::find(catalogue, name, watch)?);
+    }
+    named.sort_by_key(|entry| &entry.name);
+    named.dedup_by_key(|entry| &entry.name);
+    for entry in &named {
+        solver.choose(entry)?;
+    }
+    solver.meet_needs()?;
+
+    let mut packages: Vec<_> = solver.chosen.values().copied().collect();
+    packages.sort_by_key(|entry| &entry.name);
+    Ok(Plan { named, packages, caveats: solver.into_caveats(system) })
+}
+
+struct Solver<'a> {
+    catalogue: &'a Catalogue,
+    base: BaseLibraries,
+    watch: &'a dyn Watch,
+    chosen: HashMap<&'a str, &'a CatalogueEntry>,
+    /// Each need is looked at once for each ABI that has it.
+    seen: HashSet<(Need<'a>, &'a Abi)>,
+    unmet: VecDeque<(Need<'a>, &'a Abi)>,
+    steps: Allowance,
+    /// Each time that pkg could pick another provider, in words.
+    choices: Vec<String>,
+    library_brought_package: bool,
+}
+
+impl<'a> Solver<'a> {
+    fn new(catalogue: &'a Catalogue, base: BaseLibraries, watch: &'a dyn Watch) -> Self {
+        Self {
+            catalogue,
+            base,
+            watch,
+            chosen: HashMap::default(),
+            seen: HashSet::default(),
+            unmet: VecDeque::new(),
+            steps: Allowance::new(limits::PROVIDER_STEPS),
+            choices: Vec::new(),
+            library_brought_package: false,
+        }
+    }
+
+    /// Adds a package with all that it depends on by name, and notes their other needs.
+    fn choose(&mut self, first: &'a CatalogueEntry) -> Result<()> {
+        let mut pending = vec![first];
+        while let Some(entry) = pending.pop() {
+            watched::check(self.watch)?;
+            let earlier = self.chosen.insert(&entry.name, entry);
+            if earlier.is_some() {
+                continue;
+            }
+            for name in &entry.dependencies {
+                let missing = || format!("{} depends on {name}, which is not in the repository", entry.name);
+                pending.push(self.catalogue.named(name).with_context(missing)?);
+            }
+            for need in needs(&entry.requires, &entry.libraries_required) {
+                let is_in_base = matches!(need, Need::Library(soname) if self.base.supply(soname));
+                if is_in_base && !entry.is_base() {
+                    continue;
+                }
+                let is_new = self.seen.insert((need, &entry.abi));
+                if is_new {
+                    self.unmet.push_back((need, &entry.abi));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Needs with one provider go first, since what they bring may settle a need that has several.
+    fn meet_needs(&mut self) -> Result<()> {
+        let mut put_off = VecDeque::new();
+        loop {
+            let must_decide = self.unmet.is_empty();
+            let next = if must_decide { put_off.pop_front() } else { self.unmet.pop_front() };
+            let Some((need, abi)) = next else { return Ok(()) };
+            watched::check(self.watch)?;
+            let providers = self.providers(need, abi)?;
+            let is_met = providers.iter().any(|entry| self.chosen.contains_key(&*entry.name));
+            if is_met || providers.is_empty() {
+                continue;
+            }
+            if providers.len() > 1 {
+                if !must_decide {
+                    put_off.push_back((need, abi));
+                    continue;
+                }
+                self.choices.push(describe_choice(need, &providers));
+            }
+            self.library_brought_package |= matches!(need, Need::Library(_));
+            self.choose(providers[0])?;
+        }
+    }
+
+    /// Those that meet `need` for a package built for `abi`, in the catalogue's order.
+    fn providers(&self, need: Need, abi: &Abi) -> Result<Vec<&'a CatalogueEntry>> {
+        let mut providers = match need {
+            Need::Feature(feature) => self.catalogue.providing_feature(feature),
+            Need::Library(soname) => self.catalogue.providing_library(soname),
+        };
+        self.steps.draw(providers.len() as u64)?;
+        if let Need::Library(_) = need {
+            providers.retain(|entry| entry.abi.serves(abi));
+        }
+        Ok(providers)
+    }
+
+    fn into_caveats(self, system: &Abi) -> Vec<String> {
+        let mut caveats = self.choices;
+        if caveats.len() > CHOICES_TOLD {
+            let untold = caveats.len() - CHOICES_TOLD;
+            caveats.truncate(CHOICES_TOLD);
+            caveats.push(format!("pkg has {untold} more such choices"));
+        }
+        let release = self.base.release;
+        let base_is_known = system.os.as_deref() == Some("FreeBSD") && system.release == Some(release);
+        if self.library_brought_package && !base_is_known {
+            caveats.push(format!("the base system of {system} is taken to have the libraries of FreeBSD {release}"));
+        }
+        if self.chosen.values().any(|entry| entry.is_base()) {
+            caveats.push("packages of the base system are counted as for an empty root directory".into());
+        }
+        caveats
+    }
+}
+
+/// There are at least two `providers`.
+fn describe_choice(need: Need, providers: &[&CatalogueEntry]) -> String {
+    let (Need::Feature(what) | Need::Library(what)) = need;
+    let count = providers.len();
+    let (first, second) = (&providers[0].name, &providers[1].name);
+    format!(
+        "{count} packages provide {what:.100}; {first:.100} is counted, but pkg may pick another, such as {second:.100}"
+    )
+}
+
+fn needs<'a>(features: &'a [Name], libraries: &'a [Name]) -> impl Iterator<Item = Need<'a>> {
+    features.iter().map(|name| Need::Feature(name)).chain(libraries.iter().map(|name| Need::Library(name)))
+}

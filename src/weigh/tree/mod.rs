@@ -1,9 +1,0 @@
-//! The file system that a runtime would see. It borrows its names from the entries it was built of.
-
-mod contents;
-mod files;
-mod nodes;
-mod unpack;
-
-pub(super) use files::Files;
-pub(super) use nodes::{FileId, Leaf, NodeId, Tree};
