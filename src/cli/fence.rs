@@ -14,11 +14,11 @@ use crate::record::Protocol;
 
 const EXAMPLES: &str = "\
 Examples:
-  Measure what this machine's default fences add to file access and system calls:
-    isoprof fence
+  # Measure what this machine's default fences add to file access and system calls.
+  isoprof fence
 
-  Time a command of your own under Podman, and find which mechanism carries the cost:
-    isoprof fence --fence podman --explain -- tar -cf /dev/null .";
+  # Time a command of your own under Podman, and find which mechanism carries the cost.
+  isoprof fence --fence podman --explain -- tar -cf /dev/null .";
 
 const FENCE_HELP: &str = "Fences to measure, stacks such as namespaces+seccomp, or all";
 

@@ -15,7 +15,7 @@ use super::measure::{sequential, turns};
 use super::options::{Error, Options};
 use super::worker;
 use crate::Watch;
-use crate::record::{FenceRun, Gap, Offer, Percent, Protocol, Record};
+use crate::record::{FenceRun, Field, Gap, Offer, Percent, Protocol, Record};
 use crate::sampling::clock::SystemClock;
 use crate::sampling::schedule::Schedule;
 use crate::sys::input::InputFiles;
@@ -41,7 +41,7 @@ pub fn measure(options: &Options, watch: &dyn Watch) -> Result<Record, Error> {
     let context = Context { deadline, ..resources.context(options, &selection, watch, cpu) };
     let mut run = time_fences(&context, &selection, schedule);
     if let Err(error) = resources.release(watch) {
-        run.gaps.push(Gap::failed("*", format!("{error:#}; run isoprof clean")));
+        run.gaps.push(Gap::failed(Field::All, format!("{error:#}; run isoprof clean")));
     }
 
     run.elapsed_ms = began.elapsed().into();
@@ -73,14 +73,14 @@ fn time_fences(context: &Context, selection: &Selection, schedule: Option<Schedu
             turns::run(context, schedule.share(2), &mut trials);
             run.explanations = explain(context, &trials, schedule);
             if run.explanations.is_empty() {
-                run.gaps.push(Gap::note("explanations", "no fence was surely slower, so none was taken apart"));
+                run.gaps.push(Gap::note(Field::Explanations, "no fence was surely slower, so none was taken apart"));
             }
         }
         Some(schedule) => turns::run(context, schedule, &mut trials),
         None => {
             if options.time.is_some() {
                 let reason = "--time was not applied: a published protocol is never shortened";
-                run.gaps.push(Gap::note("elapsed_ms", reason));
+                run.gaps.push(Gap::note(Field::ElapsedMs, reason));
             }
             sequential::run(context, &mut trials);
         }
@@ -93,9 +93,9 @@ fn time_fences(context: &Context, selection: &Selection, schedule: Option<Schedu
 
 fn caveat_on_pinning(context: &Context) -> Option<Gap> {
     match (context.cpu, context.job.uses_many_cpus) {
-        (None, true) => Some(Gap::absent("pinned_cpu", "a command keeps all of its caller's CPUs")),
-        (None, false) => Some(Gap::absent("pinned_cpu", "this system cannot pin a process to a CPU")),
-        (Some(_), true) => Some(Gap::note("command", "the command had one CPU, since it was timed beside probes")),
+        (None, true) => Some(Gap::absent(Field::PinnedCpu, "a command keeps all of its caller's CPUs")),
+        (None, false) => Some(Gap::absent(Field::PinnedCpu, "this system cannot pin a process to a CPU")),
+        (Some(_), true) => Some(Gap::note(Field::Command, "the command had one CPU, since it was timed beside probes")),
         (Some(_), false) => None,
     }
 }
@@ -109,7 +109,7 @@ fn caveats_on_options(options: &Options, stacks: &[Stack]) -> Vec<Gap> {
         if stacks.iter().any(is_missed) {
             let fence = shaping.fence.name();
             let reason = format!("{option} shapes the {fence} fence, and no runtime or wrapper was given it");
-            caveats.push(Gap::note("results", reason));
+            caveats.push(Gap::note(Field::Results, reason));
         }
     }
     caveats

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::gap::{Gap, failed_gaps};
@@ -18,7 +17,8 @@ pub(crate) const COMMAND_PROBE: &str = "command";
 pub(crate) const WRAPPER: &str = "wrapper";
 
 /// One run of `isoprof fence`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct FenceRun {
@@ -47,7 +47,8 @@ pub struct FenceRun {
 }
 
 /// A way of timing.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Protocol {
@@ -61,7 +62,8 @@ pub enum Protocol {
 }
 
 /// Whether a comparison has figures.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Status {
@@ -77,7 +79,8 @@ pub enum Status {
 }
 
 /// What an interval says.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Verdict {
@@ -92,7 +95,8 @@ pub enum Verdict {
 }
 
 /// One probe, on the host and in one fence.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Comparison {
@@ -146,7 +150,8 @@ impl Comparison {
 }
 
 /// One host worker and one fenced worker, reduced to one sample.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Pair {
     /// The host's median time for one operation.
@@ -162,7 +167,8 @@ pub struct Pair {
 }
 
 /// The timed batches of a published protocol.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Series {
     /// Operations in each batch.
@@ -178,7 +184,8 @@ pub struct Series {
 }
 
 /// Medians over the runs of the user's command.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct CommandUsage {
     /// User and system time on the host.
@@ -192,7 +199,8 @@ pub struct CommandUsage {
 }
 
 /// Each pair's first run of the user's command. It holds what a fresh fence pays once, such as an overlay's copy of a file.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct FirstRun {
     /// Its wall time on the host.
@@ -206,7 +214,8 @@ pub struct FirstRun {
 }
 
 /// From the request to raise a fence until the worker inside is ready, with warm caches.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct ColdStart {
@@ -230,7 +239,8 @@ impl ColdStart {
 }
 
 /// One step in raising or lowering a fence.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Phase {
     /// Such as `rollback`, `jail creation`, `worker ready` or `teardown`.
@@ -255,7 +265,8 @@ impl Phase {
 }
 
 /// What a fence consisted of in this run.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct FenceShape {
@@ -292,7 +303,8 @@ pub struct FenceShape {
 }
 
 /// One property that differs between the host and the inside of a fence.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Difference {
     /// The property.
@@ -304,7 +316,8 @@ pub struct Difference {
 }
 
 /// A long-running program that a fence depends on.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Daemon {
     /// Such as `dockerd`.
@@ -314,7 +327,8 @@ pub struct Daemon {
 }
 
 /// Where one fence's cost on one probe comes from.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Explanation {
     /// The slow fence.
@@ -334,7 +348,8 @@ pub struct Explanation {
 }
 
 /// One layer of a fence, raised and measured alone.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct LayerCost {
     /// Such as `seccomp`, `overlayfs` or `quota`.

@@ -1,39 +1,96 @@
 //! The fields of a record that a gap can concern.
 
+#[allow(dead_code, reason = "each system has figures of its own")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Field {
     /// Every figure beside the list of gaps.
     All,
+    Ci95Pct,
+    Clock,
+    ClockResolutionNs,
+    CloneBytes,
     ColdStart,
+    Command,
+    Cpu,
+    Cpus,
+    Daemons,
+    Differences,
+    Digest,
     DownloadBytes,
+    ElapsedMs,
     Executables,
+    Explanations,
+    FirstRun,
+    Hypervisor,
+    IdleMemoryBytes,
     InstalledBytes,
+    Kernel,
     Layers,
     Live,
+    LiveFetchMs,
+    LiveInstallMs,
+    Mitigations,
     Needed,
+    NeededPackages,
+    OverheadPct,
     Packages,
+    PinnedCpu,
+    Platform,
+    Privileged,
+    PulledFrom,
+    RepositorySignedBy,
+    Results,
+    SharesHostCpu,
+    Smt,
     Unowned,
+    UnpackMs,
+    Usage,
 }
 
 impl Field {
     pub(super) fn name(self) -> &'static str {
         match self {
             Self::All => "*",
+            Self::Ci95Pct => "ci95_pct",
+            Self::Clock => "clock",
+            Self::ClockResolutionNs => "clock_resolution_ns",
+            Self::CloneBytes => "clone_bytes",
             Self::ColdStart => "cold_start",
+            Self::Command => "command",
+            Self::Cpu => "cpu",
+            Self::Cpus => "cpus",
+            Self::Daemons => "daemons",
+            Self::Differences => "differences",
+            Self::Digest => "digest",
             Self::DownloadBytes => "download_bytes",
+            Self::ElapsedMs => "elapsed_ms",
             Self::Executables => "executables",
+            Self::Explanations => "explanations",
+            Self::FirstRun => "first_run",
+            Self::Hypervisor => "hypervisor",
+            Self::IdleMemoryBytes => "idle_memory_bytes",
             Self::InstalledBytes => "installed_bytes",
+            Self::Kernel => "kernel",
             Self::Layers => "layers",
             Self::Live => "live",
+            Self::LiveFetchMs => "live.fetch_ms",
+            Self::LiveInstallMs => "live.install_ms",
+            Self::Mitigations => "mitigations",
             Self::Needed => "needed",
+            Self::NeededPackages => "needed.packages",
+            Self::OverheadPct => "overhead_pct",
             Self::Packages => "packages",
+            Self::PinnedCpu => "pinned_cpu",
+            Self::Platform => "platform",
+            Self::Privileged => "privileged",
+            Self::PulledFrom => "pulled_from",
+            Self::RepositorySignedBy => "repository.signed_by",
+            Self::Results => "results",
+            Self::SharesHostCpu => "shares_host_cpu",
+            Self::Smt => "smt",
             Self::Unowned => "unowned",
+            Self::UnpackMs => "unpack_ms",
+            Self::Usage => "usage",
         }
-    }
-}
-
-impl AsRef<str> for Field {
-    fn as_ref(&self) -> &str {
-        self.name()
     }
 }

@@ -1,12 +1,12 @@
 //! Why a figure is absent, or what qualifies it.
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::field::Field;
 
 /// The reason for a `null`, or a caveat on a figure that is present.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Gap {
     /// The record field concerned, or `*` for every figure beside this list.
@@ -21,7 +21,8 @@ pub struct Gap {
 }
 
 /// What a gap means for the run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum GapKind {
@@ -34,7 +35,8 @@ pub enum GapKind {
 }
 
 /// A caveat that programs act on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum GapCode {
@@ -52,7 +54,10 @@ pub enum GapCode {
 impl Gap {
     /// The caveat that goes with every figure of what is needed.
     pub(crate) fn lower_bound() -> Self {
-        let note = Self::note(Field::Needed, "a lower bound: it cannot see dlopen, data files or what a script calls");
+        let note = Self::note(
+            Field::Needed,
+            "a lower bound: it cannot see dlopen, data files, imported modules or a script's branches",
+        );
         Self { code: Some(GapCode::LowerBound), ..note }
     }
 
@@ -66,20 +71,20 @@ impl Gap {
         Self { code: Some(code), ..Self::note(Field::DownloadBytes, reason) }
     }
 
-    pub(crate) fn failed(field: impl AsRef<str>, reason: impl Into<String>) -> Self {
+    pub(crate) fn failed(field: Field, reason: impl Into<String>) -> Self {
         Self::new(field, GapKind::Failed, reason.into())
     }
 
-    pub(crate) fn absent(field: impl AsRef<str>, reason: impl Into<String>) -> Self {
+    pub(crate) fn absent(field: Field, reason: impl Into<String>) -> Self {
         Self::new(field, GapKind::Absent, reason.into())
     }
 
-    pub(crate) fn note(field: impl AsRef<str>, reason: impl Into<String>) -> Self {
+    pub(crate) fn note(field: Field, reason: impl Into<String>) -> Self {
         Self::new(field, GapKind::Note, reason.into())
     }
 
-    fn new(field: impl AsRef<str>, kind: GapKind, reason: String) -> Self {
-        Self { field: field.as_ref().to_owned(), kind, reason, code: None }
+    fn new(field: Field, kind: GapKind, reason: String) -> Self {
+        Self { field: field.name().to_owned(), kind, reason, code: None }
     }
 
     pub(crate) fn concerns(&self, field: Field) -> bool {

@@ -1,6 +1,5 @@
 //! What parcels weigh.
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::gap::{Gap, GapCode};
@@ -9,7 +8,8 @@ use super::repository::Repository;
 use super::units::{Bytes, Millis};
 
 /// Something that gets shipped. One that could not be read has a `failed` gap on `*`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Parcel {
@@ -72,7 +72,8 @@ impl Parcel {
 }
 
 /// The sorts of parcel.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum ParcelKind {
@@ -101,7 +102,8 @@ impl ParcelKind {
 }
 
 /// One layer of an image.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Layer {
@@ -118,7 +120,8 @@ pub struct Layer {
 }
 
 /// A parcel's packages.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Packages {
@@ -137,7 +140,8 @@ impl Packages {
 }
 
 /// One package.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Package {
@@ -163,7 +167,8 @@ pub struct Package {
 }
 
 /// Programs directly in the six `bin` and `sbin` directories.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Executables {
@@ -174,7 +179,8 @@ pub struct Executables {
 }
 
 /// What the entrypoint needs. It cannot see `dlopen`, data files or what a script calls.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Needed {
@@ -193,7 +199,8 @@ pub struct Needed {
 }
 
 /// Regular files that no package owns.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Unowned {
@@ -206,7 +213,8 @@ pub struct Unowned {
 }
 
 /// A file and its size.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct SizedFile {
     /// Its absolute path in the parcel.
@@ -216,7 +224,8 @@ pub struct SizedFile {
 }
 
 /// A regular file that runs as its owner or group, or with capabilities.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct PrivilegedFile {
     /// Its absolute path in the parcel.
@@ -231,7 +240,8 @@ pub struct PrivilegedFile {
 }
 
 /// What several images take together.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Sharing {
     /// Layer blobs that more than one image uses, each counted once.

@@ -1,10 +1,10 @@
 //! The pkg repository behind a `pkg:` parcel.
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Where a catalogue came from.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Repository {

@@ -2,7 +2,6 @@
 
 use std::num::NonZeroU64;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::fence::{ColdStart, Comparison, Explanation, FenceRun, FenceShape};
@@ -14,7 +13,8 @@ use super::parcel::{Parcel, Sharing};
 pub(crate) const SCHEMA: u32 = 1;
 
 /// Everything that one run measured, and the conditions under which it did.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Record {
     /// The version of this format.
@@ -101,5 +101,19 @@ impl Record {
     /// It holds nothing but the machine, as that of `isoprof host` does.
     pub(crate) fn is_of_machine(&self) -> bool {
         self.fence.is_none() && self.parcels.is_empty()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_json_schema_is_current() {
+        let generated = serde_json::to_string_pretty(&schemars::schema_for!(super::Record)).unwrap() + "\n";
+        if std::env::var_os("ISOPROF_WRITE_SCHEMA").is_some() {
+            std::fs::write(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/record.schema.json"), generated).unwrap();
+            return;
+        }
+        let is_current = generated == include_str!("../../docs/record.schema.json");
+        assert!(is_current, "the record's types changed; run ISOPROF_WRITE_SCHEMA=1 cargo test --lib json_schema");
     }
 }

@@ -1,10 +1,10 @@
 //! The units that a record's figures carry. Each is a bare number in JSON.
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// A size in whole bytes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Bytes(pub u64);
 
 // Sizes come from strangers' manifests, so sums saturate rather than wrap or panic.
@@ -29,11 +29,13 @@ impl std::iter::Sum for Bytes {
 }
 
 /// A time in nanoseconds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Nanos(pub f64);
 
 /// A time in milliseconds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Millis(pub f64);
 
 impl From<std::time::Duration> for Millis {
@@ -43,5 +45,6 @@ impl From<std::time::Duration> for Millis {
 }
 
 /// A signed percentage: 19.5 is 19.5% more than the host.
-#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Percent(pub f64);

@@ -21,7 +21,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Result, ensure};
 
-use crate::record::{Gap, Parcel, ParcelKind};
+use crate::record::{Field, Gap, Parcel, ParcelKind};
 use crate::{Record, Watch};
 use analyze::sharing;
 use fs::summaries::Summaries;
@@ -50,7 +50,7 @@ pub fn measure(options: &Options, watch: &dyn Watch) -> Record {
         if let Err(error) = weigh(name, &run, &planner, &mut parcel) {
             record.partial |= watch.stop_requested();
             let reason = if record.partial { "interrupted".into() } else { format!("{error:#}") };
-            parcel.gaps.push(Gap::failed("*", reason));
+            parcel.gaps.push(Gap::failed(Field::All, reason));
         }
         record.parcels.push(parcel);
         watch.done.fetch_add(1, Ordering::Relaxed);
@@ -142,7 +142,7 @@ fn fail_paths_kept_nowhere(keep: &[String], parcels: &mut [Parcel]) {
         }
         for parcel in parcels.iter_mut() {
             if !parcel.kind.is_install() && parcel.installed_bytes.is_some() {
-                parcel.gaps.push(Gap::failed("needed", format!("it does not hold {path}, which --keep names")));
+                parcel.gaps.push(Gap::failed(Field::Needed, format!("it does not hold {path}, which --keep names")));
             }
         }
     }

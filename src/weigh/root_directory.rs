@@ -12,19 +12,19 @@ use super::image::source;
 use super::io::confined::Confined;
 use super::options::Options;
 use crate::Watch;
-use crate::record::{Gap, Parcel};
+use crate::record::{Field, Gap, Parcel};
 
 pub(super) fn weigh(root: &Path, options: &Options, watch: &dyn Watch, parcel: &mut Parcel) -> Result<()> {
     let disk = Confined::open(root).with_context(|| format!("cannot open the directory {}", root.display()))?;
-    for field in ["download_bytes", "unpack_ms"] {
+    for field in [Field::DownloadBytes, Field::UnpackMs] {
         parcel.gaps.push(Gap::absent(field, "a directory is not downloaded"));
     }
-    for field in ["digest", "platform"] {
+    for field in [Field::Digest, Field::Platform] {
         parcel.gaps.push(Gap::absent(field, "a directory has no manifest"));
     }
     if source::is_layout(root) {
         let reason = format!("these are the files of a saved image; oci:{} weighs the image itself", root.display());
-        parcel.gaps.push(Gap::note("installed_bytes", reason));
+        parcel.gaps.push(Gap::note(Field::InstalledBytes, reason));
     }
     if options.wire_only {
         analyze::omit(parcel, "--wire-only reads manifests alone, and a directory has none");
@@ -40,7 +40,7 @@ pub(super) fn weigh(root: &Path, options: &Options, watch: &dyn Watch, parcel: &
     }
     if !listing.kernel_mounts.is_empty() {
         let reason = format!("leaves out the kernel's file systems on {}", listing.kernel_mounts.join(", "));
-        parcel.gaps.push(Gap::note("installed_bytes", reason));
+        parcel.gaps.push(Gap::note(Field::InstalledBytes, reason));
     }
     Ok(())
 }
@@ -53,7 +53,7 @@ fn withdraw_sizes(parcel: &mut Parcel, reason: &str) {
     for package in parcel.packages.iter_mut().flat_map(|packages| &mut packages.items) {
         package.installed_bytes = None;
     }
-    for field in ["installed_bytes", "unowned", "privileged"] {
+    for field in [Field::InstalledBytes, Field::Unowned, Field::Privileged] {
         parcel.gaps.push(Gap::failed(field, reason));
     }
 }

@@ -29,10 +29,12 @@ fn assert_keeps(saved: &Value, read: &Value, path: &str) {
 /// These files stand for the records that users have saved. If this fails, mend the code, not the files.
 #[test]
 fn saved_schema_1_records_keep_every_field() {
-    for name in ["schema-1.json", "made-up.json"] {
-        let saved: Value =
-            serde_json::from_reader(File::open(project_file("fixtures/records").join(name)).unwrap()).unwrap();
-        let workspace = Workspace::with(&[("a", &saved)]);
+    for name in ["schema-1.json", "made-up.json", "runtimes.json", "parcels.html"] {
+        let text = std::fs::read_to_string(project_file("fixtures/records").join(name)).unwrap();
+        let embedded = text.split_once(r#"id="isoprof-record">"#).and_then(|(_, rest)| rest.split_once("</script>"));
+        let saved: Value = serde_json::from_str(embedded.map_or(&text, |(json, _)| json)).unwrap();
+        let workspace = Workspace::with(&[]);
+        workspace.write("a.json", &text);
         assert_keeps(&saved, &support::json(&workspace.run("report a.json --format json", 0)), name);
         for format in FORMATS {
             let parcel = saved["parcels"][0]["name"].as_str().unwrap();
@@ -42,14 +44,23 @@ fn saved_schema_1_records_keep_every_field() {
 }
 
 #[test]
-fn the_json_schema_is_current() {
-    let path = project_file("docs/record.schema.json");
-    let generated = serde_json::to_string_pretty(&schemars::schema_for!(isoprof::Record)).unwrap() + "\n";
-    if std::env::var_os("ISOPROF_WRITE_SCHEMA").is_some() {
-        std::fs::write(&path, &generated).unwrap();
-    }
-    let is_current = std::fs::read_to_string(path).unwrap() == generated;
-    assert!(is_current, "the record's types changed; run ISOPROF_WRITE_SCHEMA=1 cargo test --test report json_schema");
+fn saved_schema_1_records_gain_the_fields_that_were_added_since() {
+    let open = |name: &str| {
+        let file = File::open(project_file("fixtures/records").join(name)).unwrap();
+        serde_json::to_value(&isoprof::record::read(file).unwrap()[0]).unwrap()
+    };
+    let column =
+        |list: &Value, field: &str| Value::from_iter(list.as_array().unwrap().iter().map(|it| it[field].clone()));
+
+    let parcels = &open("parcels.html")["parcels"];
+    assert_eq!(column(&parcels[0]["gaps"], "code"), json!([null, "uncompressed", "lower_bound"]));
+    assert_eq!(column(&parcels[2]["packages"]["items"], "requested"), json!([false, true]));
+
+    let runtimes = open("runtimes.json");
+    let parts = json!([["control"], ["gvisor"], ["landlock", "seccomp"], ["jail"]]);
+    assert_eq!(column(&runtimes["fence"]["fences"], "parts"), parts);
+    let text = Workspace::with(&[("a", &runtimes)]).stdout("report a.json");
+    assert!(!text.contains("container runtime"), "it was measured, under the name runsc");
 }
 
 #[test]

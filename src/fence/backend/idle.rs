@@ -1,7 +1,5 @@
 //! The processes of a pair of workers that is waiting for work, whose memory is to be weighed.
 
-pub const FIELD: &str = "idle_memory_bytes";
-
 // Why there is no figure.
 /// What was weighed would be a client, such as ssh or `docker exec`, and not the fence.
 pub const OUT_OF_SIGHT: &str = "the worker does not descend from the wrapper, so the fence's processes are unknown";

@@ -4,12 +4,12 @@ use super::differences::Differences;
 use super::stack::Prepared;
 use crate::fence::backend::context::Context;
 use crate::fence::backend::fence::Hidden;
-use crate::fence::backend::idle::{self, Idle};
+use crate::fence::backend::idle::Idle;
 use crate::fence::backend::launch::{Launch, Launcher};
 use crate::fence::backend::os;
 use crate::fence::client::{Fault, Side, Sides, WorkerPair};
 use crate::fence::wire::{Fact, Observation, Quota, Refusal, cpu_ranges};
-use crate::record::{FenceShape, Gap, Protocol};
+use crate::record::{FenceShape, Field, Gap, Protocol};
 
 /// Decisions are made on the typed fields. The words in `shape` are only for the record.
 pub struct Inspection {
@@ -43,15 +43,15 @@ pub(super) fn inspect(
     let cpus = compare_cpus(context, launch.launcher, worker.ready.pinned, &seen, &mut shape);
     if context.job.command.is_some() && differences.host.get(&Fact::Kernel) != differences.inside.get(&Fact::Kernel) {
         let reason = "CPU time and peak memory are counted by another kernel, so they do not compare with the host's";
-        shape.gaps.push(Gap::note("usage", reason));
+        shape.gaps.push(Gap::note(Field::Usage, reason));
     }
     if worker.ready.relocated {
         let reason = "the scratch directory was out of reach, so the worker made one on its own file system";
-        shape.gaps.push(Gap::note("results", reason));
+        shape.gaps.push(Gap::note(Field::Results, reason));
     }
     let banner = &worker.connection.banner;
     if !banner.is_empty() {
-        shape.gaps.push(Gap::note("*", format!("before the worker started, its launcher printed: {banner}")));
+        shape.gaps.push(Gap::note(Field::All, format!("before the worker started, its launcher printed: {banner}")));
     }
     let throttle = throttle(context, &seen);
     if throttle.is_some() {
@@ -59,11 +59,11 @@ pub(super) fn inspect(
             Protocol::Paired => "a CPU quota is in force, so the times are of sustained work, stalls included",
             _ => "a CPU quota is in force, and this protocol's medians may hide its stalls",
         };
-        shape.gaps.push(Gap::note("results", reason));
+        shape.gaps.push(Gap::note(Field::Results, reason));
     }
     if launch.launcher.is_unknown() && shape.differences.is_empty() && shape.proof.is_empty() {
         let reason = "nothing differs inside: this wrapper isolates nothing that isoprof can see";
-        shape.gaps.push(Gap::note("differences", reason));
+        shape.gaps.push(Gap::note(Field::Differences, reason));
     }
 
     let mut hidden = Hidden::default();
@@ -82,7 +82,7 @@ fn weigh_idle_memory(
     shape: &mut FenceShape,
 ) {
     if !launcher.keeps_processes() {
-        shape.gaps.push(Gap::absent(idle::FIELD, "it keeps no process, and kernel memory is not counted"));
+        shape.gaps.push(Gap::absent(Field::IdleMemoryBytes, "it keeps no process, and kernel memory is not counted"));
         return;
     }
     let fenced = pair.worker(Side::Fenced);
@@ -130,7 +130,7 @@ fn compare_cpus(
     if !same_machine || missed_the_pin {
         shape.shares_host_cpu = Some(false);
         let reason = "the worker does not share the host's CPU, so the gap is not the fence's alone";
-        shape.gaps.push(Gap::note("shares_host_cpu", reason));
+        shape.gaps.push(Gap::note(Field::SharesHostCpu, reason));
         return None;
     }
     let sets_compare = !run_is_pinned && !launcher.has_own_kernel();
@@ -141,7 +141,7 @@ fn compare_cpus(
         shape.shares_host_cpu = Some(false);
         let reason =
             format!("the command has CPUs {} inside, and {} on the host", cpu_ranges(inside), cpu_ranges(host));
-        shape.gaps.push(Gap::note("shares_host_cpu", reason));
+        shape.gaps.push(Gap::note(Field::SharesHostCpu, reason));
         return Some(inside.clone());
     }
     shape.shares_host_cpu = Some(true);

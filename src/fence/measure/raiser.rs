@@ -10,6 +10,7 @@ use super::stack::{Prepared, Stack};
 use crate::fence::backend::context::Context;
 use crate::fence::backend::launch::Launch;
 use crate::fence::client::{Fault, Side, Timeouts, WorkerPair};
+use crate::record::Phase;
 
 pub struct Raiser {
     parts: Vec<Prepared>,
@@ -42,7 +43,7 @@ impl Raiser {
             self.inspection = Some(inspect(context, &mut pair, &self.parts, launch)?);
         } else if !launch.phases.is_empty() {
             self.cold_starts.phases.append(&mut launch.phases);
-            self.cold_starts.phases.push(("worker ready", worker_ready));
+            self.cold_starts.phases.push((Phase::WORKER_READY, worker_ready));
         }
         self.cold_starts.add(raising + worker_ready);
         Ok(pair)

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use crate::fence::client::{Side, Sides};
 use crate::fence::wire::{Block, Refusal, Usage};
-use crate::record::{Bytes, CommandUsage, Comparison, FirstRun, Gap, Millis, Nanos, Pair, Series, Status, Verdict};
+use crate::record::{
+    Bytes, CommandUsage, Comparison, Field, FirstRun, Gap, Millis, Nanos, Pair, Series, Status, Verdict,
+};
 use crate::sampling::stats::{self, Estimate};
 
 /// A first run that is surely this many times dearer than the later ones gets a caveat.
@@ -134,13 +136,13 @@ fn command_gaps(overhead: Estimate, usage: CommandUsage, first_run: Option<First
     match first_run {
         Some(FirstRun { ci95_pct: [low, _], .. }) if low > far_dearer => {
             let reason = "the command's first run in a fresh fence costs far more than its overhead shows";
-            gaps.push(Gap::note("overhead_pct", reason));
+            gaps.push(Gap::note(Field::OverheadPct, reason));
         }
         Some(_) => {}
-        None => gaps.push(Gap::absent("first_run", "it takes three pairs")),
+        None => gaps.push(Gap::absent(Field::FirstRun, "it takes three pairs")),
     }
     if usage.host_peak_bytes.is_none() || usage.fenced_peak_bytes.is_none() {
-        gaps.push(Gap::absent("usage", "the command ended before the kernel sampled its memory"));
+        gaps.push(Gap::absent(Field::Usage, "the command ended before the kernel sampled its memory"));
     }
     gaps
 }
@@ -158,7 +160,7 @@ fn sequential_figures(series: &Series) -> Comparison {
         verdict: Some(Verdict::Inconclusive),
         total_overhead_pct: Some(stats::percent(total_ratio.ln())),
         series: Some(series.clone()),
-        gaps: vec![Gap::absent("ci95_pct", "a published protocol has no interval; compare the control's gap")],
+        gaps: vec![Gap::absent(Field::Ci95Pct, "a published protocol has no interval; compare the control's gap")],
         ..Comparison::default()
     }
 }

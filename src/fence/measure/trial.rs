@@ -9,7 +9,7 @@ use crate::fence::backend::context::Context;
 use crate::fence::backend::launch::Launch;
 use crate::fence::client::{Fault, Timeouts};
 use crate::fence::wire::Refusal;
-use crate::record::{Comparison, FenceRun, FenceShape, Gap, Protocol};
+use crate::record::{Comparison, FenceRun, FenceShape, Field, Gap, Protocol};
 use crate::sys::affinity;
 
 /// One to warm the caches, and enough for an interval.
@@ -189,7 +189,10 @@ impl Trial {
         }
         let mut shape = match self.inspection() {
             Some(inspection) => inspection.shape.clone(),
-            None => FenceShape { gaps: vec![Gap::absent("*", "the fence was never raised")], ..FenceShape::default() },
+            None => FenceShape {
+                gaps: vec![Gap::absent(Field::All, "the fence was never raised")],
+                ..FenceShape::default()
+            },
         };
         self.stack.identify(&mut shape);
         if self.refusal().is_none() {
@@ -197,7 +200,7 @@ impl Trial {
                 Some(cold_start) => run.cold_start.push(cold_start),
                 None => {
                     let reason = "the fence was not raised again once its caches were warm";
-                    shape.gaps.push(Gap::absent("cold_start", reason));
+                    shape.gaps.push(Gap::absent(Field::ColdStart, reason));
                 }
             }
         }

@@ -23,7 +23,7 @@ pub const IO: &str = "io";
 pub const OPEN: &str = "open";
 pub const PIPE: &str = "pipe";
 pub const SPAWN: &str = "spawn";
-pub const COMMAND: &str = "command";
+pub const COMMAND: &str = crate::record::COMMAND_PROBE;
 /// Only macOS has it, but every system knows its name.
 pub const MACH_PORT: &str = "mach-port";
 

@@ -18,7 +18,7 @@ pub(super) fn describe(host: &mut Host) {
     if host.hypervisor.is_none()
         && let Some(present) = read("kern.hv_vmm_present")
     {
-        let name = if present == "1" { "unnamed" } else { "none" };
+        let name = if present == "1" { "unnamed" } else { Host::BARE_METAL };
         host.hypervisor = Some(name.to_owned());
     }
     // Rosetta.

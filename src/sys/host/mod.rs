@@ -9,7 +9,7 @@ mod warnings;
 
 use std::time::{Duration, Instant};
 
-use crate::record::{Gap, Host, Nanos};
+use crate::record::{Field, Gap, Host, Nanos};
 
 /// What the machine says of itself. It does not wait, so workers and `weigh` can afford it.
 pub(crate) fn describe() -> Host {
@@ -25,14 +25,14 @@ pub(crate) fn describe() -> Host {
     processor::describe(&mut host);
     os::describe(&mut host);
     let unknown = [
-        ("kernel", host.kernel.is_none()),
-        ("cpu", host.cpu.is_none()),
-        ("cpus", host.cpus.is_none()),
-        ("smt", host.smt.is_none()),
-        ("clock", host.clock.is_none()),
-        ("clock_resolution_ns", host.clock_resolution_ns.is_none()),
-        ("hypervisor", host.hypervisor.is_none()),
-        ("mitigations", host.mitigations.is_empty()),
+        (Field::Kernel, host.kernel.is_none()),
+        (Field::Cpu, host.cpu.is_none()),
+        (Field::Cpus, host.cpus.is_none()),
+        (Field::Smt, host.smt.is_none()),
+        (Field::Clock, host.clock.is_none()),
+        (Field::ClockResolutionNs, host.clock_resolution_ns.is_none()),
+        (Field::Hypervisor, host.hypervisor.is_none()),
+        (Field::Mitigations, host.mitigations.is_empty()),
     ];
     for (field, is_unknown) in unknown {
         if is_unknown {

@@ -15,7 +15,7 @@ mod ask {
         // QEMU only gives its own name when no hardware runs the guest.
         host.emulated = hypervisor == Some(Hypervisor::QEMU);
         host.hypervisor = Some(match hypervisor {
-            None => "none".to_owned(),
+            None => Host::BARE_METAL.to_owned(),
             Some(Hypervisor::Unknown(b, c, d)) => {
                 let name = [b, c, d].map(u32::to_le_bytes).concat();
                 String::from_utf8_lossy(&name).trim_matches(['\0', ' ']).to_owned()

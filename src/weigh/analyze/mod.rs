@@ -11,7 +11,7 @@ use std::io;
 use anyhow::Result;
 use foldhash::HashSet;
 
-use crate::record::{Bytes, Executables, Gap, Parcel, PrivilegedFile};
+use crate::record::{Bytes, Executables, Field, Gap, Parcel, PrivilegedFile};
 use crate::weigh::fs::layer::File;
 use crate::weigh::fs::tree::{FileId, Leaf, NodeId, Tree};
 use executables::Candidate;
@@ -33,15 +33,15 @@ pub(super) fn tree(tree: &Tree, process: &ProcessConfig, keep: &[String], parcel
     let reached = needed::find(tree, process, keep, parcel);
     match count_executables(tree) {
         Ok(executables) => parcel.executables = Some(executables),
-        Err(error) => parcel.gaps.push(Gap::failed("executables", format!("cannot count executables: {error}"))),
+        Err(error) => parcel.gaps.push(Gap::failed(Field::Executables, format!("cannot count executables: {error}"))),
     }
     match packages::inventory(tree, tree.watch()) {
         Ok(Inventory::Listed(installed)) => ownership::attribute(tree, &files, installed, &reached, parcel),
         Ok(Inventory::Unlisted { sign }) => {
             let reason = format!("{sign} shows that it was built from packages, but no database lists them");
-            omit_packages(Gap::absent("packages", reason), parcel);
+            omit_packages(Gap::absent(Field::Packages, reason), parcel);
         }
-        Err(error) => omit_packages(Gap::failed("packages", format!("{error:#}")), parcel),
+        Err(error) => omit_packages(Gap::failed(Field::Packages, format!("{error:#}")), parcel),
     }
     if let Err(error) = tree.check_effort() {
         parcel.executables = None;
@@ -59,7 +59,7 @@ pub(super) fn tree(tree: &Tree, process: &ProcessConfig, keep: &[String], parcel
 /// Fills in the sizes of `parcel`, and says why it has no other figure.
 pub(super) fn sizes_alone(tree: &Tree, reason: &str, parcel: &mut Parcel) {
     add_sizes(tree, &tree.distinct_files(), parcel);
-    let fields = ["packages", "executables", "needed", "unowned", "privileged"];
+    let fields = [Field::Packages, Field::Executables, Field::Needed, Field::Unowned, Field::Privileged];
     parcel.gaps.extend(fields.map(|field| Gap::absent(field, reason)));
 }
 
@@ -78,15 +78,23 @@ fn add_sizes(tree: &Tree, files: &[(NodeId, FileId)], parcel: &mut Parcel) {
 
 fn omit_packages(cause: Gap, parcel: &mut Parcel) {
     let reason = "without the package database, no file's owner is known";
-    parcel.gaps.extend([cause, Gap::absent("unowned", reason)]);
+    parcel.gaps.extend([cause, Gap::absent(Field::Unowned, reason)]);
     if parcel.needed.is_some() {
-        parcel.gaps.push(Gap::absent("needed.packages", reason));
+        parcel.gaps.push(Gap::absent(Field::NeededPackages, reason));
     }
 }
 
 /// Says why there are none of the figures that [`tree`] gives.
 pub(super) fn omit(parcel: &mut Parcel, reason: &str) {
-    let fields = ["installed_bytes", "packages", "executables", "needed", "unowned", "privileged", "unpack_ms"];
+    let fields = [
+        Field::InstalledBytes,
+        Field::Packages,
+        Field::Executables,
+        Field::Needed,
+        Field::Unowned,
+        Field::Privileged,
+        Field::UnpackMs,
+    ];
     parcel.gaps.extend(fields.map(|field| Gap::absent(field, reason)));
 }
 

@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::packages::{Installed, Owned};
 use super::sharing;
-use crate::record::{Bytes, Gap, Package, Packages, Parcel, SizedFile, Unowned};
+use crate::record::{Bytes, Field, Gap, Package, Packages, Parcel, SizedFile, Unowned};
 use crate::weigh::fs::tree::{FileId, NodeId, Tree};
 use crate::weigh::io::path;
 
@@ -25,7 +25,7 @@ pub(crate) fn attribute(
 ) {
     if installed.iter().any(|package| matches!(package.owned, Owned::Directory(_))) {
         let reason = "programs in the Nix store lie outside the bin and sbin directories, and are not counted";
-        parcel.gaps.push(Gap::note("executables", reason));
+        parcel.gaps.push(Gap::note(Field::Executables, reason));
     }
     let layers = &parcel.layers;
     let download_from: Vec<Bytes> = (0..layers.len()).map(|lowest| sharing::download(&layers[lowest..])).collect();
@@ -52,14 +52,16 @@ pub(crate) fn attribute(
         let all = items.len();
         let reason =
             format!("{without_list} of {all} packages have no list of their files, so not every owner is known");
-        parcel.gaps.push(Gap::absent("unowned", reason));
+        parcel.gaps.push(Gap::absent(Field::Unowned, reason));
     }
     if let Some(figures) = &mut parcel.needed {
         if without_list == 0 || needed.iter().all(|file| owners.contains_key(file)) {
             let count = items.iter().filter(|package| package.needed == Some(true)).count();
             figures.packages = Some(count as u64);
         } else {
-            parcel.gaps.push(Gap::absent("needed.packages", "a needed file may belong to a package with no file list"));
+            parcel
+                .gaps
+                .push(Gap::absent(Field::NeededPackages, "a needed file may belong to a package with no file list"));
         }
     }
     parcel.packages = Some(Packages { count: items.len() as u64, items });

@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use foldhash::HashMap;
 
 use crate::Watch;
-use crate::record::{Bytes, Gap, Layer, Millis, Parcel};
+use crate::record::{Bytes, Field, Gap, Layer, Millis, Parcel};
 use crate::weigh::analyze;
 use crate::weigh::analyze::sharing;
 use crate::weigh::fs::layer::{Summary, Wanted, windows};
@@ -60,7 +60,7 @@ pub(super) fn weigh(
     }
     if !unopened.is_empty() {
         let reason = format!("foreign layers are kept elsewhere and were not opened: {}", unopened.join(", "));
-        parcel.gaps.push(Gap::note("download_bytes", "it counts foreign layers at their declared size"));
+        parcel.gaps.push(Gap::note(Field::DownloadBytes, "it counts foreign layers at their declared size"));
         analyze::omit(parcel, &reason);
         return Ok(());
     }
@@ -123,10 +123,10 @@ fn describe(image: &Image, parcel: &mut Parcel) {
     parcel.download_bytes = Some(sharing::download(&parcel.layers));
     parcel.gaps.extend(image.gaps.iter().cloned());
     if parcel.platform.is_none() {
-        parcel.gaps.push(Gap::absent("platform", "its configuration names none"));
+        parcel.gaps.push(Gap::absent(Field::Platform, "its configuration names none"));
     }
     let listed_bytes: Bytes = parcel.layers.iter().map(|layer| layer.download_bytes).sum();
     if parcel.download_bytes != Some(listed_bytes) {
-        parcel.gaps.push(Gap::note("download_bytes", "a layer that is listed more than once is counted once"));
+        parcel.gaps.push(Gap::note(Field::DownloadBytes, "a layer that is listed more than once is counted once"));
     }
 }

@@ -3,8 +3,8 @@
 use anyhow::{Context, Result, ensure};
 
 use crate::Watch;
-use crate::fence::backend::idle::{self, FIELD, Idle};
-use crate::record::{Bytes, FenceShape, Gap};
+use crate::fence::backend::idle::{self, Idle};
+use crate::record::{Bytes, FenceShape, Field, Gap};
 use crate::sys::jail::{Process, processes};
 
 /// Sets the memory of the launcher and its descendants, less that of a plain worker.
@@ -14,7 +14,7 @@ pub fn weigh_idle_processes(idle: &Idle, watch: &dyn Watch, shape: &mut FenceSha
 
 /// Sets the memory of what runs in a booted jail, less the worker.
 pub fn weigh_services(jid: i32, watch: &dyn Watch, shape: &mut FenceShape) {
-    shape.gaps.retain(|gap| gap.field != FIELD);
+    shape.gaps.retain(|gap| !gap.concerns(Field::IdleMemoryBytes));
     record(memory_of_services(jid, watch), shape);
 }
 
@@ -51,8 +51,11 @@ fn record(weighed: Result<Bytes>, shape: &mut FenceShape) {
     match weighed {
         Ok(bytes) => {
             shape.idle_memory_bytes = Some(bytes);
-            shape.gaps.push(Gap::note(FIELD, "a sum of resident sets, which counts a shared page in each process"));
+            shape.gaps.push(Gap::note(
+                Field::IdleMemoryBytes,
+                "a sum of resident sets, which counts a shared page in each process",
+            ));
         }
-        Err(error) => shape.gaps.push(Gap::absent(FIELD, format!("{error:#}"))),
+        Err(error) => shape.gaps.push(Gap::absent(Field::IdleMemoryBytes, format!("{error:#}"))),
     }
 }

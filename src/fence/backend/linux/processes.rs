@@ -6,7 +6,7 @@ use procfs::process::Process;
 
 use crate::Watch;
 use crate::fence::backend::idle::{self, Idle};
-use crate::record::{Bytes, FenceShape, Gap};
+use crate::record::{Bytes, FenceShape, Field, Gap};
 
 /// One line of the process table.
 pub struct Running {
@@ -54,7 +54,7 @@ pub fn weigh_idle_processes(idle: &Idle, _: &dyn Watch, shape: &mut FenceShape) 
             shape.set("idle memory", format!("proportional set size of {names}, less a plain worker's"));
             shape.idle_memory_bytes = Some(bytes);
         }
-        Err(reason) => shape.gaps.push(Gap::absent(idle::FIELD, reason)),
+        Err(reason) => shape.gaps.push(Gap::absent(Field::IdleMemoryBytes, reason)),
     }
 }
 

@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 
-use super::idle::{self, Idle};
+use super::idle::Idle;
 use crate::Watch;
 use crate::fence::probe::workspace::Workspace;
 use crate::fence::wire::Observation;
-use crate::record::{FenceShape, Gap};
+use crate::record::{FenceShape, Field, Gap};
 use crate::sys::scratch::RunDir;
 
 pub fn observe(_: &Workspace) -> Observation {
@@ -14,7 +14,7 @@ pub fn observe(_: &Workspace) -> Observation {
 }
 
 pub fn weigh_idle_processes(_: &Idle, _: &dyn Watch, shape: &mut FenceShape) {
-    shape.gaps.push(Gap::absent(idle::FIELD, "it is not measured on macOS"));
+    shape.gaps.push(Gap::absent(Field::IdleMemoryBytes, "it is not measured on macOS"));
 }
 
 /// A run makes nothing outside its directory.

@@ -16,7 +16,7 @@ use std::io;
 
 use foldhash::HashSet;
 
-use crate::record::{Gap, Needed, Parcel};
+use crate::record::{Field, Gap, Needed, Parcel};
 use crate::weigh::fs::tree::{FileId, Files, Tree};
 use crate::weigh::io::limits::{self, Allowance};
 use context::Context;
@@ -32,7 +32,7 @@ const MISSING_SHOWN: usize = 5;
 pub(crate) fn find(tree: &Tree, process: &ProcessConfig, keep: &[String], parcel: &mut Parcel) -> HashSet<FileId> {
     let outcome = search(tree, process, keep).and_then(|found| report(tree, found, parcel));
     outcome.unwrap_or_else(|error| {
-        parcel.gaps.push(Gap::failed("needed", format!("cannot tell what is needed: {error}")));
+        parcel.gaps.push(Gap::failed(Field::Needed, format!("cannot tell what is needed: {error}")));
         HashSet::default()
     })
 }
@@ -76,12 +76,12 @@ fn report(tree: &Tree, found: Found, parcel: &mut Parcel) -> io::Result<HashSet<
             }
             None => format!("there is nothing to start from, since it does not hold {some_missing}"),
         };
-        parcel.gaps.push(Gap::absent("needed", reason));
+        parcel.gaps.push(Gap::absent(Field::Needed, reason));
         return Ok(HashSet::default());
     }
 
     parcel.gaps.push(Gap::lower_bound());
-    let mut note = |reason: String| parcel.gaps.push(Gap::note("needed", reason));
+    let mut note = |reason: String| parcel.gaps.push(Gap::note(Field::Needed, reason));
     if let Some(doubt) = trail.doubt {
         note(format!("--keep stands in for the program, since {doubt}"));
     }

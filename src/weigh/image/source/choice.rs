@@ -9,7 +9,7 @@ use super::descriptor::Descriptor;
 use super::manifest::{self, Document, Manifest};
 use super::request::Request;
 use super::store::Store;
-use crate::record::Gap;
+use crate::record::{Field, Gap};
 use crate::weigh::image::platform::Platform;
 use crate::weigh::io::digest::Digest;
 use crate::weigh::io::limits::{self, Allowance};
@@ -174,7 +174,7 @@ fn choose<'o>(
     }
     if let Some(candidate) = best(&host.with_linux()) {
         let reason = format!("it has no build for {host}, so this is its build for {}", candidate.platform);
-        return Ok((candidate, Some(Gap::note("platform", reason))));
+        return Ok((candidate, Some(Gap::note(Field::Platform, reason))));
     }
     ensure!(pool.len() == 1, "it has no build for {host}; --platform picks one of {}", available());
     Ok((pool[0], None))

@@ -12,7 +12,7 @@ use super::manifest::{self, Document};
 use super::registry::Reference;
 use super::request::Request;
 use super::store::{Contents, Store};
-use crate::record::Gap;
+use crate::record::{Field, Gap};
 use crate::weigh::fs::layer::Covers;
 use crate::weigh::io::digest::{Digest, SHA256};
 use crate::weigh::io::limits;
@@ -125,7 +125,7 @@ impl<M: Members> Saved<M> {
         };
         let mut layers = paths.iter().zip(diff_ids).map(blob).collect::<Result<Vec<_>>>()?;
         config.label(&mut layers);
-        let gaps = vec![Gap::absent("digest", "this format of `docker save` keeps no registry manifest")];
+        let gaps = vec![Gap::absent(Field::Digest, "this format of `docker save` keeps no registry manifest")];
         Ok(Image { digest: None, platform: config.platform(), layers, process: config.process(), gaps })
     }
 

@@ -6,13 +6,15 @@ use super::catalogue::CatalogueEntry;
 use super::plan::Plan;
 use super::repository::Repository;
 use super::trust::Signer;
-use crate::record::{self, Bytes, Gap, LiveInstall, Package, Packages, Parcel};
+use crate::record::{self, Bytes, Field, Gap, LiveInstall, Package, Packages, Parcel};
 
 pub(super) fn repository(repository: &Repository, parcel: &mut Parcel) {
     let signed_by = match &repository.signer {
         Signer::Trusted(fingerprint) => Some(fingerprint.clone()),
         Signer::Unknown(doubt) => {
-            parcel.gaps.push(Gap::note("repository.signed_by", format!("{doubt}; --pkg-keys names keys to require")));
+            parcel
+                .gaps
+                .push(Gap::note(Field::RepositorySignedBy, format!("{doubt}; --pkg-keys names keys to require")));
             None
         }
     };
@@ -25,17 +27,17 @@ pub(super) fn repository(repository: &Repository, parcel: &mut Parcel) {
 pub(super) fn plan(plan: &Plan, parcel: &mut Parcel) {
     match total(plan, "pkgsize", |entry| entry.download_bytes) {
         Ok(bytes) => parcel.download_bytes = Some(bytes),
-        Err(reason) => parcel.gaps.push(Gap::failed("download_bytes", reason)),
+        Err(reason) => parcel.gaps.push(Gap::failed(Field::DownloadBytes, reason)),
     }
     match total(plan, "flatsize", |entry| entry.installed_bytes) {
         Ok(bytes) => parcel.installed_bytes = Some(bytes),
-        Err(reason) => parcel.gaps.push(Gap::failed("installed_bytes", reason)),
+        Err(reason) => parcel.gaps.push(Gap::failed(Field::InstalledBytes, reason)),
     }
     let items: Vec<_> = plan.packages.iter().map(|entry| package(entry, plan.is_named(entry))).collect();
     parcel.packages = Some(Packages { count: items.len() as u64, items });
-    parcel.gaps.extend(plan.caveats.iter().map(|caveat| Gap::note("packages", caveat)));
-    parcel.gaps.push(Gap::absent("needed", "packages have no entrypoint, and --keep does not apply to them"));
-    parcel.gaps.push(Gap::absent("unowned", "every file comes in a package"));
+    parcel.gaps.extend(plan.caveats.iter().map(|caveat| Gap::note(Field::Packages, caveat)));
+    parcel.gaps.push(Gap::absent(Field::Needed, "packages have no entrypoint, and --keep does not apply to them"));
+    parcel.gaps.push(Gap::absent(Field::Unowned, "every file comes in a package"));
 }
 
 /// The sum of the size that the catalogue calls `key`, or the reason why there is none.

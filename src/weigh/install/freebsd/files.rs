@@ -14,7 +14,7 @@ use super::location::Location;
 use super::session::Session;
 use super::watched::Watched;
 use crate::Watch;
-use crate::record::{Executables, Gap, Parcel, PrivilegedFile};
+use crate::record::{Executables, Field, Gap, Parcel, PrivilegedFile};
 use crate::weigh::analyze::executables::{self, Candidate};
 use crate::weigh::fs::layer::tar::Walk;
 use crate::weigh::fs::layer::thread_time;
@@ -52,7 +52,7 @@ pub(super) fn count(
     parcel.privileged = Some(contents.privileged());
     if unchecked > 0 {
         let reason = format!("{unchecked} of {} packages have no checksum that isoprof can check", packages.len());
-        parcel.gaps.push(Gap::note("executables", reason));
+        parcel.gaps.push(Gap::note(Field::Executables, reason));
     }
     Ok(())
 }

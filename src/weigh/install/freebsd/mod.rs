@@ -38,7 +38,7 @@ use std::cell::OnceCell;
 use anyhow::{Context, Result, anyhow};
 
 use crate::Watch;
-use crate::record::{Gap, Parcel};
+use crate::record::{Field, Gap, Parcel};
 use crate::weigh::io::http::Http;
 use crate::weigh::options::Options;
 use plan::Plan;
@@ -78,7 +78,9 @@ impl<'a> Planner<'a> {
             self.read_packages(&plan, repository, parcel)?;
         } else {
             let reason = "a catalogue lists no files; --pkg-files reads the packages";
-            parcel.gaps.extend(["executables", "privileged", "unpack_ms"].map(|field| Gap::absent(field, reason)));
+            parcel.gaps.extend(
+                [Field::Executables, Field::Privileged, Field::UnpackMs].map(|field| Gap::absent(field, reason)),
+            );
         }
         if options.live {
             self.install(&plan, repository, parcel)?;
@@ -89,9 +91,9 @@ impl<'a> Planner<'a> {
     fn read_packages(&self, plan: &Plan, repository: &Repository, parcel: &mut Parcel) -> Result<()> {
         let counted = files::count(&plan.packages, &repository.location, self.session, parcel);
         if let Err(error) = counted {
-            parcel.gaps.push(self.failure("executables", error)?);
+            parcel.gaps.push(self.failure(Field::Executables, error)?);
             let reason = "a package could not be read";
-            parcel.gaps.extend(["privileged", "unpack_ms"].map(|field| Gap::absent(field, reason)));
+            parcel.gaps.extend([Field::Privileged, Field::UnpackMs].map(|field| Gap::absent(field, reason)));
         }
         Ok(())
     }
@@ -103,13 +105,13 @@ impl<'a> Planner<'a> {
                 parcel.gaps.extend(gaps);
                 describe::live(live, plan, parcel);
             }
-            Err(error) => parcel.gaps.push(self.failure("live", error)?),
+            Err(error) => parcel.gaps.push(self.failure(Field::Live, error)?),
         }
         Ok(())
     }
 
     /// The gap for a step that failed by itself. One that was interrupted ends the parcel.
-    fn failure(&self, field: &str, error: anyhow::Error) -> Result<Gap> {
+    fn failure(&self, field: Field, error: anyhow::Error) -> Result<Gap> {
         if self.session.watch.stop_requested() {
             return Err(error);
         }

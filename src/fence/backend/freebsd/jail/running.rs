@@ -13,7 +13,7 @@ use crate::fence::backend::fence::{Fence, Plans};
 use crate::fence::backend::job::Files;
 use crate::fence::backend::launch::{Launch, Phases};
 use crate::fence::wire::{Plan, Refusal};
-use crate::record::{FenceShape, Gap};
+use crate::record::{FenceShape, Field, Gap};
 use crate::sys::jail::Visit;
 
 struct Running {
@@ -53,12 +53,14 @@ impl Fence for Running {
 
     fn describe(&self, context: &Context, shape: &mut FenceShape) {
         shape.set("running jail", &self.name);
-        shape.gaps.push(Gap::note("cold_start", "the jail was already running, so this is the time to enter it"));
+        shape.gaps.push(Gap::note(Field::ColdStart, "the jail was already running, so this is the time to enter it"));
         if context.job.starts_true {
-            shape.gaps.push(Gap::note("results", "spawn starts the jail's own `true`, and on the host the host's"));
+            shape
+                .gaps
+                .push(Gap::note(Field::Results, "spawn starts the jail's own `true`, and on the host the host's"));
         }
         if self.visit.tmp.is_none() {
-            shape.gaps.push(Gap::note("results", "the jail has no /tmp or /var/tmp in which `nobody` may write"));
+            shape.gaps.push(Gap::note(Field::Results, "the jail has no /tmp or /var/tmp in which `nobody` may write"));
         }
     }
 }

@@ -16,7 +16,7 @@ use crate::fence::backend::job::Files;
 use crate::fence::backend::launch::{Launch, Phases};
 use crate::fence::options::JailOptions;
 use crate::fence::wire::Refusal;
-use crate::record::{FenceShape, Gap};
+use crate::record::{FenceShape, Field, Gap, Phase};
 use crate::sys::jail::{Blueprint, Jail, Layout, Root};
 
 /// All that outlives a single jail.
@@ -143,14 +143,14 @@ impl Fence for Throwaway {
     fn lower(&mut self, context: &Context, phases: &mut Phases) -> Result<()> {
         let Site { blueprint, root, .. } = &*self.site;
         let Some(jail) = self.jail.take() else { return Ok(()) };
-        timed("teardown", phases, || jail.remove())?;
+        timed(Phase::TEARDOWN, phases, || jail.remove())?;
         // A jail that boots is started once more, as an administrator would start it.
         if blueprint.boot.is_some() && !context.watch.stop_requested() {
             if let Some(dataset) = &root.dataset {
                 dataset.roll_back()?;
             }
             let (jail, elapsed) = Jail::start_as_service(root, blueprint, context.watch)?;
-            phases.push(("service jail start", elapsed));
+            phases.push((Phase::SERVICE_JAIL_START, elapsed));
             jail.remove()?;
         }
         Ok(())
@@ -172,7 +172,7 @@ impl Fence for Throwaway {
             }
             match dataset.used(context.watch) {
                 Ok(bytes) => shape.clone_bytes = Some(bytes),
-                Err(error) => shape.gaps.push(Gap::failed("clone_bytes", format!("{error:#}"))),
+                Err(error) => shape.gaps.push(Gap::failed(Field::CloneBytes, format!("{error:#}"))),
             }
         }
         if let Some(jail) = &self.jail
@@ -181,7 +181,7 @@ impl Fence for Throwaway {
             memory::weigh_services(jail.jid(), context.watch, shape);
         }
         for caveat in self.site.caveats(context) {
-            shape.gaps.push(Gap::note("results", caveat));
+            shape.gaps.push(Gap::note(Field::Results, caveat));
         }
     }
 

@@ -19,7 +19,7 @@ use crate::Watch;
 use crate::fence::backend::context::Context;
 use crate::fence::backend::fence::{Backend, Fence, Plans};
 use crate::fence::backend::launch::{Launch, Launcher};
-use crate::record::{Daemon, FenceShape, Gap};
+use crate::record::{Daemon, FenceShape, Field, Gap};
 use crate::sys::scratch::{self, RunDir};
 use crate::sys::wait::{GaveUp, Wait};
 
@@ -100,7 +100,7 @@ impl Fence for Docker {
         Root::describe(context, shape);
         shape.daemons = self.daemons();
         if shape.daemons.is_empty() {
-            shape.gaps.push(Gap::absent("daemons", "its dockerd was not found among this machine's processes"));
+            shape.gaps.push(Gap::absent(Field::Daemons, "its dockerd was not found among this machine's processes"));
         }
     }
 

@@ -14,7 +14,7 @@ mod sources;
 use anyhow::{Result, anyhow, ensure};
 
 use super::manifest::Document;
-use crate::record::Gap;
+use crate::record::{Field, Gap};
 use crate::weigh::io::digest::Digest;
 use crate::weigh::io::http::Http;
 use conf::Conf;
@@ -64,11 +64,11 @@ fn try_source<'a>(source: &Source, conf: &Conf, http: &'a Http, use_cache: bool)
 
     let mut notes = Vec::new();
     if !detours.is_empty() {
-        notes.push(Gap::note("pulled_from", format!("it was read from {reference}, because {detours}")));
+        notes.push(Gap::note(Field::PulledFrom, format!("it was read from {reference}, because {detours}")));
     }
     if source.insecure {
         let reason = format!("{} did not have to prove who it is, because it is marked as insecure", reference.host);
-        notes.push(Gap::note("pulled_from", reason));
+        notes.push(Gap::note(Field::PulledFrom, reason));
     }
     Ok(Found { repository, document, digest, notes })
 }

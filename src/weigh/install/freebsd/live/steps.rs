@@ -14,7 +14,7 @@ use walkdir::WalkDir;
 
 use super::jailed_pkg::{self, Scripts};
 use crate::Watch;
-use crate::record::{Bytes, Gap, LiveInstall, LiveService, Millis};
+use crate::record::{Bytes, Field, Gap, LiveInstall, LiveService, Millis};
 use crate::sys::jail::{self, Blueprint, Jail, Layout, Network, Root};
 use crate::weigh::analyze::executables::{self, Candidate};
 use crate::weigh::install::freebsd::location::{self, Location};
@@ -49,10 +49,10 @@ pub fn install(plan: &Plan, repository: &Repository, session: Session) -> Result
 fn gaps(live: &LiveInstall, scripts: Scripts) -> Vec<Gap> {
     let mut gaps = Vec::new();
     if live.fetch_ms.is_none() {
-        gaps.push(Gap::absent("live.fetch_ms", "pkg reads the packages of a directory in place"));
+        gaps.push(Gap::absent(Field::LiveFetchMs, "pkg reads the packages of a directory in place"));
     }
     if scripts == Scripts::Skip {
-        gaps.push(Gap::note("live.install_ms", format!("no install script or trigger was run, since {UNVERIFIED}")));
+        gaps.push(Gap::note(Field::LiveInstallMs, format!("no install script or trigger was run, since {UNVERIFIED}")));
     }
     for service in &live.services {
         let Some(reason) = &service.reason else { continue };
