@@ -1,4 +1,4 @@
-//! The entry points of `fuzz/`. Only `cargo fuzz` builds this module.
+//! The entry points of `fuzz/`. Only that package turns this module on.
 
 pub use crate::fence::fuzz_seccomp as seccomp;
 pub use crate::weigh::fuzz::*;

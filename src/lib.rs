@@ -8,7 +8,7 @@
 pub mod cli;
 mod compare;
 pub mod fence;
-#[cfg(fuzzing)]
+#[cfg(feature = "fuzzing")]
 pub mod fuzz;
 pub mod record;
 pub mod render;

@@ -17,7 +17,7 @@ mod wire;
 mod worker;
 
 pub(crate) use backend::leftovers::clean;
-#[cfg(fuzzing)]
+#[cfg(feature = "fuzzing")]
 pub use backend::os::seccomp::fuzz as fuzz_seccomp;
 pub(crate) use backend::table::help as help_on_fences;
 pub use options::{Error, JailOptions, Options};

@@ -7,7 +7,7 @@
 
 mod analyze;
 mod fs;
-#[cfg(fuzzing)]
+#[cfg(feature = "fuzzing")]
 pub(crate) mod fuzz;
 mod image;
 mod install;

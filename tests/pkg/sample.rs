@@ -65,7 +65,7 @@ fn build() -> Repository {
 fn the_fixture_holds_the_packages_written_here() {
     let built = build();
     let fixture = support::project_file("fixtures/sample-repo");
-    if std::env::var_os("ISOPROF_WRITE_SAMPLES").is_some() {
+    if std::env::var_os("ISOPROF_WRITE_SAMPLE").is_some() {
         for file in FILES {
             fs::copy(built.file(file), fixture.join(file)).unwrap();
         }

@@ -5,7 +5,7 @@ mod choice;
 mod config;
 mod description;
 mod descriptor;
-#[cfg(fuzzing)]
+#[cfg(feature = "fuzzing")]
 pub mod fuzz;
 mod history;
 mod layout;

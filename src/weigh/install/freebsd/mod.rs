@@ -30,7 +30,7 @@ mod ucl;
 mod version;
 mod watched;
 
-#[cfg(any(test, fuzzing))]
+#[cfg(any(test, feature = "fuzzing"))]
 pub mod fuzz;
 
 use std::cell::OnceCell;

@@ -50,7 +50,7 @@ fn compile(profile: &[u8]) -> Result<Seccomp> {
 }
 
 /// Compiles `profile`, and drops the result.
-#[cfg(fuzzing)]
+#[cfg(feature = "fuzzing")]
 pub fn fuzz(profile: &[u8]) {
     if let Ok(policy) = Policy::parse(profile, procfs::KernelVersion::new(6, 1, 0)) {
         let _ = program::compile(&policy);

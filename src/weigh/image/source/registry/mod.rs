@@ -74,7 +74,7 @@ fn try_source<'a>(source: &Source, conf: &Conf, http: &'a Http, use_cache: bool)
 }
 
 /// Reads `bytes` as a login file and as a registries.conf.
-#[cfg(fuzzing)]
+#[cfg(feature = "fuzzing")]
 pub(super) fn fuzz_logins(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     let reference: Reference = "a.test/b/c".parse().unwrap();
