@@ -4,7 +4,7 @@ use std::fmt;
 use std::io::{self, Read};
 use std::str::FromStr;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, ensure};
 use ring::digest;
 
 pub(super) type Algorithm = &'static digest::Algorithm;
@@ -72,24 +72,30 @@ impl FromStr for Digest {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let malformed = || anyhow!("`{text:.150}` is not a digest, such as sha256: and 64 hex digits");
-        let (name, encoded) = text.split_once(':').ok_or_else(malformed)?;
-        let algorithm = match name {
-            "sha256" => SHA256,
-            "sha512" => &digest::SHA512,
-            _ if is_algorithm_name(name) => bail!("the digest algorithm {name:.50} is not supported"),
-            _ => return Err(malformed()),
-        };
-        let is_lower_hex = encoded.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
-        ensure!(is_lower_hex && encoded.len() == 2 * algorithm.output_len(), malformed());
+        check_form(text)?;
+        let (name, _) = text.split_once(':').unwrap_or_default();
+        ensure!(matches!(name, "sha256" | "sha512"), "the digest algorithm {name:.50} is not supported");
         Ok(Self(text.to_owned()))
     }
 }
 
-/// By the grammar of the OCI image specification.
-fn is_algorithm_name(name: &str) -> bool {
-    let is_word = |word: &str| !word.is_empty() && word.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'z'));
-    name.split(['+', '.', '_', '-']).all(is_word)
+/// Fails unless `text` is a digest by the grammar of the OCI image specification, of whatever algorithm.
+pub(super) fn check_form(text: &str) -> Result<()> {
+    let (name, encoded) = text.split_once(':').unwrap_or_default();
+    let is_hex = consists_of(encoded, |c| matches!(c, '0'..='9' | 'a'..='f'));
+    let is_word = |word| consists_of(word, |c| c.is_ascii_digit() || c.is_ascii_lowercase());
+    let name_fits = name.split(['+', '.', '_', '-']).all(is_word);
+    let encoding_fits = match name {
+        "sha256" => is_hex && encoded.len() == 2 * digest::SHA256_OUTPUT_LEN,
+        "sha512" => is_hex && encoded.len() == 2 * digest::SHA512_OUTPUT_LEN,
+        _ => consists_of(encoded, |c| c.is_ascii_alphanumeric() || "=_-".contains(c)),
+    };
+    ensure!(name_fits && encoding_fits, "`{text:.150}` is not a digest, such as sha256: and 64 hex digits");
+    Ok(())
+}
+
+fn consists_of(text: &str, allowed: fn(char) -> bool) -> bool {
+    !text.is_empty() && text.chars().all(allowed)
 }
 
 impl fmt::Display for Digest {

@@ -2,13 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de};
+
+use crate::weigh::digest;
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(in crate::weigh) struct Descriptor {
     pub media_type: String,
-    /// As it is written. It is parsed when the blob is wanted, so an entry that is passed over may have any.
+    /// Its algorithm is judged when the blob is wanted, so an entry that is passed over may have any.
+    #[serde(deserialize_with = "well_formed_digest")]
     pub digest: String,
     pub size: u64,
     pub urls: Option<Vec<String>>,
@@ -22,4 +25,10 @@ pub(in crate::weigh) struct StatedPlatform {
     pub os: String,
     pub architecture: String,
     pub variant: Option<String>,
+}
+
+fn well_formed_digest<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    let text = String::deserialize(deserializer)?;
+    digest::check_form(&text).map_err(de::Error::custom)?;
+    Ok(text)
 }
