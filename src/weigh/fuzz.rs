@@ -3,15 +3,19 @@
 use std::borrow::Cow;
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::digest::{Digest, SHA256};
+use super::http::Http;
 use super::layer::{Allowances, Covers, Scanner, Summary, Wanted, windows};
 use super::needed::{self, ProcessConfig};
 use super::packages;
 pub use super::pkg_repo::fuzz::{catalogue, package};
 pub use super::source::fuzz::document;
+use super::source::{Location, Request};
+use super::summaries::Summaries;
 use super::tree::{Files, Tree};
-use super::{Options, analyze, measure};
+use super::{analyze, image};
 use crate::record::{Layer, Parcel};
 
 /// The fuzzer could not find a header's checksum by chance.
@@ -48,9 +52,13 @@ pub fn layer(data: &[u8]) {
 pub fn archive(data: &[u8]) {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, with_checksums(data)).unwrap();
-    let options = Options::new([format!("docker-archive:{}", file.path().display())]);
-    let record = measure(&Options { cache: false, ..options }, &());
-    assert!(record.parcels[0].installed_bytes.is_some() || !record.parcels[0].gaps.is_empty());
+    let location = Location::Saved { path: file.path().to_owned(), image: None };
+    let http = Http::new(Duration::ZERO, Vec::new(), &());
+    let request = Request { platform: None, wire_only: false, use_cache: false, http: &http, watch: &() };
+    let mut parcel = Parcel::default();
+    if image::weigh(&location, &request, &Summaries::new(false), &[], &mut parcel).is_ok() {
+        assert!(parcel.installed_bytes.is_some() || !parcel.gaps.is_empty());
+    }
 }
 
 /// Reads `data` as a program, as each loader's hints and as the commands that start an image.

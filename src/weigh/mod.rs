@@ -101,7 +101,9 @@ fn weigh(name: &str, run: &Run, parcel: &mut Parcel) -> Result<()> {
                 run.watch.notice(&format!("{name} was taken for an image; dir:{name} weighs the directory"));
             }
         }),
-        Spelling::Directory(root) => root_directory::weigh(&root, run.options, run.watch, parcel),
+        Spelling::Directory(root) => {
+            root_directory::weigh(&root, run.options.wire_only, &run.options.keep, run.watch, parcel)
+        }
         Spelling::Pkg(names) => pkg_repo::weigh(&names, run, parcel),
     }
 }

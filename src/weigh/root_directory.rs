@@ -7,13 +7,18 @@ use anyhow::{Context, Result};
 use super::confined::Confined;
 use super::directory::Listing;
 use super::needed::ProcessConfig;
-use super::options::Options;
 use super::tree::Tree;
 use super::{analyze, source};
 use crate::Watch;
 use crate::record::{Gap, Parcel};
 
-pub(super) fn weigh(root: &Path, options: &Options, watch: &dyn Watch, parcel: &mut Parcel) -> Result<()> {
+pub(super) fn weigh(
+    root: &Path,
+    wire_only: bool,
+    keep: &[String],
+    watch: &dyn Watch,
+    parcel: &mut Parcel,
+) -> Result<()> {
     let disk = Confined::open(root).with_context(|| format!("cannot open the directory {}", root.display()))?;
     for field in ["download_bytes", "unpack_ms"] {
         parcel.gaps.push(Gap::absent(field, "a directory is not downloaded"));
@@ -25,14 +30,14 @@ pub(super) fn weigh(root: &Path, options: &Options, watch: &dyn Watch, parcel: &
         let reason = format!("these are the files of a saved image; oci:{} weighs the image itself", root.display());
         parcel.gaps.push(Gap::note("installed_bytes", reason));
     }
-    if options.wire_only {
+    if wire_only {
         analyze::omit(parcel, "--wire-only reads manifests alone, and a directory has none");
         return Ok(());
     }
 
     let listing = Listing::of(&disk, watch)?;
     let tree = Tree::of_directory(&listing.entries, &disk, watch)?;
-    analyze::tree(&tree, &ProcessConfig::default(), &options.keep, parcel)?;
+    analyze::tree(&tree, &ProcessConfig::default(), keep, parcel)?;
 
     if let Some(first) = listing.unreadable.first() {
         withdraw_sizes(parcel, &format!("cannot read {first} ({} unreadable in all)", listing.unreadable.len()));
