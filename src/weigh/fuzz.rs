@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::analyze::needed::{self, ProcessConfig};
 use super::analyze::packages;
@@ -11,7 +12,10 @@ use super::fs::tree::{Files, Tree};
 pub use super::image::source::fuzz::document;
 pub use super::install::freebsd::fuzz::{catalogue, package};
 use super::io::digest::{Digest, SHA256};
-use super::{Options, analyze, measure};
+use super::io::http::Http;
+use super::image::source::{Location, Request};
+use super::fs::summaries::Summaries;
+use super::{analyze, image};
 use crate::record::{Layer, Parcel};
 
 /// The fuzzer could not find a header's checksum by chance.
@@ -48,9 +52,13 @@ pub fn layer(data: &[u8]) {
 pub fn archive(data: &[u8]) {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, with_checksums(data)).unwrap();
-    let options = Options::new([format!("docker-archive:{}", file.path().display())]);
-    let record = measure(&Options { cache: false, ..options }, &());
-    assert!(record.parcels[0].installed_bytes.is_some() || !record.parcels[0].gaps.is_empty());
+    let location = Location::Saved { path: file.path().to_owned(), image: None };
+    let http = Http::new(Duration::ZERO, Vec::new(), &());
+    let request = Request { platform: None, wire_only: false, use_cache: false, http: &http, watch: &() };
+    let mut parcel = Parcel::default();
+    if image::weigh(&location, &request, &Summaries::new(false), &[], &mut parcel).is_ok() {
+        assert!(parcel.installed_bytes.is_some() || !parcel.gaps.is_empty());
+    }
 }
 
 /// Reads `data` as a program, as each loader's hints and as the commands that start an image.

@@ -104,7 +104,7 @@ fn weigh(name: &str, run: &Run, planner: &Planner, parcel: &mut Parcel) -> Resul
             }
             outcome
         }
-        ParcelRef::Directory(root) => root_directory::weigh(&root, run.options, run.watch, parcel),
+        ParcelRef::Directory(root) => root_directory::weigh(&root, run.options.wire_only, &run.options.keep, run.watch, parcel),
         ParcelRef::Pkg(names) => planner.weigh(&names, parcel),
     }
 }
