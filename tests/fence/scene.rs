@@ -26,6 +26,8 @@ pub struct Scene {
     home: TempDir,
     user: Option<u32>,
     pub docker_host: Option<String>,
+    /// Replaces `PATH`.
+    pub programs: Option<String>,
     _turn: MutexGuard<'static, ()>,
 }
 
@@ -40,7 +42,7 @@ impl Scene {
         let turn = STAGE.lock().unwrap_or_else(PoisonError::into_inner);
         // Short, since podman and sockets limit the length of a path.
         let home = tempfile::Builder::new().prefix("t").rand_bytes(5).tempdir_in("/tmp").unwrap();
-        let scene = Self { home, user: None, docker_host: None, _turn: turn };
+        let scene = Self { home, user: None, docker_host: None, programs: None, _turn: turn };
         fs::create_dir(scene.scratch()).unwrap();
         fs::create_dir(scene.path("cwd")).unwrap();
         // By another process: a child forked while this one wrote it would keep it busy.
@@ -84,6 +86,7 @@ impl Scene {
         let mut command = support::isolated(program, self.home.path());
         command.env("TMPDIR", self.scratch()).current_dir(self.path("cwd"));
         command.envs(self.docker_host.iter().map(|host| ("DOCKER_HOST", host)));
+        command.envs(self.programs.iter().map(|path| ("PATH", path)));
         if let Some(user) = self.user {
             command.uid(user).gid(user);
         }

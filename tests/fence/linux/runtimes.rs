@@ -141,10 +141,9 @@ fn a_removal_that_docker_refuses_at_first_is_seen_through() {
         "[ \"$3\" != rmi ] || [ -e refused ] || { echo 'already in progress' | tee refused >&2; exit 1; }";
     let real = which::which("docker").unwrap();
     let shim = scene.fake_program("docker", &format!("{refuse_once}\nexec {} \"$@\"", real.display()));
-    let mut command = scene.command(&["fence", "--format=json", "--fence=docker", "--probe=call", &time(5)]);
-    let output = command.env("PATH", format!("{shim}:/usr/bin:/bin")).output().unwrap();
-    assert!(scene.path("cwd/refused").exists() && !Run::of(&output).stderr.contains("in progress"), "{output:?}");
-    scene.assert_nothing_left();
+    scene.programs = Some(format!("{shim}:/usr/bin:/bin"));
+    let run = scene.fence_within(5, &["--fence=docker", "--probe=call"]);
+    assert!(scene.path("cwd/refused").exists() && !run.stderr.contains("in progress"), "{}", run.stderr);
     dockerd.assert_empty();
 }
 

@@ -109,8 +109,7 @@ fn a_bad_profile_is_named_with_its_fault() {
         ("missing.json".to_owned(), "missing.json: No such file"),
     ];
     for (profile, fault) in cases {
-        let run =
-            scene.fence(&["--fence", "seccomp", "--seccomp-profile", &profile, "--probe", "call", "--time", "300ms"]);
+        let run = scene.fence_within(2, &["--fence", "seccomp", "--seccomp-profile", &profile, "--probe", "call"]);
         run.assert_refused("seccomp", "call", "failed", fault);
         assert_eq!(run.code, Some(1));
     }
