@@ -23,7 +23,7 @@ const LIKENESSES: [Likeness; 5] = [
     Likeness { key: name_and_platform, is_guess: false },
     Likeness { key: |parcel| Some(parcel.name.clone()), is_guess: false },
     Likeness { key: image_digest, is_guess: false },
-    Likeness { key: name_without_version, is_guess: false },
+    Likeness { key: name_without_version, is_guess: true },
     Likeness { key: |parcel| Some(Name::of(parcel).source), is_guess: true },
 ];
 
@@ -90,9 +90,10 @@ fn are_different_programs(old: &Parcel, new: &Parcel) -> bool {
     if old_name.names_a_program && old_name.source == new_name.source {
         return false;
     }
-    let (old_programs, new_programs) = (program_names(old), program_names(new));
-    if !old_programs.is_empty() && !new_programs.is_empty() {
-        return old_programs.is_disjoint(&new_programs);
+    // The way to a program often leads through wrappers that other images have too, so only its end tells.
+    let (old_way, new_way) = (way_to_program(old), way_to_program(new));
+    if let (Some(old_program), Some(new_program)) = (old_way.last(), new_way.last()) {
+        return !new_way.contains(old_program) && !old_way.contains(new_program);
     }
     old_name.names_a_program && new_name.names_a_program && old_name.subjects().is_disjoint(&new_name.subjects())
 }
@@ -163,8 +164,8 @@ fn name_without_version(parcel: &Parcel) -> Option<String> {
     Some(format!("{source} {}", without_numbers(name.tag)))
 }
 
-/// What its entrypoint runs.
-fn program_names(parcel: &Parcel) -> BTreeSet<&str> {
+/// The names of what its entrypoint runs, in order.
+fn way_to_program(parcel: &Parcel) -> Vec<&str> {
     let roots = parcel.needed.iter().flat_map(|needed| &needed.roots);
     roots.map(|path| last_part(path)).collect()
 }

@@ -78,6 +78,11 @@ impl Record {
         messages
     }
 
+    /// It was not interrupted, and nothing in it failed.
+    pub(crate) fn is_whole(&self) -> bool {
+        !self.partial && self.failures().is_empty()
+    }
+
     pub(crate) fn results(&self) -> &[Comparison] {
         self.fence.as_ref().map_or(&[], |run| &run.results)
     }

@@ -8,13 +8,13 @@ use std::time::Duration;
 use super::analyze::needed::{self, ProcessConfig};
 use super::analyze::packages;
 use super::fs::layer::{Allowances, Covers, Scanner, Summary, Wanted, windows};
+use super::fs::summaries::Summaries;
 use super::fs::tree::{Files, Tree};
 pub use super::image::source::fuzz::document;
+use super::image::source::{Location, Request};
 pub use super::install::freebsd::fuzz::{catalogue, package};
 use super::io::digest::{Digest, SHA256};
 use super::io::http::Http;
-use super::image::source::{Location, Request};
-use super::fs::summaries::Summaries;
 use super::{analyze, image};
 use crate::record::{Layer, Parcel};
 

@@ -10,13 +10,14 @@ mod fs;
 #[cfg(feature = "fuzzing")]
 pub(crate) mod fuzz;
 mod image;
+mod inputs;
 mod install;
 mod io;
 mod options;
 mod parcel_ref;
 mod root_directory;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Result, ensure};
@@ -27,6 +28,7 @@ use analyze::sharing;
 use fs::summaries::Summaries;
 pub use image::platform::{InvalidPlatform, Platform};
 use image::source;
+pub(crate) use inputs::inputs;
 use install::freebsd::Planner;
 pub(crate) use install::freebsd::pkg_abi;
 use io::cache;
@@ -64,20 +66,6 @@ pub fn measure(options: &Options, watch: &dyn Watch) -> Record {
     record
 }
 
-/// The files and directories that a run reads. `-` is standard input.
-pub(crate) fn inputs(options: &Options) -> Vec<PathBuf> {
-    let mut inputs: Vec<PathBuf> = options.parcels.iter().filter_map(|name| parcel_ref::local_path(name)).collect();
-    if let Some(repository) = &options.pkg_repo {
-        // A variable such as `${ABI}` leads to somewhere below the part in front of it.
-        let fixed_part = repository.trim().split('$').next().unwrap_or_default();
-        let from_url = reqwest::Url::parse(fixed_part).ok().and_then(|url| url.to_file_path().ok());
-        inputs.push(from_url.unwrap_or_else(|| fixed_part.into()));
-    }
-    inputs.extend(options.pkg_keys.clone());
-    inputs.extend(options.ca_files.clone());
-    inputs
-}
-
 /// What the parcels of one run share.
 struct Run<'a> {
     options: &'a Options,
@@ -104,7 +92,9 @@ fn weigh(name: &str, run: &Run, planner: &Planner, parcel: &mut Parcel) -> Resul
             }
             outcome
         }
-        ParcelRef::Directory(root) => root_directory::weigh(&root, run.options.wire_only, &run.options.keep, run.watch, parcel),
+        ParcelRef::Directory(root) => {
+            root_directory::weigh(&root, run.options.wire_only, &run.options.keep, run.watch, parcel)
+        }
         ParcelRef::Pkg(names) => planner.weigh(&names, parcel),
     }
 }

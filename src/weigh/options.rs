@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::Platform;
+use super::image::platform::Platform;
 use super::io::http;
 
 /// The parcels of a run and its settings. Begin with [`Options::new`], and then set fields.

@@ -288,7 +288,7 @@ fn no_database_is_zero_and_an_unreadable_one_is_unknown() {
         ("usr/pkg/pkgdb/curl-8.1/+CONTENTS", "pkgsrc"),
         ("gnu/store/abc-hello-2.12/bin/hello", "Guix"),
         ("var/db/xbps/pkgdb-0.38.plist", "xbps"),
-        ("var/log/packages/bash-5.2-x86_64-1", "Slackware"),
+        ("var/lib/pkgtools/packages/bash-5.2-x86_64-1", "Slackware"),
         ("lib/apk/db/installed.adb", "apk v3"),
         (CHISEL_MANIFEST, "chisel"),
     ] {

@@ -19,7 +19,7 @@ fn subjects(old: &[&str], new: &[&str]) -> Vec<String> {
 
 fn running(name: &str, program: &str) -> Value {
     let mut parcel = image(name, 1, &[]);
-    parcel["needed"] = json!({"files": 1, "bytes": 1, "roots": [program]});
+    parcel["needed"] = json!({"files": 1, "bytes": 1, "roots": ["/entrypoint.sh", program]});
     parcel
 }
 
@@ -56,6 +56,7 @@ fn growth_is_judged_only_between_like_parcels() {
         (running("app:1", "/bin/a"), running("app-slim:1", "/usr/bin/a"), None),
         (image("nginx", 1, &[]), image("redis", 1, &[]), Some("different programs")),
         (running("old.tar", "/bin/a"), running("new.tar", "/bin/b"), Some("different programs")),
+        (running("oci:out1", "/bin/a"), running("oci:out2", "/bin/b"), Some("different programs")),
         (with("pkg:nginx", "kind", "pkg"), with("pkg:curl", "kind", "pkg"), Some("different programs")),
         (image("nginx", 1, &[]), with("pkg:nginx", "kind", "pkg"), Some("different kinds")),
         (image("app", 1, &[]), with("app", "platform", "linux/arm64"), Some("different platforms")),

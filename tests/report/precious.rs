@@ -21,6 +21,9 @@ fn an_input_is_refused_as_the_output_under_any_name() {
     let workspace = workspace();
     symlink("app.tar", workspace.path("symlink")).unwrap();
     fs::hard_link(workspace.path("app.tar"), workspace.path("hard-link")).unwrap();
+    fs::create_dir_all(workspace.path("bazel/blobs/sha256")).unwrap();
+    symlink("../../../app.tar", workspace.path("bazel/blobs/sha256/00")).unwrap();
+    workspace.write(".dockercfg", "precious");
     let repository_url = format!("file://{}", workspace.path("root").display());
     let record = workspace.read("a.json");
     for arguments in [
@@ -29,6 +32,9 @@ fn an_input_is_refused_as_the_output_under_any_name() {
         "weigh ./symlink -o root/../hard-link",
         "weigh - -o app.tar",
         "weigh oci:root:latest -o root/index.json",
+        "weigh oci:bazel -o hard-link",
+        "weigh dir:root -o .dockercfg",
+        "weigh pkg:a --pkg-repo 'ro${ARCH}' -o root/index.json",
         "weigh dir:root -o root/index.json",
         "weigh dir:root --ca-file app.tar -o app.tar",
         "weigh pkg:a --pkg-repo root -o root/index.json",
@@ -73,6 +79,18 @@ fn a_run_that_is_not_whole_keeps_good_results_and_prints_its_own() {
             assert!(!output.stdout.is_empty());
             assert_eq!(workspace.read(name), good);
         }
+    }
+}
+
+#[test]
+fn a_failed_record_is_not_copied_over_a_good_one() {
+    let workspace = workspace();
+    workspace.run("weigh dir:root -o good.json", 0);
+    workspace.run("weigh dir:typo -o failed.json", 1);
+    workspace.run("report failed.json -o good.json", 1);
+    assert!(!workspace.read("good.json").contains("typo"));
+    for name in ["page.html", "page.html", "page.md", "page.md"] {
+        workspace.run(&format!("report failed.json -o {name}"), 0);
     }
 }
 

@@ -26,9 +26,17 @@ fn a_manifest_fetched_by_tag_must_have_the_digest_that_the_registry_states() {
     for right in [sha256.clone(), sha512(&store().blobs[&sha256])] {
         assert_eq!(weigh(&stating(right)).parcel()["digest"], sha256);
     }
-    for wrong in [digest(b""), sha512(b"")] {
+    for wrong in [digest(b""), digest(b"").to_uppercase(), sha512(b"")] {
         assert!(weigh(&stating(wrong)).failed("do not match its digest")["download_bytes"].is_null());
     }
+    weigh(&stating("sha384:00".to_owned())).failed("cannot check the manifest");
+
+    let storage = Server::of(store());
+    let elsewhere = format!("http://{}/v2/app/manifests/latest", storage.host());
+    let redirecting = Server::meddling(store(), "/manifests/", move |_, _| {
+        Reply::new(307, "").header("Location", &elsewhere).header("Docker-Content-Digest", digest(b""))
+    });
+    weigh(&redirecting).failed("do not match its digest");
 }
 
 #[test]

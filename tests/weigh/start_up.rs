@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::rig::*;
 
 const TOOLS: &str = "sh bash env tini dumb-init nice timeout stdbuf gosu setpriv su runuser flock chroot sudo mkdir \
-    tail supervisord java node python3.12 dotnet php deno shop";
+    rm tee tail supervisord java node python3.12 dotnet php deno shop";
 
 /// Tools in `/usr/bin`, and an application in `/srv`.
 fn root() -> Tar {
@@ -235,4 +235,34 @@ fn random_shell_text_gives_a_figure_or_a_reason() {
     }
     let found = needed(&image(tar, &["sh", "-c", &format!("{calls} shop")]));
     assert!(found["files"].as_u64().unwrap() > 3000);
+}
+
+#[test]
+fn what_runs_beside_or_after_the_program_does_not_take_its_place() {
+    for script in [
+        "shop 2>&1 | tee /log",
+        "shop & while true; do sleep 1; done",
+        "shop; rm -f /tmp/pid",
+        "shop && bash",
+        "mkdir /run/lock && exit 0\nexec shop",
+        r#"exec "${@:-shop}""#,
+    ] {
+        assert_eq!(names(&needed(&with_script(script, &[]))["roots"]), "start shop", "{script}");
+    }
+}
+
+#[test]
+fn a_doubt_outlasts_what_runs_beside_or_after_the_program() {
+    for script in [
+        "supervisord -n 2>&1 | tee /log",
+        "$UNSET | tee /log",
+        "supervisord && bash",
+        "if test -e /a; then shop -a; else shop; fi; rm -f /tmp/pid",
+        r#"mkdir /a; if [ "$#" -eq 0 ]; then set -- shop; fi; exec "$@""#,
+        "mkdir /a; . /srv/server.js",
+    ] {
+        let run = weigh_image(&with_script(script, &[]), &[]);
+        assert!(run.parcel()["needed"].is_null(), "{script}: {}", run.parcel()["needed"]);
+        assert!(run.parcel()["gaps"].to_string().contains("cannot tell what runs"), "{script}");
+    }
 }

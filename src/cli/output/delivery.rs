@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use anstream::{AutoStream, ColorChoice};
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::destination::Destination;
 use super::precious;
@@ -105,12 +105,18 @@ impl Output {
     }
 
     fn save(&self, text: &str, report: &Report, is_whole: bool, terminal: &Terminal) -> Result<()> {
-        if let Destination::File(path) = &self.destination
-            && !is_whole
-            && precious::is_better_than(path, report.records)
-        {
-            return Err(anyhow!("a run that is not whole does not replace earlier results"));
-        }
+        let loses_results = self.would_lose_results(report, is_whole);
+        ensure!(!loses_results, "a run that is not whole does not replace earlier results");
         Ok(self.destination.write(text, &terminal.signals)?)
+    }
+
+    fn would_lose_results(&self, report: &Report, is_whole: bool) -> bool {
+        let Destination::File(path) = &self.destination else { return false };
+        if !is_whole {
+            return precious::is_better_than(path, report.records).unwrap_or(true);
+        }
+        // A saved record that failed may be rendered again and again, but must not take a good record's place.
+        let shows_a_failed_record = report.diff.is_none() && !report.records.iter().all(Record::is_whole);
+        shows_a_failed_record && precious::is_better_than(path, report.records).unwrap_or(false)
     }
 }

@@ -27,16 +27,14 @@ pub(super) fn endangered_input<'a>(output: &Path, inputs: &'a [PathBuf]) -> Opti
     inputs.iter().find(is_endangered).map(PathBuf::as_path)
 }
 
-/// Whether the file at `path` may hold more than the `incomplete` records that are about to replace it.
-pub(super) fn is_better_than(path: &Path, incomplete: &[Record]) -> bool {
+/// Whether the file at `path` holds more than the `incomplete` records that are about to replace it. `None` if that
+/// cannot be told, since only JSON and HTML say whether their run was whole.
+pub(super) fn is_better_than(path: &Path, incomplete: &[Record]) -> Option<bool> {
     if !fs::metadata(path).is_ok_and(|file| file.len() > 0) {
-        return false;
+        return Some(false);
     }
-    let saved = File::open(path).ok().and_then(|file| record::read(file).ok());
-    // Only JSON and HTML say whether their run was whole.
-    let Some(saved) = saved else { return true };
-    let was_whole = saved.iter().all(|record| !record.partial && record.failures().is_empty());
-    was_whole || count_figures(&saved) > count_figures(incomplete)
+    let saved = record::read(File::open(path).ok()?).ok()?;
+    Some(saved.iter().all(Record::is_whole) || count_figures(&saved) > count_figures(incomplete))
 }
 
 fn count_figures(records: &[Record]) -> usize {

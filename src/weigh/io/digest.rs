@@ -80,7 +80,7 @@ impl FromStr for Digest {
 }
 
 /// Fails unless `text` is a digest by the grammar of the OCI image specification, of whatever algorithm.
-pub(super) fn check_form(text: &str) -> Result<()> {
+pub(crate) fn check_form(text: &str) -> Result<()> {
     let (name, encoded) = text.split_once(':').unwrap_or_default();
     let is_hex = consists_of(encoded, |c| matches!(c, '0'..='9' | 'a'..='f'));
     let is_word = |word| consists_of(word, |c| c.is_ascii_digit() || c.is_ascii_lowercase());

@@ -6,6 +6,7 @@ use std::ops::ControlFlow;
 use super::context::{Context, WORD_OVERHEAD, Word};
 use super::findings::Trail;
 use super::shell_syntax::{self, Command, Part, Runs, Script, is_name, literal};
+use crate::weigh::fs::program::is_shell;
 use crate::weigh::io::limits::Allowance;
 
 /// Linux passes no longer argument to a program.
@@ -15,8 +16,10 @@ const INERT: [&str; 22] = [
     ":", "[", "[[", "alias", "break", "continue", "echo", "false", "hash", "kill", "let", "printf", "pwd", "return",
     "shopt", "test", "trap", "true", "type", "ulimit", "umask", "wait",
 ];
-/// Programs that keep a container alive after a script has started its server in the background.
-const IDLERS: [&str; 2] = ["sleep", "tail"];
+/// Programs that follow the real one without taking its place. They keep the container alive, pass on the real one's
+/// output, or tidy up after it.
+const BYSTANDERS: [&str; 11] =
+    ["awk", "cat", "grep", "logger", "rm", "rotatelogs", "sed", "sleep", "tail", "tee", "ts"];
 
 /// What a shell hands its work to.
 pub(super) trait System {
@@ -123,12 +126,20 @@ impl Shell<'_> {
         let Some((name, arguments)) = words.split_first() else { return self.forget(assignments) };
         match literal(name) {
             Some(name) if INERT.contains(&name) || name == "exit" => {}
+            Some(name) if self.stands_by(name, arguments.len()) => {}
             Some(name) if declares_variables(name) => self.forget(arguments),
             Some("." | "cd" | "getopts" | "read" | "set" | "shift" | "source" | "unset") => {
                 self.context.is_certain = false;
             }
             _ => self.last = Trail::lost("a shell chooses the program as it runs"),
         }
+    }
+
+    /// A shell without arguments is a bystander too, as in `service nginx start && bash`.
+    fn stands_by(&self, name: &str, arguments: usize) -> bool {
+        let follows_a_program = self.last.doubt.is_some() || !self.last.programs.is_empty();
+        let name = name.rsplit('/').next().unwrap_or(name);
+        follows_a_program && (BYSTANDERS.contains(&name) || (is_shell(name) && arguments == 0))
     }
 
     fn forget(&mut self, assignments: &[Vec<Part>]) {
@@ -152,6 +163,11 @@ impl Shell<'_> {
         for word in written {
             words.extend(self.expand(word)?);
         }
+        let is_exec = literal(&written[0]) == Some("exec");
+        let names_nothing = words.len() < written.len() && words.len() == usize::from(is_exec);
+        if names_nothing && !self.context.is_certain {
+            self.last = Trail::lost("a shell sets its arguments as it runs");
+        }
         let Some((name, arguments)) = words.split_first() else { return Ok(ControlFlow::Continue(())) };
         match name.text().unwrap_or_default() {
             name if self.script.functions.contains(name) || name == "eval" => {
@@ -168,7 +184,7 @@ impl Shell<'_> {
             "command" if arguments.first().and_then(Word::text).is_some_and(|word| word.starts_with('-')) => {}
             "command" => self.last = self.start(assignments, arguments)?,
             name if INERT.contains(&name) || self.change_state(name, arguments) => {}
-            name if IDLERS.contains(&name) && (self.last.doubt.is_some() || !self.last.programs.is_empty()) => {
+            name if self.stands_by(name, arguments.len()) => {
                 self.start(assignments, &words)?;
             }
             _ => self.last = self.start(assignments, &words)?,
@@ -187,6 +203,7 @@ impl Shell<'_> {
                     self.system.include(path, &self.context);
                 }
                 self.context.is_certain = false;
+                self.last = Trail::lost("a shell ends in a file that it includes");
             }
             "unset" => operands.filter_map(Word::text).for_each(|name| self.context.unset(name)),
             "read" | "getopts" => {
@@ -250,10 +267,11 @@ impl Shell<'_> {
 
     /// The words that one written word becomes.
     fn expand(&self, word: &[Part]) -> io::Result<Vec<Word>> {
-        if let [Part::Variable { name, .. }] = word
+        let arguments = self.arguments.get(1..).unwrap_or_default();
+        if let [Part::Variable { name, default, .. }] = word
             && matches!(name.as_str(), "@" | "*")
+            && (default.is_none() || !arguments.is_empty())
         {
-            let arguments = self.arguments.get(1..).unwrap_or_default();
             self.budget.draw(arguments.iter().map(Word::cost).sum())?;
             return Ok(arguments.to_vec());
         }

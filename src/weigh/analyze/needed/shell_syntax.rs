@@ -161,7 +161,9 @@ impl Parser<'_> {
     /// Ends a command at `&&` or `||`, after which the next one `runs` so unless this one is a question.
     fn end_before(&mut self, runs: Runs) {
         let name = self.words.first().and_then(|word| literal(word));
-        let is_question = name.is_some_and(|name| QUESTIONS.contains(&name));
+        // Any command is a question when the script may end on its answer, as in `pgrep app && exit`.
+        let may_exit = runs == Runs::Always && self.rest.trim_start().split(WORD_ENDS).next() == Some("exit");
+        let is_question = may_exit || name.is_some_and(|name| QUESTIONS.contains(&name));
         self.end_command();
         self.runs = if is_question || self.runs == Runs::Perhaps { Runs::Perhaps } else { runs };
     }

@@ -6,7 +6,7 @@ use super::installed::{Installed, Owned};
 use super::limited_files::LimitedFiles;
 
 /// Databases that isoprof does not read, each with its manager. `*` stands for any subdirectory.
-const UNREAD_DATABASES: [(&str, &str); 25] = [
+const UNREAD_DATABASES: [(&str, &str); 24] = [
     ("apk v3", "/lib/apk/db/installed.adb"),
     ("apk v3", "/usr/lib/apk/db/installed.adb"),
     ("CRUX", "/var/lib/pkg/db"),
@@ -26,7 +26,6 @@ const UNREAD_DATABASES: [(&str, &str); 25] = [
     ("pkgsrc or pkg_add", "/var/db/pkg/*/+CONTENTS"),
     ("Portage", "/var/db/pkg/*/*/CONTENTS"),
     ("Slackware", "/var/lib/pkgtools/packages"),
-    ("Slackware", "/var/log/packages"),
     ("swupd", "/usr/share/clear/bundles"),
     ("TazPkg", "/var/lib/tazpkg/installed"),
     ("Tiny Core", "/usr/local/tce.installed"),

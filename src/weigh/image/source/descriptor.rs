@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer, de};
 
-use crate::weigh::digest;
+use crate::weigh::io::digest;
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -9,8 +9,9 @@ use serde::Deserialize;
 
 /// A value this short turns up in any script by chance.
 const SHORTEST_SECRET: usize = 4;
-/// With more words than this to look for, the text is dropped unsearched.
+/// With more than these to look for, the text is dropped unsearched.
 const MOST_WORDS: usize = 256;
+const MOST_SECRET_BYTES: usize = 4096;
 
 #[derive(Deserialize)]
 pub(super) struct Step {
@@ -45,12 +46,12 @@ impl Step {
         if let Some(counted) = command.strip_prefix('|') {
             return Text::RunWithArguments(counted);
         }
-        let step = match command.strip_prefix("/bin/sh -c ") {
-            None => step,
-            Some(script) => match script.strip_prefix("#(nop)") {
-                Some(step) => step.trim_start(),
-                None => return Text::Script(script),
-            },
+        // The classic builder marks every step but `RUN` in this way, after whatever shell the build has.
+        let step = match (command.split_once("#(nop)"), command.strip_prefix("/bin/sh -c ")) {
+            (Some((shell, _)), _) if shell.split_whitespace().any(is_argument_count) => return Text::Expanded(step),
+            (Some((_shell, step)), _) => step.trim_start(),
+            (None, Some(script)) => return Text::Script(script),
+            (None, None) => step,
         };
         step.strip_prefix("ARG ").map_or(Text::Expanded(step), Text::Declaration)
     }
@@ -77,6 +78,7 @@ struct Arguments<'a> {
     values: HashMap<&'a str, &'a str>,
     /// Every value ever seen. An `ENV` can carry one past the end of its stage.
     secrets: Vec<&'a str>,
+    secret_bytes: usize,
     /// The words of those values, since an expansion can trim one.
     words: Vec<&'a str>,
     /// A BuildKit step had arguments whose values are not known.
@@ -117,7 +119,8 @@ impl<'a> Arguments<'a> {
         if !value.is_empty() {
             self.secrets.push(value);
             self.words.push(value);
-            self.words.extend(value.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()));
+            self.words.extend(words_of(value));
+            self.secret_bytes += value.len();
         }
     }
 
@@ -139,7 +142,8 @@ impl<'a> Arguments<'a> {
 
     fn run(&self, script: &str) -> String {
         let is_spelled_out = |secret: &&str| secret.len() >= SHORTEST_SECRET && script.contains(secret);
-        if self.secrets.len() > MOST_WORDS || self.secrets.iter().any(is_spelled_out) {
+        let has_secret = self.secrets.len() > MOST_WORDS || self.secrets.iter().any(is_spelled_out);
+        if has_secret || script.split_whitespace().any(has_login) {
             return "RUN".to_owned();
         }
         format!("RUN {script}")
@@ -150,7 +154,17 @@ impl<'a> Arguments<'a> {
         has_unknown
             || self.words.len() > MOST_WORDS
             || self.words.iter().any(|word| text.contains(word))
-            || text.split_whitespace().any(is_argument_count)
+            || self.has_trimmed_value(text)
+            || text.split_whitespace().any(|word| is_argument_count(word) || has_login(word))
+    }
+
+    /// An expansion such as `${KEY#prefix}` leaves only part of a value.
+    fn has_trimmed_value(&self, text: &str) -> bool {
+        if self.secret_bytes > MOST_SECRET_BYTES {
+            return true;
+        }
+        let mut long_words = words_of(text).filter(|word| word.len() >= SHORTEST_SECRET);
+        long_words.any(|word| self.secrets.iter().any(|secret| secret.contains(word)))
     }
 }
 
@@ -160,6 +174,16 @@ fn script_of(command: &str) -> &str {
         Some((shell, script)) if shell.starts_with('/') => script,
         _ => "",
     }
+}
+
+fn words_of(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
+}
+
+/// It is a URL with a user or a password in front of its host.
+fn has_login(word: &str) -> bool {
+    let authority = word.split_once("://").and_then(|(_, rest)| rest.split('/').next());
+    authority.is_some_and(|authority| authority.contains('@'))
 }
 
 fn is_argument_count(word: &str) -> bool {
@@ -221,6 +245,12 @@ mod tests {
         assert_eq!(last(&["ARG T=hunter2", "COPY . /app # buildkit"], true), "COPY . /app");
         assert_eq!(last(&["/bin/sh -c #(nop)  ARG T", "/bin/sh -c #(nop) COPY file:1a in /hunter2 "], false), "COPY");
         assert_eq!(last(&["ARG T=hunter2"], true), "ARG");
+        assert_eq!(last(&["ARG T=KEYhunter2", "WORKDIR /srv/hunter2"], true), "WORKDIR");
+        assert_eq!(last(&["ADD https://me:hunter2@a.example/f /f"], true), "ADD");
+        for shell in ["cmd /S /C", "/bin/bash -o pipefail -c"] {
+            let steps = [format!("{shell} #(nop)  ARG T"), format!("{shell} #(nop)  ENV TOKEN=hunter2")];
+            assert_eq!(last(&[&steps[0], &steps[1]], false), "ENV");
+        }
     }
 
     #[test]

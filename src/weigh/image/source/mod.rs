@@ -21,7 +21,7 @@ use anyhow::Result;
 
 pub(crate) use description::{Image, LayerBlob};
 pub(crate) use layout::is_layout;
-pub(crate) use registry::Reference;
+pub(crate) use registry::{Reference, settings_files};
 pub(crate) use request::Request;
 pub(crate) use store::{Contents, NotTheBlob, Store};
 

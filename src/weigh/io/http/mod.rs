@@ -31,6 +31,7 @@ use fault::Fault;
 pub(crate) use proxy::pkg_proxy;
 pub(crate) use request::{Authorizer, Peer, Request, basic, basic_secrets};
 pub(crate) use response::Response;
+pub(crate) use transport::CONTENT_DIGEST;
 use transport::Transport;
 use trust::Trust;
 use wait::Waiter;

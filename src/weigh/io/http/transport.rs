@@ -16,6 +16,9 @@ use super::retry::retrying;
 use super::wait::Waiter;
 use crate::weigh::io::limits;
 
+/// The header in which a registry states the digest of what it sends.
+pub(crate) const CONTENT_DIGEST: &str = "docker-content-digest";
+
 pub(super) struct Transport<'a> {
     pub clients: Clients<'a>,
     pub waiter: Waiter<'a>,
@@ -46,8 +49,14 @@ impl Transport<'_> {
 
     fn follow_redirects(&self, request: &Request, mut headers: HeaderMap) -> Result<reqwest::Response, Fault> {
         let mut url = request.url.clone();
+        let mut stated_digest = None;
         for _ in 0..=limits::REDIRECTS.max {
-            let answer = self.exchange(request, &url, headers.clone())?;
+            let mut answer = self.exchange(request, &url, headers.clone())?;
+            // The registry's own word counts, and not that of the storage to which it redirects.
+            stated_digest = stated_digest.or(answer.headers().get(CONTENT_DIGEST).cloned());
+            if let Some(digest) = &stated_digest {
+                answer.headers_mut().insert(CONTENT_DIGEST, digest.clone());
+            }
             let is_redirect = matches!(answer.status().as_u16(), 301..=303 | 307 | 308);
             if !is_redirect || request.form.is_some() {
                 return Ok(answer);

@@ -92,12 +92,8 @@ struct Hosts {
 impl Conf {
     /// A file that cannot be used is an error, since it may be there to keep pulls away from a registry.
     pub(super) fn load(files: &SettingsFiles) -> Result<Self> {
-        let paths = match path_in("CONTAINERS_REGISTRIES_CONF") {
-            Some(path) => vec![path],
-            None => usual_paths(),
-        };
         let mut conf = Self::default();
-        for path in paths {
+        for path in paths() {
             let cannot_use = || format!("cannot use {}", path.display());
             let text = files.text(&path).with_context(cannot_use)?;
             conf.merge(&text, &path).with_context(cannot_use)?;
@@ -135,6 +131,13 @@ fn parse(text: &str) -> Result<File> {
         let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
         anyhow!("line {line}: {:.200}", error.message())
     })
+}
+
+pub(super) fn paths() -> Vec<PathBuf> {
+    match path_in("CONTAINERS_REGISTRIES_CONF") {
+        Some(path) => vec![path],
+        None => usual_paths(),
+    }
 }
 
 /// The files that exist, in the order in which Podman merges them.

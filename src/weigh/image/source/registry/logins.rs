@@ -86,6 +86,14 @@ impl Logins<'_> {
     }
 }
 
+pub(super) fn paths() -> Vec<PathBuf> {
+    let path_of = |place| match place {
+        Place::File(path) | Place::Dockercfg(path) => Some(path),
+        Place::Variable | Place::Helper(_) => None,
+    };
+    login_files().into_iter().filter_map(path_of).collect()
+}
+
 /// Those that the user names come first, and then Podman's own order.
 fn login_files() -> Vec<Place> {
     let at_home = |path| dirs::home_dir().map(|home| home.join(path));

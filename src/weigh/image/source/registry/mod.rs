@@ -11,6 +11,8 @@ mod reference;
 mod repository;
 mod sources;
 
+use std::path::PathBuf;
+
 use anyhow::{Result, anyhow, ensure};
 
 use super::manifest::Document;
@@ -51,6 +53,11 @@ pub(super) fn find<'a>(reference: &Reference, http: &'a Http, use_cache: bool) -
     // The registry's own failure matters most, and it was tried last.
     failures.rotate_right(1);
     Err(anyhow!(failures.join("; a mirror failed too: ")))
+}
+
+/// The files of logins and mirrors that a pull may read.
+pub(crate) fn settings_files() -> Vec<PathBuf> {
+    [logins::paths(), conf::paths()].concat()
 }
 
 fn try_source<'a>(source: &Source, conf: &Conf, http: &'a Http, use_cache: bool) -> Result<Found<'a>> {

@@ -14,7 +14,7 @@ use crate::weigh::image::source::description::LayerBlob;
 use crate::weigh::image::source::manifest::{DOCKER_LIST, DOCKER_MANIFEST, Document, OCI_INDEX, OCI_MANIFEST};
 use crate::weigh::image::source::store::{Contents, Store};
 use crate::weigh::io::digest::{Digest, SHA256};
-use crate::weigh::io::http::{self, Authorizer, Http, Peer, Request, Response};
+use crate::weigh::io::http::{self, Authorizer, CONTENT_DIGEST, Http, Peer, Request, Response};
 use crate::weigh::io::limits;
 
 const MANIFEST_TYPES: [&str; 4] = [OCI_INDEX, OCI_MANIFEST, DOCKER_LIST, DOCKER_MANIFEST];
@@ -60,12 +60,12 @@ impl<'a> Repository<'a> {
         if !self.manifests.knows_repository() {
             return Ok(None);
         }
-        let answer = self.ask_for_named_manifest(Method::HEAD)?;
-        // A refusal is left to the GET, whose answer has a body that says why.
-        if answer.status() != StatusCode::OK {
-            return Ok(None);
-        }
-        let manifest = self.expected_digest(&answer).and_then(|digest| self.manifests.load(&digest));
+        // Any trouble is left to the GET. Its answer has a body that says why, and some servers fail only on HEAD.
+        let answer = match self.ask_for_named_manifest(Method::HEAD) {
+            Ok(answer) if answer.status() == StatusCode::OK => answer,
+            _ => return Ok(None),
+        };
+        let manifest = self.expected_digest(&answer)?.and_then(|digest| self.manifests.load(&digest));
         if manifest.is_some() {
             self.show_pulls_left(&answer);
         }
@@ -79,7 +79,7 @@ impl<'a> Repository<'a> {
         }
         let answer = self.auth.success(answer)?;
         self.show_pulls_left(&answer);
-        let expected = self.expected_digest(&answer);
+        let expected = self.expected_digest(&answer)?;
         let bytes = limits::DOCUMENT.read_all(answer)?;
         // Schema 1 and web pages fail the digest too, and their own names say more.
         Document::parse(&bytes)?;
@@ -104,11 +104,14 @@ impl<'a> Repository<'a> {
     }
 
     /// The digest that the user gave, or else the one that the registry states, which the protocol leaves optional.
-    fn expected_digest(&self, answer: &Response) -> Option<Digest> {
-        match &self.reference.version {
-            Version::Digest(digest) => Some(digest.clone()),
-            Version::Tag(_) => answer.header("docker-content-digest")?.parse().ok(),
+    fn expected_digest(&self, answer: &Response) -> Result<Option<Digest>> {
+        if let Version::Digest(digest) = &self.reference.version {
+            return Ok(Some(digest.clone()));
         }
+        let Some(stated) = answer.header(CONTENT_DIGEST).filter(|stated| !stated.is_empty()) else { return Ok(None) };
+        let cannot_check =
+            || format!("cannot check the manifest against the digest that {} states", self.reference.host);
+        stated.to_ascii_lowercase().parse().map(Some).with_context(cannot_check)
     }
 
     fn show_pulls_left(&self, answer: &Response) {
