@@ -18,7 +18,10 @@ Examples:
   isoprof fence
 
   # Time a command of your own under Podman, and find which mechanism carries the cost.
-  isoprof fence --fence podman --explain -- tar -cf /dev/null .";
+  isoprof fence --fence podman --explain -- tar -cf - .
+
+  # Time a clean build under Podman against runc, in 20 samples.
+  isoprof fence --baseline runc --fence podman --pairs 20 --prepare 'make clean' -- make";
 
 const FENCE_HELP: &str = "Fences to measure, stacks such as namespaces+seccomp, or all";
 
@@ -48,6 +51,12 @@ pub(super) struct FenceArgs {
     /// A bound on the whole run, such as 10s or 2m [default: 30s, or what a larger choice needs]
     #[arg(long, value_parser = duration)]
     time: Option<Duration>,
+    /// Take this many samples of each fence, however long they take, in place of --time
+    #[arg(long, value_name = "N")]
+    pairs: Option<usize>,
+    /// Time the fences against this one, in place of the host
+    #[arg(long, value_name = "FENCE")]
+    baseline: Option<String>,
     /// How to time. Only paired gives intervals
     #[arg(long, default_value = "paired", ignore_case = true, value_parser = protocol())]
     protocol: Protocol,
@@ -63,6 +72,12 @@ pub(super) struct FenceArgs {
     /// Where isoprof is on the far side of a wrapper
     #[arg(long, value_name = "PATH")]
     worker: Option<PathBuf>,
+    /// A shell command to run, untimed, before each run of your command
+    #[arg(long, value_name = "COMMAND")]
+    prepare: Option<OsString>,
+    /// A file that each run of your command gets as its standard input
+    #[arg(long, value_name = "FILE")]
+    input: Option<PathBuf>,
     /// A Docker or Podman profile for the seccomp fence
     #[arg(long, value_name = "FILE", help_heading = "Linux fences")]
     seccomp_profile: Option<PathBuf>,
@@ -81,7 +96,7 @@ pub(super) struct FenceArgs {
     /// Measure inside a running jail, and leave it as it was
     #[arg(long, value_name = "NAME", help_heading = "FreeBSD jails")]
     jail: Option<String>,
-    /// A command of your own to time. It runs many times, with no input
+    /// A command of your own to time. It runs many times
     #[arg(last = true)]
     command: Vec<OsString>,
 }
@@ -92,6 +107,8 @@ impl FenceArgs {
             fences: self.fence,
             probes: self.probe,
             time: self.time,
+            pairs: self.pairs,
+            baseline: self.baseline,
             protocol: self.protocol,
             margin_pct: self.margin,
             seccomp_profile: self.seccomp_profile,
@@ -100,6 +117,8 @@ impl FenceArgs {
             wraps: self.wrap,
             worker: self.worker,
             command: self.command,
+            prepare: self.prepare,
+            input: self.input,
             jail: JailOptions { zfs: self.zfs, profile: self.jail_profile, conf: self.jail_conf, running: self.jail },
         };
         fence::check(&options).map_err(|error| Usage(error.to_string()))?;
@@ -115,15 +134,18 @@ pub(super) fn run(args: Args, terminal: &Terminal) -> anyhow::Result<Exit> {
     output.deliver(&record, &args.budgets.limits, terminal)
 }
 
-/// The files that the options name, those in a wrapper's words or the user's command included.
+/// The files that the options name, those in a wrapper, the user's command or its preparation included.
 pub(super) fn inputs(options: &fence::Options) -> Vec<PathBuf> {
     let mut inputs: Vec<PathBuf> = options.seccomp_profile.iter().chain(&options.worker).cloned().collect();
+    inputs.extend(options.input.clone());
     if let Some(conf) = &options.jail.conf {
         inputs.push(conf.into());
         inputs.extend(conf.rsplit_once(':').map(|(file, _jail)| file.into()));
     }
     let wrapper_words = options.wraps.iter().flat_map(|(_, words)| words).map(OsString::from);
-    for word in wrapper_words.chain(options.command.iter().cloned()) {
+    let script = options.prepare.as_deref().unwrap_or_default().to_string_lossy();
+    let preparation_words = shell_words::split(&script).unwrap_or_default().into_iter().map(OsString::from);
+    for word in wrapper_words.chain(preparation_words).chain(options.command.iter().cloned()) {
         let option_value = word.to_str().and_then(|word| word.split_once('=')).map(|(_, value)| value.into());
         inputs.extend(option_value);
         inputs.extend(which::which(&word));

@@ -7,6 +7,7 @@ mod exit;
 mod fence;
 mod host;
 mod manual;
+mod misplaced;
 mod output;
 mod report;
 mod saved;
@@ -63,7 +64,9 @@ enum Command {
 
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
-    let cli = Cli::parse();
+    let words: Vec<_> = std::env::args_os().collect();
+    let parsed = Cli::try_parse_from(&words);
+    let cli = parsed.unwrap_or_else(|error| misplaced::with_advice(error, &words, Cli::command()).exit());
     let terminal = Terminal::new();
     let outcome = match cli.command {
         Command::Fence(args) => fence::run(*args, &terminal),

@@ -87,7 +87,8 @@ impl Diff {
         for pair in pair_by_key(old.cold_starts(), new.cold_starts(), |start| &start.fence) {
             let before = pair.old.map(Reading::cold_start).ok_or(MISSING);
             let after = pair.new.map(Reading::cold_start).ok_or(MISSING);
-            self.changes.push(Change::new(Quantity::ColdStart, pair.key, before, after));
+            let change = Change::new(Quantity::ColdStart, pair.key, before, after);
+            self.changes.push(change.withheld_if(why_baselines_differ(old, new)));
         }
     }
 }
@@ -151,7 +152,15 @@ fn overhead(result: Option<&Comparison>) -> Side<'_> {
     Reading::overhead(result).ok_or(result.reason.as_deref().unwrap_or(MISSING))
 }
 
+fn why_baselines_differ(old: &Record, new: &Record) -> Option<&'static str> {
+    let (old, new) = old.fence.as_ref().zip(new.fence.as_ref())?;
+    (old.baseline != new.baseline).then_some("the records have different baselines")
+}
+
 fn why_work_differs(old: &Record, new: &Record, result: &Comparison) -> Option<&'static str> {
+    if let Some(reason) = why_baselines_differ(old, new) {
+        return Some(reason);
+    }
     let (old, new) = old.fence.as_ref().zip(new.fence.as_ref())?;
     if old.protocol != new.protocol {
         return Some("the records use different protocols");
@@ -161,6 +170,12 @@ fn why_work_differs(old: &Record, new: &Record, result: &Comparison) -> Option<&
     }
     if old.command.is_empty() || new.command.is_empty() {
         return Some("a record does not say which command it timed");
+    }
+    if old.prepare != new.prepare {
+        return Some("the records prepare the command differently");
+    }
+    if old.input != new.input {
+        return Some("the records give the command different inputs");
     }
     (old.command != new.command).then_some("the records time different commands")
 }

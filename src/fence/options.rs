@@ -16,6 +16,10 @@ pub struct Options {
     pub probes: Vec<String>,
     /// A bound on the whole run. A published protocol ignores it.
     pub time: Option<Duration>,
+    /// How many samples each fence gets, in place of a bound on the time.
+    pub pairs: Option<usize>,
+    /// A fence, stack or wrapper against which the others are timed, in place of the host.
+    pub baseline: Option<String>,
     /// How to time.
     pub protocol: Protocol,
     /// An interval wholly within this many percent of zero is `same`.
@@ -32,6 +36,10 @@ pub struct Options {
     pub worker: Option<PathBuf>,
     /// A program and its arguments, to time as the `command` probe.
     pub command: Vec<OsString>,
+    /// A shell command that runs before each run of `command`, on the same side and untimed.
+    pub prepare: Option<OsString>,
+    /// A file that each run of `command` gets as its standard input.
+    pub input: Option<PathBuf>,
     /// How to build the `jail` fence.
     pub jail: JailOptions,
 }
@@ -42,6 +50,8 @@ impl Default for Options {
             fences: Vec::new(),
             probes: Vec::new(),
             time: None,
+            pairs: None,
+            baseline: None,
             protocol: Protocol::default(),
             margin_pct: 1.0,
             seccomp_profile: None,
@@ -50,6 +60,8 @@ impl Default for Options {
             wraps: Vec::new(),
             worker: None,
             command: Vec::new(),
+            prepare: None,
+            input: None,
             jail: JailOptions::default(),
         }
     }

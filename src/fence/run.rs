@@ -6,7 +6,7 @@ use std::time::Instant;
 use anyhow::Context as _;
 
 use super::backend::context::Context;
-use super::backend::leftovers;
+use super::backend::{command_input, leftovers, survivors};
 use super::explain::explain;
 use super::measure::selection::{Selection, shaping_options};
 use super::measure::stack::Stack;
@@ -31,14 +31,15 @@ pub fn measure(options: &Options, watch: &dyn Watch) -> Result<Record, Error> {
     let schedule = is_paired.then(|| Schedule::new(&SystemClock, turns::limits(options, &selection)));
     let cpu = if selection.job.needs_pinning { affinity::current_cpu() } else { None };
     let mut record = Record::begin(host::describe_for_timing(cpu));
-    if let Some(program) = options.command.first() {
-        let program = program.display();
-        watch.notice(&format!("{program} will run many times, on the host and in each fence, with no input"));
-    }
+    announce_command(options, watch);
 
     let resources = Resources::acquire().map_err(Error::setup)?;
     let deadline = schedule.and_then(Schedule::deadline);
     let context = Context { deadline, ..resources.context(options, &selection, watch, cpu) };
+    if let Err(error) = make_ready_for_command(&context) {
+        resources.release(watch).map_err(Error::setup)?;
+        return Err(Error::setup(error));
+    }
     let mut run = time_fences(&context, &selection, schedule);
     if let Err(error) = resources.release(watch) {
         run.gaps.push(Gap::failed(Field::All, format!("{error:#}; run isoprof clean")));
@@ -48,6 +49,20 @@ pub fn measure(options: &Options, watch: &dyn Watch) -> Result<Record, Error> {
     record.fence = Some(run);
     record.partial = watch.stop_requested();
     Ok(record)
+}
+
+fn announce_command(options: &Options, watch: &dyn Watch) {
+    let Some(program) = options.command.first() else { return };
+    let reference = if options.baseline.is_some() { "in the baseline" } else { "on the host" };
+    let input = if options.input.is_some() { "" } else { ", with no input" };
+    watch.notice(&format!("{} will run many times, {reference} and in each fence{input}", program.display()));
+}
+
+fn make_ready_for_command(context: &Context) -> anyhow::Result<()> {
+    if context.job.command.is_some() {
+        survivors::note_command(context.run_dir)?;
+    }
+    command_input::copy_if_needed(context)
 }
 
 /// Checks the options as a run would, and starts nothing.
@@ -62,6 +77,10 @@ fn time_fences(context: &Context, selection: &Selection, schedule: Option<Schedu
         margin_pct: Percent(options.margin_pct),
         pinned_cpu: context.cpu,
         command: options.command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
+        prepare: options.prepare.as_ref().map(|script| script.to_string_lossy().into_owned()),
+        input: options.input.as_ref().map(|path| path.to_string_lossy().into_owned()),
+        baseline: selection.baseline.as_ref().map(|stack| stack.name.clone()),
+        pairs: options.pairs,
         ..FenceRun::default()
     };
     run.gaps.extend(caveat_on_pinning(context));
@@ -69,13 +88,7 @@ fn time_fences(context: &Context, selection: &Selection, schedule: Option<Schedu
 
     let mut trials: Vec<_> = selection.stacks.iter().map(|stack| Trial::new(stack, &selection.probes)).collect();
     match schedule {
-        Some(schedule) if options.explain => {
-            turns::run(context, schedule.share(2), &mut trials);
-            run.explanations = explain(context, &trials, schedule);
-            if run.explanations.is_empty() {
-                run.gaps.push(Gap::note(Field::Explanations, "no fence was surely slower, so none was taken apart"));
-            }
-        }
+        Some(schedule) if options.explain => time_and_explain(context, selection, schedule, &mut trials, &mut run),
         Some(schedule) => turns::run(context, schedule, &mut trials),
         None => {
             if options.time.is_some() {
@@ -89,6 +102,28 @@ fn time_fences(context: &Context, selection: &Selection, schedule: Option<Schedu
         trial.report(context, &mut run);
     }
     run
+}
+
+fn time_and_explain(
+    context: &Context,
+    selection: &Selection,
+    schedule: Schedule,
+    trials: &mut [Trial],
+    run: &mut FenceRun,
+) {
+    turns::run(context, schedule.share(2), trials);
+    run.explanations = explain(context, trials, selection.baseline.as_ref(), schedule);
+    let reason = if run.explanations.is_empty() && context.options.time.is_some() {
+        turns::run(context, schedule, trials);
+        "no fence was surely slower halfway through, so none was taken apart, and the fences had all of the time"
+    } else if run.explanations.is_empty() {
+        "no fence was surely slower, so none was taken apart"
+    } else if selection.baseline.is_some() {
+        "each layer was timed alone against the host, and not against the baseline"
+    } else {
+        return;
+    };
+    run.gaps.push(Gap::note(Field::Explanations, reason));
 }
 
 fn caveat_on_pinning(context: &Context) -> Option<Gap> {

@@ -135,6 +135,11 @@ impl Worker {
     }
 }
 
+/// What is in force around isoprof itself.
+pub(super) fn observe_the_host() -> Observation {
+    observe(&Workspace::new(None))
+}
+
 fn observe(workspace: &Workspace) -> Observation {
     let host = host::describe();
     let mut seen = os::observe(workspace);
@@ -164,12 +169,14 @@ fn time(probe: &mut dyn Probe, block: Block) -> io::Result<Timing> {
 fn repeat(probe: &mut dyn Probe, batch: u64, at_least: Duration) -> io::Result<Timing> {
     let batch = batch.next_multiple_of(probe.cycle());
     let mut operations = 0;
+    let untimed_before = probe.untimed();
     let began = Instant::now();
     loop {
         probe.run(batch)?;
         let elapsed = began.elapsed();
         operations += batch;
         if elapsed >= at_least {
+            let elapsed = elapsed.saturating_sub(probe.untimed() - untimed_before);
             return Ok(Timing { operations, elapsed, usage: probe.usage() });
         }
     }

@@ -33,9 +33,22 @@ pub struct FenceRun {
     /// The user's own command, timed as the `command` probe.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub command: Vec<String>,
+    /// The shell command that ran, untimed, before each run of that command.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prepare: Option<String>,
+    /// The file that was that command's standard input, as it was named.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input: Option<String>,
+    /// The fence that stood in the host's place. Every figure named for the host is then this fence's, and `control`
+    /// is this fence against itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<String>,
+    /// How many samples were asked for, in place of a length of time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pairs: Option<usize>,
     /// One entry for each fence and probe. `control` is the run's noise floor.
     pub results: Vec<Comparison>,
-    /// Cold starts. `control`'s is the start of a plain process.
+    /// Cold starts. `control`'s is the start of a plain process, or of the baseline.
     pub cold_start: Vec<ColdStart>,
     /// The shape of each fence, and its proof.
     pub fences: Vec<FenceShape>,
@@ -112,11 +125,11 @@ pub struct Comparison {
     /// What would make the fence available.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub remedy: Option<String>,
-    /// One operation on the host.
+    /// One operation on the host, or in the run's baseline.
     pub host_ns: Option<Nanos>,
     /// One operation in the fence.
     pub fenced_ns: Option<Nanos>,
-    /// The fence's cost over the host.
+    /// The fence's cost over the host, or over the run's baseline.
     pub overhead_pct: Option<Percent>,
     /// The 95% interval of the overhead, across pairs. The published protocols have none.
     pub ci95_pct: Option<[Percent; 2]>,

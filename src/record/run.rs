@@ -78,6 +78,11 @@ impl Record {
         messages
     }
 
+    /// The fence that stood in the host's place.
+    pub(crate) fn baseline(&self) -> Option<&str> {
+        self.fence.as_ref()?.baseline.as_deref()
+    }
+
     pub(crate) fn results(&self) -> &[Comparison] {
         self.fence.as_ref().map_or(&[], |run| &run.results)
     }

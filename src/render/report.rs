@@ -27,6 +27,11 @@ impl<'a> Report<'a> {
         self.records.len() > 1
     }
 
+    /// What the fences were timed against. Beside a record that has a baseline, the host is the others' baseline.
+    pub(super) fn reference(&self) -> &'static str {
+        if self.records.iter().any(|record| record.baseline().is_some()) { "baseline" } else { "host" }
+    }
+
     /// `name`, with its record's label where there are several.
     pub fn name(&self, record: &Record, name: &str) -> String {
         if self.is_of_several() { format!("{}: {name}", label(record)) } else { name.to_owned() }

@@ -8,12 +8,14 @@ use crate::Watch;
 
 /// Without a deadline, a subject gets this for each of its figures, or its part of the shared time if that is more.
 const TIME_PER_FIGURE: Duration = Duration::from_secs(4);
+/// Fewer samples than this have no interval.
+pub const FEWEST_SAMPLES: usize = 2;
 /// Every subject gets this many samples before any gets more.
 const FIRST_SAMPLES: usize = 5;
 /// Fewer samples than this can look precise by luck.
 const FEWEST_PRECISE_SAMPLES: usize = 30;
 /// Keeps the record small however long the run is.
-const MOST_SAMPLES: usize = 1000;
+pub const MOST_SAMPLES: usize = 1000;
 
 /// Something to sample.
 pub trait Subject {
@@ -52,6 +54,8 @@ pub struct Turn {
 pub struct Limits {
     /// A bound on the whole run.
     pub time: Option<Duration>,
+    /// Each subject gets exactly this many samples, in place of an allowance of time.
+    pub samples: Option<usize>,
     /// Without that bound, the subjects have at least this much to share.
     pub shared_time: Duration,
     /// A subject ends early once its intervals are narrow beside this margin.
@@ -63,7 +67,10 @@ pub struct Schedule<'a> {
     clock: &'a dyn Clock,
     limits: Limits,
     began: Instant,
+    /// The end of this share of the run. A sample that has begun may pass it.
     deadline: Option<Instant>,
+    /// The end of the whole run.
+    last_moment: Option<Instant>,
 }
 
 /// The time that one subject has had.
@@ -96,7 +103,7 @@ impl<'a> Schedule<'a> {
             let for_tidying_up = (time / 16).min(Duration::from_secs(1));
             began.checked_add(time - for_tidying_up)
         });
-        Self { clock, limits, began, deadline }
+        Self { clock, limits, began, deadline, last_moment: deadline }
     }
 
     pub fn deadline(self) -> Option<Instant> {
@@ -130,24 +137,30 @@ impl<'a> Schedule<'a> {
 
     /// One that lacks its first samples, or else the one that has had the least time.
     fn whose_turn(self, subjects: &[impl Subject], accounts: &[Account]) -> Option<usize> {
-        let time_left = self.time_left().unwrap_or(Duration::MAX);
+        let in_the_share = self.time_left().unwrap_or(Duration::MAX);
+        let in_the_run = self.time_until(self.last_moment).unwrap_or(Duration::MAX);
         let can_go = |index: &usize| {
-            let account = &accounts[*index];
-            account.is_open_for(&subjects[*index]) && account.likely_sample < time_left
+            let (subject, account) = (&subjects[*index], &accounts[*index]);
+            // One that has no result yet may pass its share. Its first sample also calibrated, which can double it.
+            let is_worth_a_try = subject.samples() < FEWEST_SAMPLES && account.likely_sample / 2 < in_the_run;
+            account.is_open_for(subject) && (account.likely_sample < in_the_share || is_worth_a_try)
         };
         let served = |index: &usize| (subjects[*index].samples().min(FIRST_SAMPLES), accounts[*index].spent);
         (0..subjects.len()).filter(can_go).min_by_key(served)
     }
 
     fn turn(self, account: &Account) -> Turn {
-        let longest_wait = match self.time_left() {
+        let longest_wait = match self.time_until(self.last_moment) {
             Some(left) => (left / 2).max(2 * account.last_sample),
             None => Duration::MAX,
         };
-        Turn { deadline: self.deadline, longest_wait, last_sample: account.last_sample }
+        Turn { deadline: self.last_moment, longest_wait, last_sample: account.last_sample }
     }
 
     fn has_had_enough(self, subject: &impl Subject, account: &Account, subjects: usize) -> bool {
+        if let Some(wanted) = self.limits.samples {
+            return subject.samples() >= wanted;
+        }
         let used_its_allowance = self.deadline.is_none()
             && account.spent >= self.allowance(subject, subjects)
             && subject.samples() >= FIRST_SAMPLES;
@@ -168,14 +181,21 @@ impl<'a> Schedule<'a> {
         }
         let mut done = 0.0;
         for (subject, account) in subjects.iter().zip(accounts) {
-            let used = account.spent.div_duration_f64(self.allowance(subject, subjects.len()));
+            let used = match self.limits.samples {
+                Some(wanted) => subject.samples() as f64 / wanted as f64,
+                None => account.spent.div_duration_f64(self.allowance(subject, subjects.len())),
+            };
             done += if account.is_open_for(subject) { used.min(1.0) } else { 1.0 };
         }
         done / subjects.len() as f64
     }
 
     fn time_left(self) -> Option<Duration> {
-        self.deadline.map(|deadline| deadline.saturating_duration_since(self.clock.now()))
+        self.time_until(self.deadline)
+    }
+
+    fn time_until(self, moment: Option<Instant>) -> Option<Duration> {
+        moment.map(|moment| moment.saturating_duration_since(self.clock.now()))
     }
 }
 
@@ -277,7 +297,8 @@ mod tests {
         }
     }
 
-    const UNBOUNDED: Limits = Limits { time: None, shared_time: Duration::ZERO, precise_within_pct: None };
+    const UNBOUNDED: Limits =
+        Limits { time: None, samples: None, shared_time: Duration::ZERO, precise_within_pct: None };
     /// It leaves 15 s for samples.
     const BOUNDED: Limits = Limits { time: Some(Duration::from_secs(16)), ..UNBOUNDED };
 
@@ -314,6 +335,21 @@ mod tests {
         let clock = ScriptedClock::new();
         let hanging = Scripted { hangs: true, ..subject(&clock, &[]) };
         assert_eq!(samples(Schedule::new(&clock, BOUNDED), [hanging, subject(&clock, &[1000])]), [0, 7]);
+    }
+
+    #[test]
+    fn a_slow_subject_may_pass_its_share_until_it_has_a_result() {
+        let clock = ScriptedClock::new();
+        let slow = || subject(&clock, &[4800, 2400]);
+        assert_eq!(samples(Schedule::new(&clock, BOUNDED).share(2), [slow(), slow()]), [2, 2]);
+    }
+
+    #[test]
+    fn a_fixed_number_of_samples_is_taken_however_long_or_precise_they_are() {
+        let clock = ScriptedClock::new();
+        let limits = Limits { samples: Some(40), precise_within_pct: Some(1.0), ..UNBOUNDED };
+        let precise = Scripted { half_width: 0.0, ..subject(&clock, &[1]) };
+        assert_eq!(samples(Schedule::new(&clock, limits), [precise, subject(&clock, &[60_000])]), [40, 40]);
     }
 
     #[test]

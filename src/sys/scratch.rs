@@ -77,7 +77,6 @@ impl RunDir {
     }
 
     /// `isoprof-` and ten random letters: the name of all that this run makes.
-    #[cfg_attr(target_os = "macos", allow(dead_code, reason = "no fence there has a name"))]
     pub(crate) fn name(&self) -> &str {
         self.path.file_name().and_then(|name| name.to_str()).expect("the name is ASCII")
     }

@@ -1,6 +1,9 @@
 //! `isoprof fence`, `host` and `clean`, through the binary. No test depends on how fast anything is.
 
+mod baseline;
 mod command;
+mod command_options;
+mod command_tree;
 mod leftovers;
 #[cfg(target_os = "linux")]
 mod linux;

@@ -1,13 +1,18 @@
 //! What the timed work needs of a fence.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::ffi::OsString;
 
+use super::place::Place;
 use crate::fence::probe;
 
 /// Built once for a run. Fences and the protocol read its properties, and never ask which probes were chosen.
 pub struct Job {
     /// The user's own program and its arguments.
     pub command: Option<Vec<OsString>>,
+    /// How many runs of it have succeeded so far in each place.
+    pub successes: RefCell<HashMap<Place, u64>>,
     pub files: Files,
     /// It may keep several CPUs busy, where a probe keeps one.
     pub uses_many_cpus: bool,
@@ -34,6 +39,7 @@ impl Job {
         let has_command = !command.is_empty();
         Self {
             command: has_command.then(|| command.to_vec()),
+            successes: RefCell::default(),
             files: if has_command { Files::Host } else { Files::Own },
             uses_many_cpus: has_command,
             // Pinned, a command would have one CPU for all of its threads.

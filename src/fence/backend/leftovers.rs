@@ -2,13 +2,16 @@
 
 use anyhow::Result;
 
-use super::os;
+use super::{os, survivors};
 use crate::Watch;
 use crate::sys::scratch::RunDir;
 
 /// Removes all that the run made, and names it. On an error the directory stays, so that `clean` can try again.
 pub fn remove(run_dir: RunDir, watch: &dyn Watch) -> Result<Vec<String>> {
-    let mut removed = os::sweep(&run_dir, watch)?;
+    // First, so that the command has tidied up before its container is removed.
+    let ended = survivors::sweep(&run_dir);
+    let swept = os::sweep(&run_dir, watch)?;
+    let mut removed = [ended?, swept].concat();
     removed.push(format!("directory {}", run_dir.path().display()));
     run_dir.remove()?;
     Ok(removed)

@@ -5,6 +5,7 @@
 
 #![cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only Linux's fences use all of it"))]
 
+pub mod command_input;
 pub mod context;
 mod cpu_set;
 pub mod fence;
@@ -16,5 +17,7 @@ pub mod leftovers;
 #[cfg_attr(target_os = "freebsd", path = "freebsd/mod.rs")]
 #[cfg_attr(target_os = "macos", path = "macos/mod.rs")]
 pub mod os;
+pub mod place;
+pub mod survivors;
 pub mod table;
 pub mod wrap;

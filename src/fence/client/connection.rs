@@ -17,7 +17,7 @@ use super::fault::{Exit, Fault};
 use crate::Watch;
 use crate::fence::backend::context::Context;
 use crate::fence::backend::launch::Launch;
-use crate::fence::wire::{GREETING, QUOTED_BYTES, Reply, Request, VERSION, quote};
+use crate::fence::wire::{GREETING, QUOTED_BYTES, Reply, Request, TIME_TO_TIDY, VERSION, quote};
 use crate::sys::wait::{GRACE_TO_FINISH, STOP_CHECK, Wait};
 use crate::sys::{affinity, exit, process};
 
@@ -27,7 +27,7 @@ const OUTPUT_LIMIT: usize = 256 * 1024;
 const LONGEST_LOOK: Duration = Duration::from_secs(1);
 /// How long after its output closes a process may take to exit. Its status tells a crash from a refusal.
 const LONGEST_EXIT: Duration = Duration::from_secs(2);
-/// Just long enough for a worker to end the user's command.
+/// Just long enough for a worker to see that its input has closed.
 const GRACE_WHEN_BROKEN: Duration = Duration::from_millis(100);
 
 pub struct Connection<'a> {
@@ -35,6 +35,10 @@ pub struct Connection<'a> {
     child: Child,
     /// How long the child may take to leave by itself.
     grace: Duration,
+    /// How much longer it may take while it has the user's command to end.
+    time_to_tidy: Duration,
+    /// It has not answered a request to time something.
+    is_working: bool,
     input: Option<ChildStdin>,
     output: ChildStdout,
     errors: Option<ChildStderr>,
@@ -53,6 +57,8 @@ impl<'a> Connection<'a> {
         let connection = Self {
             watch: context.watch,
             grace: launch.launcher.grace(),
+            time_to_tidy: if context.job.command.is_some() { TIME_TO_TIDY + LONGEST_EXIT } else { Duration::ZERO },
+            is_working: false,
             input: child.stdin.take(),
             output: child.stdout.take().expect("stdout is piped"),
             errors: child.stderr.take(),
@@ -71,7 +77,9 @@ impl<'a> Connection<'a> {
     }
 
     pub fn call(&mut self, request: &Request, timeout: Duration) -> Result<Reply, Fault> {
-        match self.exchange(request, timeout) {
+        let outcome = self.exchange(request, timeout);
+        self.is_working = matches!(request, Request::Time(_)) && outcome.is_err();
+        match outcome {
             Ok(Reply::Refused(refusal)) => Err(refusal.into()),
             Err(fault @ (Fault::Exited(_) | Fault::Garbled(_) | Fault::Unreachable(_) | Fault::Silent(_))) => {
                 self.grace = GRACE_WHEN_BROKEN;
@@ -193,7 +201,7 @@ impl<'a> Connection<'a> {
 
     /// Says how the worker ended, in its own last words.
     fn death(&mut self) -> Fault {
-        let status = self.wait_for_exit(LONGEST_EXIT);
+        let status = self.wait_for_exit(LONGEST_EXIT, Duration::ZERO);
         if status.and_then(exit::fatal_signal) == Some(libc::SIGSYS) {
             return Fault::Killed;
         }
@@ -205,8 +213,9 @@ impl<'a> Connection<'a> {
         Fault::Exited(Exit { status, after_greeting: self.greeted, last_words: last_words.trim().to_owned() })
     }
 
-    fn wait_for_exit(&mut self, limit: Duration) -> Option<ExitStatus> {
-        let mut wait = Wait::new(self.watch, limit).with_grace(GRACE_TO_FINISH);
+    /// Not even a request to stop cuts `assured` short.
+    fn wait_for_exit(&mut self, limit: Duration, assured: Duration) -> Option<ExitStatus> {
+        let mut wait = Wait::new(self.watch, limit + assured).with_grace(GRACE_TO_FINISH.max(assured));
         loop {
             if let Some(status) = self.child.wait_timeout(STOP_CHECK).ok()? {
                 return Some(status);
@@ -219,10 +228,11 @@ impl<'a> Connection<'a> {
 impl Drop for Connection<'_> {
     fn drop(&mut self) {
         self.input = None;
-        self.wait_for_exit(self.grace);
+        let assured = if self.is_working { self.time_to_tidy } else { Duration::ZERO };
+        self.wait_for_exit(self.grace, assured);
         // Nothing more can be done about a child that cannot be signalled or waited for.
         let _ = killpg(Pid::from_raw(self.child.id() as i32), Signal::SIGKILL);
-        self.wait_for_exit(LONGEST_EXIT);
+        self.wait_for_exit(LONGEST_EXIT, Duration::ZERO);
     }
 }
 

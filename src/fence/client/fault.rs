@@ -4,6 +4,7 @@ use std::process::ExitStatus;
 use std::time::Duration;
 use std::{fmt, io};
 
+use crate::fence::backend::launch::Launch;
 use crate::fence::wire::Refusal;
 use crate::sys::exit;
 use crate::sys::wait::GaveUp;
@@ -34,9 +35,22 @@ impl Fault {
         Self::Garbled("the worker's answer does not fit the request".to_owned())
     }
 
+    /// The result of a fence whose very first worker did not come up.
+    pub fn at_first_start(&self, launch: &Launch) -> Refusal {
+        let reason = self.to_string();
+        match launch.remedy {
+            Some(remedy) if launch.launcher.is_runtime() && self.is_launcher_declining() => {
+                Refusal::unavailable(reason, remedy)
+            }
+            // A runtime's remedy is for a machine that does not suit it, and is no help after a crash.
+            Some(remedy) if !launch.launcher.is_runtime() => Refusal::failed(reason).with_remedy(remedy),
+            _ => Refusal::failed(reason),
+        }
+    }
+
     /// Whether the launcher gave up with an ordinary error before its worker began, as crun does on hybrid cgroups.
     /// A signal, garbled output or a death after the worker's greeting is a crash instead.
-    pub fn is_launcher_declining(&self) -> bool {
+    fn is_launcher_declining(&self) -> bool {
         let Self::Exited(ending) = self else { return false };
         !ending.after_greeting && ending.status.is_some_and(exit::is_ordinary_error)
     }

@@ -10,6 +10,7 @@ use anyhow::{Context as _, Result};
 use super::connection::Connection;
 use super::fault::Fault;
 use super::timeouts::Timeouts;
+use crate::fence::backend::command_input;
 use crate::fence::backend::context::Context;
 use crate::fence::backend::launch::Launch;
 use crate::fence::wire::{Ready, Refusal, Reply, Request, Setup, UserCommand};
@@ -62,7 +63,15 @@ fn user_command(context: &Context, launch: &Launch, start_cpu: Option<usize>) ->
     let Some(argv) = &context.job.command else { return Ok(None) };
     let cwd = std::env::current_dir().context("cannot find the working directory")?;
     let environment = launch.launcher.clears_environment().then(|| std::env::vars_os().collect());
-    Ok(Some(UserCommand { argv: argv.clone(), cwd, environment, start_cpu }))
+    Ok(Some(UserCommand {
+        argv: argv.clone(),
+        preparation: context.options.prepare.clone(),
+        input: command_input::path(context)?,
+        cwd,
+        run: context.run_dir.name().to_owned(),
+        environment,
+        start_cpu,
+    }))
 }
 
 struct WorkDir(PathBuf);

@@ -2,6 +2,7 @@
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Side {
+    /// The host, or the baseline that stands in its place.
     Host,
     Fenced,
 }

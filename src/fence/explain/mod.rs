@@ -15,6 +15,7 @@ use super::measure::inspect::Inspection;
 use super::measure::stack::Stack;
 use super::measure::trial::Trial;
 use super::measure::turns;
+use super::options::Options;
 use crate::record::{Explanation, LayerCost, Verdict};
 use crate::sampling::schedule::Schedule;
 use crate::sampling::stats::{self, Estimate};
@@ -22,14 +23,18 @@ use crate::sampling::stats::{self, Estimate};
 /// A fence that is surely slower than the host on at least one probe.
 struct SlowFence<'a> {
     stack: &'a Stack,
+    baseline: Option<&'a Stack>,
     inspection: &'a Inspection,
     /// Those probes, each with the fence's whole overhead.
     probes: Vec<(&'static str, Estimate)>,
 }
 
-pub fn explain(context: &Context, trials: &[Trial], schedule: Schedule) -> Vec<Explanation> {
+pub fn explain(context: &Context, trials: &[Trial], baseline: Option<&Stack>, schedule: Schedule) -> Vec<Explanation> {
+    // A runtime forbids most mechanisms inside it, so each is timed against the host whatever the baseline is.
+    let options = &Options { baseline: None, ..context.options.clone() };
+    let context = &Context { options, ..*context };
     let margin_pct = context.options.margin_pct;
-    let slow_fences: Vec<_> = trials.iter().filter_map(|trial| SlowFence::of(trial, margin_pct)).collect();
+    let slow_fences: Vec<_> = trials.iter().filter_map(|trial| SlowFence::of(trial, baseline, margin_pct)).collect();
     let mut explanations = Vec::new();
     for (done, fence) in slow_fences.iter().enumerate() {
         let its_share = schedule.share(slow_fences.len() - done);
@@ -39,7 +44,7 @@ pub fn explain(context: &Context, trials: &[Trial], schedule: Schedule) -> Vec<E
 }
 
 impl<'a> SlowFence<'a> {
-    fn of(trial: &'a Trial, margin_pct: f64) -> Option<Self> {
+    fn of(trial: &'a Trial, baseline: Option<&'a Stack>, margin_pct: f64) -> Option<Self> {
         let mut probes = Vec::new();
         for samples in &trial.probes {
             let Some(overhead) = samples.estimate() else { continue };
@@ -50,7 +55,7 @@ impl<'a> SlowFence<'a> {
         if trial.stack.is_control() || probes.is_empty() {
             return None;
         }
-        Some(Self { stack: &trial.stack, inspection: trial.inspection()?, probes })
+        Some(Self { stack: &trial.stack, baseline, inspection: trial.inspection()?, probes })
     }
 
     /// One explanation for each probe.
@@ -90,7 +95,9 @@ impl<'a> SlowFence<'a> {
     }
 
     fn has(&self, mechanism: &Mechanism) -> bool {
-        (mechanism.is_in_force)(self.stack, self.inspection)
+        let is_in_both = |id| self.stack.holds(id) && self.baseline.is_some_and(|baseline| baseline.holds(id));
+        let is_shared = matches!(mechanism.alone, Alone::As(id) if is_in_both(id));
+        !is_shared && (mechanism.is_in_force)(self.stack, self.inspection)
     }
 
     /// On the same CPU and with no quota, nothing but the kernel stands between the two sides.

@@ -4,12 +4,15 @@ use super::names::{self, ALL};
 use crate::fence::backend::table::FenceId;
 use crate::fence::options::{JailOptions, Options};
 use crate::record::{CONTROL, Protocol};
+use crate::sampling::schedule::{FEWEST_SAMPLES, MOST_SAMPLES};
 
 const JAIL_PROFILES: [&str; 4] = ["minimal", "service", "vnet", "thin"];
 
 pub fn check(options: &Options) -> Result<(), String> {
     check_ranges(options)?;
     check_protocol(options)?;
+    check_pairs(options)?;
+    check_command(options)?;
     check_jail(&options.jail)?;
     check_wrappers(options)
 }
@@ -34,6 +37,33 @@ fn check_protocol(options: &Options) -> Result<(), &'static str> {
         return Err("--explain, --cpu-quota and a command of your own need the paired protocol");
     }
     Ok(())
+}
+
+fn check_pairs(options: &Options) -> Result<(), String> {
+    let Some(pairs) = options.pairs else { return Ok(()) };
+    if !(FEWEST_SAMPLES..=MOST_SAMPLES).contains(&pairs) {
+        return Err(format!("--pairs must be from {FEWEST_SAMPLES} to {MOST_SAMPLES}"));
+    }
+    if options.time.is_some() {
+        return Err("give either --pairs or --time".to_owned());
+    }
+    if options.protocol != Protocol::Paired {
+        return Err("--pairs needs the paired protocol".to_owned());
+    }
+    Ok(())
+}
+
+fn check_command(options: &Options) -> Result<(), String> {
+    if options.command.is_empty() && (options.prepare.is_some() || options.input.is_some()) {
+        return Err("--prepare and --input are for a command of your own; give one after --".to_owned());
+    }
+    let Some(input) = &options.input else { return Ok(()) };
+    match input.metadata() {
+        Ok(found) if found.is_dir() => Err(format!("--input {} is a directory", input.display())),
+        // The preparation may make it.
+        Err(error) if options.prepare.is_none() => Err(format!("cannot read --input {}: {error}", input.display())),
+        _ => Ok(()),
+    }
 }
 
 fn check_jail(JailOptions { zfs, profile, conf, running }: &JailOptions) -> Result<(), String> {

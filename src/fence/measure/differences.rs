@@ -23,6 +23,18 @@ impl Differences {
         if self.has(fact) { self.inside.get(fact) } else { None }
     }
 
+    /// Two fences that each have a namespace or cgroup of their own do not differ by that.
+    pub fn between_fences(baseline: Facts, mut inside: Facts, host: &Facts) -> Self {
+        for fact in Namespace::ALL.map(Fact::Namespace).into_iter().chain([Fact::Cgroup]) {
+            let has_its_own = |side: &Facts| side.get(&fact).is_some_and(|value| host.get(&fact) != Some(value));
+            if has_its_own(&baseline) && has_its_own(&inside) {
+                let baselines = baseline.get(&fact).map(str::to_owned);
+                inside.set(fact, baselines);
+            }
+        }
+        Self { host: baseline, inside }
+    }
+
     /// Root in a user namespace of its own has no more privilege than whoever made it.
     pub fn gains_root(&self) -> bool {
         let becomes_root = self.inside.get(&Fact::User) == Some(ROOT) && self.host.get(&Fact::User) != Some(ROOT);

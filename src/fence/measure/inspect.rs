@@ -7,8 +7,10 @@ use crate::fence::backend::fence::Hidden;
 use crate::fence::backend::idle::Idle;
 use crate::fence::backend::launch::{Launch, Launcher};
 use crate::fence::backend::os;
+use crate::fence::backend::place::Place;
 use crate::fence::client::{Fault, Side, Sides, WorkerPair};
 use crate::fence::wire::{Fact, Observation, Quota, Refusal, cpu_ranges};
+use crate::fence::worker::observe_the_host;
 use crate::record::{FenceShape, Field, Gap, Protocol};
 
 /// Decisions are made on the typed fields. The words in `shape` are only for the record.
@@ -27,22 +29,32 @@ pub(super) fn inspect(
     context: &Context,
     pair: &mut WorkerPair,
     parts: &[Prepared],
-    launch: &Launch,
+    launches: Sides<&Launch>,
 ) -> Result<Inspection, Fault> {
+    let launch = launches.fenced;
+    let has_baseline = *pair.place(Side::Host) != Place::Host;
     let mut shape = FenceShape::default();
     // Before anything else touches the workers' memory.
-    weigh_idle_memory(context, pair, parts, launch.launcher, &mut shape);
+    if has_baseline {
+        shape.gaps.push(Gap::absent(Field::IdleMemoryBytes, "it is not weighed beside a baseline, which shares pages"));
+    } else {
+        weigh_idle_memory(context, pair, parts, launch.launcher, &mut shape);
+    }
 
     let seen = Sides::make(Side::Host, |side| pair.observe(side))?;
-    let differences = Differences { host: seen.host.facts.clone(), inside: seen.fenced.facts.clone() };
-    check_fitness(context, launch, &differences, &seen.fenced)?;
+    let host = if has_baseline { observe_the_host() } else { seen.host.clone() };
+    for side in Side::BOTH {
+        let from_the_host = Differences { host: host.facts.clone(), inside: seen.get(side).facts.clone() };
+        check_fitness(context, launches.get(side), &from_the_host, seen.get(side))?;
+    }
+    let differences = Differences::between_fences(seen.host.facts.clone(), seen.fenced.facts.clone(), &host.facts);
     let worker = pair.worker(Side::Fenced);
     shape.proof.clone_from(&worker.ready.proof);
     shape.differences = differences.for_the_record();
 
-    let cpus = compare_cpus(context, launch.launcher, worker.ready.pinned, &seen, &mut shape);
+    let cpus = compare_cpus(context, pair, launches, &seen, &mut shape);
     if context.job.command.is_some() && differences.host.get(&Fact::Kernel) != differences.inside.get(&Fact::Kernel) {
-        let reason = "CPU time and peak memory are counted by another kernel, so they do not compare with the host's";
+        let reason = "CPU time and peak memory are counted by another kernel, so the two sides' do not compare";
         shape.gaps.push(Gap::note(Field::Usage, reason));
     }
     if worker.ready.relocated {
@@ -61,7 +73,13 @@ pub(super) fn inspect(
         };
         shape.gaps.push(Gap::note(Field::Results, reason));
     }
-    if launch.launcher.is_unknown() && shape.differences.is_empty() && shape.proof.is_empty() {
+    if seen.host.quota != host.quota && seen.host.quota.is_some() && throttle.is_none() {
+        let reason = "the baseline has a CPU quota, and short runs may hide its stalls";
+        shape.gaps.push(Gap::note(Field::Results, reason));
+    }
+    let differs_from_the_host =
+        !Differences { host: host.facts, inside: seen.fenced.facts }.for_the_record().is_empty();
+    if launch.launcher.is_unknown() && !differs_from_the_host && shape.proof.is_empty() {
         let reason = "nothing differs inside: this wrapper isolates nothing that isoprof can see";
         shape.gaps.push(Gap::note(Field::Differences, reason));
     }
@@ -118,29 +136,31 @@ fn check_fitness(
 /// Records whether both sides have the same CPUs. Returns those inside, where they are known to be another set.
 fn compare_cpus(
     context: &Context,
-    launcher: Launcher,
-    worker_is_pinned: bool,
+    pair: &WorkerPair,
+    launches: Sides<&Launch>,
     seen: &Sides<Observation>,
     shape: &mut FenceShape,
 ) -> Option<Vec<usize>> {
     let same_boot = seen.fenced.boot.is_some() && seen.fenced.boot == seen.host.boot;
-    let same_machine = same_boot || !launcher.is_unknown();
+    let on_either_side = |is_so: fn(Launcher) -> bool| is_so(launches.host.launcher) || is_so(launches.fenced.launcher);
+    let same_machine = same_boot || !on_either_side(Launcher::is_unknown);
     let run_is_pinned = context.cpu.is_some();
-    let missed_the_pin = run_is_pinned && !worker_is_pinned && !launcher.has_own_kernel();
+    let is_pinned = |side| pair.worker(side).ready.pinned || launches.get(side).launcher.has_own_kernel();
+    let missed_the_pin = run_is_pinned && !Side::BOTH.into_iter().all(is_pinned);
     if !same_machine || missed_the_pin {
         shape.shares_host_cpu = Some(false);
-        let reason = "the worker does not share the host's CPU, so the gap is not the fence's alone";
+        let reason = "the two workers do not share a CPU, so the gap is not the fence's alone";
         shape.gaps.push(Gap::note(Field::SharesHostCpu, reason));
         return None;
     }
-    let sets_compare = !run_is_pinned && !launcher.has_own_kernel();
+    let sets_compare = !run_is_pinned && !on_either_side(Launcher::has_own_kernel);
     if sets_compare
         && let (Some(host), Some(inside)) = (&seen.host.cpus, &seen.fenced.cpus)
         && host != inside
     {
         shape.shares_host_cpu = Some(false);
-        let reason =
-            format!("the command has CPUs {} inside, and {} on the host", cpu_ranges(inside), cpu_ranges(host));
+        let place = pair.place(Side::Host);
+        let reason = format!("the command has CPUs {} inside, and {} {place}", cpu_ranges(inside), cpu_ranges(host));
         shape.gaps.push(Gap::note(Field::SharesHostCpu, reason));
         return Some(inside.clone());
     }

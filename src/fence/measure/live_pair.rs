@@ -30,7 +30,9 @@ impl<'a> LivePair<'a> {
         if samples.refusal.is_some() || self.was_killed {
             return Ok(None);
         }
-        match work(&mut self.workers, samples) {
+        let outcome = work(&mut self.workers, samples);
+        samples.command.add_runs(self.workers.take_runs());
+        match outcome {
             Ok(value) => return Ok(Some(value)),
             Err(Fault::Refused(refusal)) => samples.refusal = Some(refusal),
             Err(fault @ Fault::Killed) => {

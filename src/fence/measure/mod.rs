@@ -3,8 +3,10 @@
 //! A [`trial`] is one fence over a whole run. Either [`turns`] or [`sequential`] asks it for one pair of workers after
 //! another, and times the probes on each.
 
+mod baseline;
 mod checks;
 mod cold_starts;
+mod command_figures;
 mod differences;
 pub mod inspect;
 mod live_pair;

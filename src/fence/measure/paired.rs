@@ -42,10 +42,10 @@ pub fn sample(
     };
     samples.calibration = Some(calibration);
 
-    let rounds = play(workers, calibration, time, rng)?;
+    let rounds = play(workers, calibration, samples.timed_part(time), rng)?;
     let pair = reduce(&rounds).ok_or_else(|| Fault::Garbled("the clock is too coarse to time a block".to_owned()))?;
     samples.pairs.push(pair);
-    keep_usage(samples, &rounds);
+    samples.command.add_rounds(&rounds);
     Ok(())
 }
 
@@ -105,16 +105,6 @@ fn reduce(rounds: &[Round]) -> Option<Pair> {
         total_log_ratio: total_ratio.ln(),
         rounds: rounds.len() as u32,
     })
-}
-
-/// Only the user's command reports what it used.
-fn keep_usage(samples: &mut ProbeSamples, rounds: &[Round]) {
-    let usage_of = |round: &Round| Some(Sides { host: round.host.usage?, fenced: round.fenced.usage? });
-    let usage: Vec<_> = rounds.iter().filter_map(usage_of).collect();
-    if let Some(Sides { host, fenced }) = usage.first() {
-        samples.first_runs.push(Sides { host: host.first_run, fenced: fenced.first_run });
-    }
-    samples.usage.extend(usage);
 }
 
 #[cfg(test)]

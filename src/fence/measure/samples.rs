@@ -2,24 +2,18 @@
 
 use std::time::Duration;
 
-use crate::fence::client::{Side, Sides};
-use crate::fence::wire::{Block, Refusal, Usage};
-use crate::record::{
-    Bytes, CommandUsage, Comparison, Field, FirstRun, Gap, Millis, Nanos, Pair, Series, Status, Verdict,
-};
+use super::command_figures::CommandFigures;
+use crate::fence::client::Sides;
+use crate::fence::probe;
+use crate::fence::wire::{Block, Refusal};
+use crate::record::{Comparison, Field, Gap, Millis, Nanos, Pair, Series, Status, Verdict};
 use crate::sampling::stats::{self, Estimate};
-
-/// A first run that is surely this many times dearer than the later ones gets a caveat.
-const FAR_DEARER: f64 = 1.5;
 
 pub struct ProbeSamples {
     pub probe: &'static str,
     pub calibration: Option<Calibration>,
     pub pairs: Vec<Pair>,
-    /// The use of CPU and memory in each round of the user's command.
-    pub usage: Vec<Sides<Usage>>,
-    /// The first run of that command in each pair.
-    pub first_runs: Vec<Sides<Duration>>,
+    pub command: CommandFigures,
     /// What a published protocol gives in place of pairs.
     pub series: Option<Series>,
     pub refusal: Option<Refusal>,
@@ -41,11 +35,15 @@ impl ProbeSamples {
             probe,
             calibration: None,
             pairs: Vec::new(),
-            usage: Vec::new(),
-            first_runs: Vec::new(),
+            command: CommandFigures::default(),
             series: None,
             refusal: None,
         }
+    }
+
+    /// The part of `time` that is left for timed work, once the user's command has had its preparation.
+    pub fn timed_part(&self, time: Duration) -> Duration {
+        if self.probe == probe::COMMAND { time.mul_f64(self.command.timed_share()) } else { time }
     }
 
     /// The log of the fence's time over the host's.
@@ -58,13 +56,14 @@ impl ProbeSamples {
 
     /// `shortfall` is the result when the probe has neither enough samples nor a refusal of its own.
     pub fn result(&self, fence: &str, margin_pct: f64, shortfall: &Refusal) -> Comparison {
-        let result = if let Some(refusal) = &self.refusal {
+        let mut result = if let Some(refusal) = &self.refusal {
             without_figures(refusal)
         } else if let Some(series) = &self.series {
             sequential_figures(series)
         } else {
             self.paired_figures(margin_pct).unwrap_or_else(|| without_figures(shortfall))
         };
+        self.command.add_to(&mut result);
         Comparison { fence: fence.to_owned(), probe: self.probe.to_owned(), pairs: self.pairs.clone(), ..result }
     }
 
@@ -72,8 +71,6 @@ impl ProbeSamples {
         let estimate = self.estimate()?;
         let log_host = stats::trimmed_mean(self.pairs.iter().map(|pair| pair.host_ns.0.ln()))?.centre;
         let sum_of_totals: f64 = self.pairs.iter().map(|pair| pair.total_log_ratio).sum();
-        let usage = self.command_usage();
-        let first_run = self.first_run();
         Some(Comparison {
             status: Status::Measured,
             host_ns: Some(Nanos(log_host.exp())),
@@ -83,68 +80,14 @@ impl ProbeSamples {
             ci95_pct: Some(estimate.interval_pct()),
             verdict: Some(stats::verdict(estimate.interval_pct(), margin_pct)),
             total_overhead_pct: Some(stats::percent(sum_of_totals / self.pairs.len() as f64)),
-            usage,
-            first_run,
-            gaps: usage.map(|usage| command_gaps(estimate, usage, first_run)).unwrap_or_default(),
             ..Comparison::default()
         })
-    }
-
-    fn first_run(&self) -> Option<FirstRun> {
-        // The first pair warms the caches.
-        let warm = self.first_runs.get(1..)?;
-        let log = |time: Duration| (time.as_nanos().max(1) as f64).ln();
-        let ratio = stats::trimmed_mean(warm.iter().map(|run| log(run.fenced) - log(run.host)))?;
-        let log_host = stats::trimmed_mean(warm.iter().map(|run| log(run.host)))?.centre;
-        Some(FirstRun {
-            host_ns: Nanos(log_host.exp()),
-            fenced_ns: Nanos((log_host + ratio.centre).exp()),
-            overhead_pct: stats::percent(ratio.centre),
-            ci95_pct: ratio.interval_pct(),
-        })
-    }
-
-    fn command_usage(&self) -> Option<CommandUsage> {
-        Some(CommandUsage {
-            host_cpu_ns: self.median_cpu(Side::Host)?,
-            fenced_cpu_ns: self.median_cpu(Side::Fenced)?,
-            host_peak_bytes: self.median_peak(Side::Host),
-            fenced_peak_bytes: self.median_peak(Side::Fenced),
-        })
-    }
-
-    fn median_cpu(&self, side: Side) -> Option<Nanos> {
-        let times = self.usage.iter().map(|usage| usage.get(side).cpu.as_nanos() as f64);
-        stats::median(times).map(Nanos)
-    }
-
-    fn median_peak(&self, side: Side) -> Option<Bytes> {
-        let peaks = self.usage.iter().map(|usage| usage.get(side).peak_bytes as f64);
-        let median = stats::median(peaks.filter(|&bytes| bytes > 0.0))?;
-        Some(Bytes(median as u64))
     }
 }
 
 fn without_figures(refusal: &Refusal) -> Comparison {
     let Refusal { status, reason, remedy } = refusal.clone();
     Comparison { status, reason: Some(reason), remedy, ..Comparison::default() }
-}
-
-fn command_gaps(overhead: Estimate, usage: CommandUsage, first_run: Option<FirstRun>) -> Vec<Gap> {
-    let mut gaps = Vec::new();
-    let far_dearer = stats::percent(overhead.high + FAR_DEARER.ln());
-    match first_run {
-        Some(FirstRun { ci95_pct: [low, _], .. }) if low > far_dearer => {
-            let reason = "the command's first run in a fresh fence costs far more than its overhead shows";
-            gaps.push(Gap::note(Field::OverheadPct, reason));
-        }
-        Some(_) => {}
-        None => gaps.push(Gap::absent(Field::FirstRun, "it takes three pairs")),
-    }
-    if usage.host_peak_bytes.is_none() || usage.fenced_peak_bytes.is_none() {
-        gaps.push(Gap::absent(Field::Usage, "the command ended before the kernel sampled its memory"));
-    }
-    gaps
 }
 
 fn sequential_figures(series: &Series) -> Comparison {

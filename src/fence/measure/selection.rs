@@ -11,6 +11,8 @@ use crate::fence::options::{Error, JailOptions, Options};
 pub struct Selection {
     /// `control` first.
     pub stacks: Vec<Stack>,
+    /// What stands in the host's place.
+    pub baseline: Option<Stack>,
     pub probes: Vec<&'static str>,
     pub job: Job,
 }
@@ -18,10 +20,11 @@ pub struct Selection {
 impl Selection {
     pub fn new(options: &Options) -> Result<Self, Error> {
         checks::check(options).map_err(Error::Usage)?;
-        let stacks = stacks(options).map_err(Error::Usage)?;
+        let baseline = Stack::baseline(options).map_err(Error::Usage)?;
+        let stacks = stacks(options, baseline.as_ref().map_or(&[], Stack::parts)).map_err(Error::Usage)?;
         let probes = probe_choice::choose(options).map_err(Error::Usage)?;
         let job = Job::new(&probes, &options.command);
-        Ok(Self { stacks, probes, job })
+        Ok(Self { stacks, baseline, probes, job })
     }
 
     /// Whether the default time is enough for it.
@@ -54,7 +57,7 @@ pub fn shaping_options(options: &Options) -> Vec<Shaping> {
     given
 }
 
-fn stacks(options: &Options) -> Result<Vec<Stack>, String> {
+fn stacks(options: &Options, baseline: &[Part]) -> Result<Vec<Stack>, String> {
     let mut stacks = vec![Stack::control()];
     let named = names::trimmed(&options.fences);
     for name in &named {
@@ -66,16 +69,18 @@ fn stacks(options: &Options) -> Result<Vec<Stack>, String> {
             add_once(&mut stacks, Stack::parse(name, options)?);
         }
     }
-    if named.is_empty() && options.wraps.is_empty() {
+    let wrapper = |(name, words): &(String, Vec<String>)| Part::Wrapper { name: name.clone(), words: words.clone() };
+    let wrappers: Vec<_> = options.wraps.iter().map(wrapper).filter(|part| !baseline.contains(part)).collect();
+    if named.is_empty() && wrappers.is_empty() {
         stacks.extend(FenceId::defaults().iter().map(|ids| Stack::of(ids)));
     }
-    // To shape a fence, or to define a wrapper, is to ask for it.
-    for shaping in shaping_options(options) {
-        request(&mut stacks, Part::Fence(shaping.fence));
+    // To shape a fence, or to define a wrapper, is to ask for it, unless it is for the baseline.
+    let shaped = shaping_options(options).into_iter().map(|shaping| Part::Fence(shaping.fence));
+    for part in shaped.filter(|part| !baseline.contains(part)).chain(wrappers) {
+        request(&mut stacks, part);
     }
-    for (name, words) in &options.wraps {
-        request(&mut stacks, Part::Wrapper { name: name.clone(), words: words.clone() });
-    }
+    // The control is the baseline against itself already.
+    stacks.retain(|stack| stack.requested || stack.parts() != baseline);
     Ok(stacks)
 }
 

@@ -12,6 +12,9 @@ use crate::fence::options::Options;
 use crate::fence::wire::{Refusal, Step};
 use crate::record::{CONTROL, FenceShape, WRAPPER};
 
+/// Names the default baseline.
+const HOST: &str = "host";
+
 #[derive(Clone)]
 pub struct Stack {
     /// As the user gave it.
@@ -71,6 +74,22 @@ impl Stack {
             return Ok(Self::control());
         }
         Ok(Self { name: name.to_owned(), requested: true, ..Self::from_parts(parts) })
+    }
+
+    /// The stack that stands in the host's place, if any does. An error is a message for the user.
+    pub fn baseline(options: &Options) -> Result<Option<Self>, String> {
+        let Some(name) = options.baseline.as_deref().map(str::trim) else { return Ok(None) };
+        let is_a_wrapper = options.wraps.iter().any(|(wrapper, _)| wrapper == name);
+        if name.eq_ignore_ascii_case(HOST) && !is_a_wrapper {
+            return Ok(None);
+        }
+        let stack = Self::parse(name, options).map_err(|message| format!("--baseline: {message}"))?;
+        // By isoprof's own names and in its own order, so that records can be compared.
+        Ok((!stack.is_control()).then(|| Self::from_parts(stack.parts)))
+    }
+
+    pub(super) fn without(&self, id: FenceId) -> Self {
+        Self::from_parts(self.parts.iter().filter(|part| **part != Part::Fence(id)).cloned().collect())
     }
 
     pub(super) fn parts(&self) -> &[Part] {

@@ -152,7 +152,7 @@ impl Trial {
                     self.state = State::OutOfTime;
                 }
             }
-            _ if self.starts() == 0 => self.refuse(never_started(&fault, launch)),
+            _ if self.starts() == 0 => self.refuse(fault.at_first_start(launch)),
             _ => self.refuse(Refusal::failed(fault.to_string())),
         }
     }
@@ -205,18 +205,5 @@ impl Trial {
             }
         }
         run.fences.push(shape);
-    }
-}
-
-/// The result of a fence whose very first worker did not come up.
-fn never_started(fault: &Fault, launch: &Launch) -> Refusal {
-    let reason = fault.to_string();
-    match launch.remedy {
-        Some(remedy) if launch.launcher.is_runtime() && fault.is_launcher_declining() => {
-            Refusal::unavailable(reason, remedy)
-        }
-        // A runtime's remedy is for a machine that does not suit it, and is no help after a crash.
-        Some(remedy) if !launch.launcher.is_runtime() => Refusal::failed(reason).with_remedy(remedy),
-        _ => Refusal::failed(reason),
     }
 }

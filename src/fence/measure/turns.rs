@@ -19,9 +19,10 @@ const DEFAULT_TIME: Duration = Duration::from_secs(29);
 const SHORTEST_SAMPLE: Duration = Duration::from_millis(4);
 
 pub fn limits(options: &Options, selection: &Selection) -> Limits {
-    let default_time = selection.is_small().then_some(DEFAULT_TIME);
+    let default_time = (selection.is_small() && options.pairs.is_none()).then_some(DEFAULT_TIME);
     Limits {
         time: options.time.or(default_time),
+        samples: options.pairs,
         // The other half is for the mechanisms.
         shared_time: if options.explain { DEFAULT_TIME / 2 } else { DEFAULT_TIME },
         // A time that the user gave is used in full.

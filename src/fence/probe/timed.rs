@@ -1,6 +1,7 @@
 //! What every probe implements, and the loop that most of them share.
 
 use std::io;
+use std::time::Duration;
 
 use crate::fence::wire::Usage;
 
@@ -16,6 +17,11 @@ pub trait Probe {
 
     /// Runs before each block, untimed.
     fn settle(&mut self) {}
+
+    /// How much of all its time in `run` so far was spent between operations.
+    fn untimed(&self) -> Duration {
+        Duration::ZERO
+    }
 
     /// What the last operation used, for a probe that runs another program.
     fn usage(&self) -> Option<Usage> {

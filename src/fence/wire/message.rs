@@ -15,6 +15,10 @@ pub const WORKER_ARGUMENT: &str = "__worker";
 /// A worker's first line is this and its version. A wrapper's banner may come before it.
 pub const GREETING: &str = "isoprof worker ";
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// How long the user's command has between SIGTERM and SIGKILL.
+pub const TIME_TO_TIDY: Duration = Duration::from_secs(5);
+/// The variable that names the run in that command's environment, so that `isoprof clean` can find its processes.
+pub const RUN_VARIABLE: &str = "ISOPROF_RUN";
 
 #[derive(Serialize, Deserialize)]
 pub enum Request {
@@ -52,7 +56,13 @@ pub struct Setup {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct UserCommand {
     pub argv: Vec<OsString>,
+    /// A shell command to run before each run.
+    pub preparation: Option<OsString>,
+    /// The file that is its standard input.
+    pub input: Option<PathBuf>,
     pub cwd: PathBuf,
+    /// The value of [`RUN_VARIABLE`].
+    pub run: String,
     /// Replaces the worker's environment, where a runtime has cleared it.
     pub environment: Option<Vec<(OsString, OsString)>>,
     /// The CPU from which both sides start it.
@@ -133,9 +143,14 @@ impl Timing {
 /// What the last run of the user's command used.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Usage {
+    pub wall: Duration,
+    /// Spent on its preparation, and on ending what it left.
+    pub untimed: Duration,
     pub cpu: Duration,
     /// Zero where the kernel took no sample.
     pub peak_bytes: u64,
     /// The wall time of its first run in this worker.
     pub first_run: Duration,
+    /// Some of its processes outlasted it, and had to be ended.
+    pub left_processes: bool,
 }

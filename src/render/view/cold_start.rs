@@ -21,7 +21,8 @@ pub(super) fn sections(report: &Report) -> Vec<Section> {
     let (mut rows, mut bars) = (Vec::new(), Vec::new());
     for (record, start) in starts {
         let (name, tone, ink) = if start.is_control() {
-            (report.name(record, "plain process"), Tone::Muted, Ink::Neutral)
+            let name = record.baseline().map_or("plain process".to_owned(), |name| format!("{name} (baseline)"));
+            (report.name(record, &name), Tone::Muted, Ink::Neutral)
         } else {
             (report.name(record, &start.fence), Tone::Plain, Ink::Main)
         };

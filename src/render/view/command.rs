@@ -20,7 +20,8 @@ pub(super) fn first_runs(report: &Report, results: &[(&Record, &Comparison)]) ->
         ];
         rows.push(row(cells).under("command: its first run in a fresh fence"));
     }
-    let columns = [words("fence"), figures("host"), figures("fenced"), figures("overhead"), figures("95% interval")];
+    let columns =
+        [words("fence"), figures(report.reference()), figures("fenced"), figures("overhead"), figures("95% interval")];
     Table::new(columns, rows)
 }
 
@@ -38,7 +39,13 @@ pub(super) fn usage(report: &Report, results: &[(&Record, &Comparison)]) -> Tabl
         ];
         rows.push(row(cells).under("command: CPU time and peak memory"));
     }
-    let columns =
-        [words("fence"), figures("host CPU"), figures("fenced CPU"), figures("host peak"), figures("fenced peak")];
+    let reference = report.reference();
+    let columns = [
+        words("fence"),
+        figures(format!("{reference} CPU")),
+        figures("fenced CPU"),
+        figures(format!("{reference} peak")),
+        figures("fenced peak"),
+    ];
     Table::new(columns, rows)
 }

@@ -1,7 +1,7 @@
 //! Several records, and what differs between their machines.
 
 use super::collect::{distinct, grouped};
-use super::names::protocol_name;
+use super::names::{protocol_name, reference};
 use super::{headline, machine, parcel_answer};
 use crate::record::{Offer, Parcel, Record};
 use crate::render::document::{Depth, Fact, Headline, Section, Table, Tone, fact, row, words};
@@ -35,6 +35,7 @@ fn differing_properties<'a>(report: &Report<'a>) -> Vec<Property<'a>> {
         Property::new(report, "kernel", |record| Some(machine::system(&record.host))),
         Property::new(report, "hypervisor", |record| Some(machine::platform(&record.host))),
         Property::new(report, "protocol", |record| Some(protocol_name(record.fence.as_ref()?.protocol).to_owned())),
+        Property::new(report, "baseline", |record| Some(reference(record.fence.as_ref()?.baseline.as_deref()))),
         Property::new(report, "command", command_line),
     ];
     properties.extend(mitigations(report));
@@ -43,8 +44,10 @@ fn differing_properties<'a>(report: &Report<'a>) -> Vec<Property<'a>> {
 }
 
 fn command_line(record: &Record) -> Option<String> {
-    let command = &record.fence.as_ref()?.command;
-    (!command.is_empty()).then(|| shell_words::join(command))
+    let run = record.fence.as_ref().filter(|run| !run.command.is_empty())?;
+    let preparation = run.prepare.as_ref().map(|script| format!("{script}; ")).unwrap_or_default();
+    let input = run.input.as_ref().map(|file| format!(" < {}", shell_words::quote(file))).unwrap_or_default();
+    Some(format!("{preparation}{}{input}", shell_words::join(&run.command)))
 }
 
 fn mitigations<'a>(report: &Report<'a>) -> Vec<Property<'a>> {

@@ -54,11 +54,11 @@ pub(super) fn sections(report: &Report) -> Vec<Section> {
     vec![Section { charts: vec![chart], ..Section::of_table("The boundary ladder", depth, table) }]
 }
 
-/// Cheapest first. The control comes first in a record, so its time stands for the host.
+/// Cheapest first. The control comes first in a record, so its time stands for the host, unless it is a baseline's.
 fn rungs_by_probe<'a>(report: &Report<'a>) -> Vec<(&'a str, Vec<Rung<'a>>)> {
     let mut times = Vec::new();
     for (record, result) in report.each(Record::results) {
-        if let Some(time) = result.host_ns.filter(|_| !result.is_command()) {
+        if let Some(time) = result.host_ns.filter(|_| !result.is_command() && record.baseline().is_none()) {
             times.push(((result.probe.as_str(), label(record)), time));
         }
     }

@@ -1,7 +1,7 @@
 //! The limits that stand beside the headline: whatever a hostile reader would raise first.
 
 use super::collect::{distinct, grouped};
-use super::names::protocol_name;
+use super::names::{protocol_name, reference};
 use super::{machine, unlike};
 use crate::compare::Reading;
 use crate::record::{Comparison, FenceRun, Gap, GapCode, GapKind, ParcelKind, Protocol, Record, Status, Verdict};
@@ -67,6 +67,9 @@ fn conditions(record: &Record, in_diff: bool) -> Vec<Fact> {
         }
     }
     if let Some(run) = &record.fence {
+        if let Some(baseline) = &run.baseline {
+            limits.push(fact("Baseline", format!("every overhead is over {baseline}, and not over the host")));
+        }
         limits.push(fact("Noise floor", noise_floor(run)));
         let count = run.results.iter().filter(|result| result.ci95_pct.is_some() && !result.is_control()).count();
         if count >= MANY_COMPARISONS && !in_diff {
@@ -97,19 +100,22 @@ fn caveats(record: &Record, in_diff: bool) -> Vec<Fact> {
 }
 
 fn noise_floor(run: &FenceRun) -> String {
+    let reference = reference(run.baseline.as_deref());
     let controls: Vec<&Comparison> = run.results.iter().filter(|result| result.is_control()).collect();
     let reaches = controls.iter().filter_map(|result| Some((reach(result)?, &result.probe)));
     let Some((furthest, probe)) = reaches.max_by(|a, b| a.0.total_cmp(&b.0)) else {
-        return "not known: the host was not timed against itself".to_owned();
+        return format!("not known: {reference} was not timed against itself");
     };
     let signed = number::overhead(Reading { value: furthest, ci95: Some([-furthest, furthest]) });
     let furthest = format!("{} ({probe})", signed.trim_start_matches('+'));
     if run.protocol != Protocol::Paired {
         let protocol = protocol_name(run.protocol);
-        return format!("the host differed from itself by {furthest}; {protocol} gives no interval, and so no verdict");
+        return format!(
+            "{reference} differed from itself by {furthest}; {protocol} gives no interval, and so no verdict"
+        );
     }
 
-    let mut floor = format!("95% intervals of the host against itself reach {furthest}");
+    let mut floor = format!("95% intervals of {reference} against itself reach {furthest}");
     let alarms = controls.iter().filter(|result| matches!(result.verdict, Some(Verdict::Slower | Verdict::Faster)));
     let probes = list(alarms.map(|result| &result.probe));
     if !probes.is_empty() {
@@ -128,7 +134,10 @@ fn scope(run: &FenceRun) -> String {
     if run.command.is_empty() {
         return "one operation in a tight loop, not a whole program".to_owned();
     }
-    format!("the command is {}", clip(&shell_words::join(&run.command), LONGEST_REASON))
+    let command = format!("the command is {}", clip(&shell_words::join(&run.command), LONGEST_REASON));
+    let input = run.input.as_ref().map(|file| format!("it reads {}", clip(file, LONGEST_REASON)));
+    let preparation = run.prepare.as_ref().map(|script| format!("each run follows {}", clip(script, LONGEST_REASON)));
+    join([Some(command), input, preparation], "; ")
 }
 
 /// Each reason once, after the fences or parcels that it concerns.

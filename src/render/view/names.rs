@@ -28,3 +28,8 @@ pub(super) fn probe_title(probe: &str) -> String {
     };
     format!("{probe}: {work}")
 }
+
+/// What the fences were timed against, for a sentence that may be quoted alone.
+pub(super) fn reference(baseline: Option<&str>) -> String {
+    baseline.map_or("the host".to_owned(), |name| format!("the baseline {name}"))
+}

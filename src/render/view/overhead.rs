@@ -1,7 +1,7 @@
 //! What each fence adds to each probe.
 
 use super::collect::{distinct, grouped};
-use super::names::{probe_title, protocol_name};
+use super::names::{probe_title, protocol_name, reference};
 use super::{command, machine};
 use crate::compare::{Reading, Unit};
 use crate::record::{Comparison, Millis, Protocol, Record, Series, Status, Verdict};
@@ -28,7 +28,7 @@ pub(super) fn sections(report: &Report) -> Vec<Section> {
     results.sort_by_cached_key(|(_, result)| fences.iter().position(|fence| **fence == result.fence));
     let probes = grouped(results.iter().map(|&(record, result)| (result.probe.as_str(), (record, result))));
 
-    let mut main = Section::new("Overhead over the host", Depth::Main);
+    let mut main = Section::new(format!("Overhead over the {}", report.reference()), Depth::Main);
     let mut in_full = Section::new("Every overhead, with its interval", Depth::Appendix);
     main.charts = charts(report, &probes);
     if results.len() > LONGEST_LIST {
@@ -87,7 +87,7 @@ fn by_probe(report: &Report, probes: &[Probe]) -> Table {
     }
     let columns = [
         words("fence"),
-        figures("host"),
+        figures(report.reference()),
         figures("fenced"),
         figures("overhead"),
         figures("95% interval"),
@@ -183,10 +183,11 @@ fn method(report: &Report, entries: &[Entry]) -> String {
         published => format!("{}, which has no interval", protocol_name(published)),
     });
     let protocols = list(distinct(protocols));
-    let (_, first) = entries[0];
+    let (record, first) = entries[0];
+    let reference = reference(record.baseline());
     let host = match first.host_ns {
-        Some(time) if !report.is_of_several() => format!("the host's {}", number::nanos(time)),
-        _ => "the host".to_owned(),
+        Some(time) if !report.is_of_several() => format!("{reference}'s {}", number::nanos(time)),
+        _ => format!("the {}", report.reference()),
     };
     format!("Overhead over {host}, by {protocols}; log scale beyond {LINEAR_WITHIN_PCT}%.")
 }

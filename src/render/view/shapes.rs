@@ -1,5 +1,6 @@
 //! What each fence consisted of, and what differs inside it.
 
+use super::names::reference;
 use crate::record::{Difference, FenceShape, GapKind, Record};
 use crate::render::document::{Depth, Fact, Row, Section, Table, fact, row, words};
 use crate::render::report::Report;
@@ -11,15 +12,18 @@ pub(super) fn sections(report: &Report) -> Vec<Section> {
     let mut sections = Vec::new();
     for (record, shape) in report.each(Record::shapes) {
         let was_raised = shape.shares_host_cpu.is_some();
-        if shape.is_control() || !was_raised {
+        let is_the_host = shape.is_control() && record.baseline().is_none();
+        if is_the_host || !was_raised {
             continue;
         }
         // A user's own wrapper or jail promises nothing, so what it turned out to be is part of the answer.
         let is_users_own = shape.proof.is_empty() || !shape.left_out.is_empty();
         let depth = if is_users_own && !report.is_of_several() { Depth::Main } else { Depth::Appendix };
-        let columns = [words("what differs"), words("on the host"), words("inside")];
+        let other_side = if record.baseline().is_some() { "in the baseline" } else { "on the host" };
+        let columns = [words("what differs"), words(other_side), words("inside")];
         let table = Table::new(columns, shape.differences.iter().map(difference_row));
-        let title = format!("Inside {}", report.name(record, &shape.fence));
+        let name = if shape.is_control() { reference(record.baseline()) } else { shape.fence.clone() };
+        let title = format!("Inside {}", report.name(record, &name));
         sections.push(Section { facts: facts(shape), ..Section::of_table(title, depth, table) });
     }
     sections

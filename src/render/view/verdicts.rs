@@ -1,7 +1,7 @@
 //! The fence half of the headline.
 
 use super::collect::{distinct, grouped};
-use super::names::protocol_name;
+use super::names::{protocol_name, reference};
 use crate::compare::{Reading, Unit};
 use crate::record::{Comparison, FenceRun, Host, Nanos, Protocol, Record, Status, Verdict};
 use crate::render::chart::largest;
@@ -50,7 +50,7 @@ pub(super) fn add_to_headline(record: &Record, headline: &mut Headline) {
     let measured = run.results.iter().filter_map(Measured::of);
     let (controls, fenced): (Vec<_>, Vec<_>) = measured.partition(|each| each.result.is_control());
     let mut sentences = if fenced.is_empty() {
-        vec![host_alone(&controls)]
+        vec![reference_alone(run, &controls)]
     } else if run.protocol == Protocol::Paired {
         paired(run, &fenced)
     } else {
@@ -66,6 +66,15 @@ pub(super) fn add_to_headline(record: &Record, headline: &mut Headline) {
     }
 }
 
+fn against(run: &FenceRun) -> String {
+    reference(run.baseline.as_deref())
+}
+
+/// Such as ` over the baseline runc`. The host goes without saying.
+fn beside_baseline(run: &FenceRun, preposition: &str) -> String {
+    if run.baseline.is_some() { format!(" {preposition} {}", against(run)) } else { String::new() }
+}
+
 /// One sentence gets quoted alone, so it names what would spoil it most.
 fn setting(host: &Host) -> &'static str {
     match host.hypervisor.as_deref() {
@@ -76,20 +85,20 @@ fn setting(host: &Host) -> &'static str {
     }
 }
 
-fn host_alone(controls: &[Measured]) -> String {
+fn reference_alone(run: &FenceRun, controls: &[Measured]) -> String {
     let time = |each: &Measured| Some(format!("{} {}", each.result.probe, number::nanos(each.result.host_ns?)));
     let times = list_some(controls.iter().filter_map(time), 3);
     if times.is_empty() {
         return "no fence was measured.".to_owned();
     }
-    format!("no fence was measured; the host alone takes: {times}.")
+    format!("no fence was measured; {} alone takes: {times}.", against(run))
 }
 
 /// The answer, then what else there is to say of each fence.
 fn paired(run: &FenceRun, fenced: &[Measured]) -> Vec<String> {
     let mut sentences = Vec::new();
     if let Some((worst, others)) = extremes(fenced, Verdict::Slower).split_first() {
-        sentences.push(largest_overhead(worst, fenced.len() == 1));
+        sentences.push(largest_overhead(run, worst, fenced.len() == 1));
         if !others.is_empty() {
             sentences.push(format!("Also slower, at worst: {}.", named_costs(others)));
         }
@@ -108,13 +117,13 @@ fn paired(run: &FenceRun, fenced: &[Measured]) -> Vec<String> {
         sentences.push(within_margin(run, &same));
     }
     if !unsure.is_empty() {
-        sentences.push(not_found(&unsure));
+        sentences.push(not_found(run, &unsure));
     }
 
     let faster = extremes(fenced, Verdict::Faster);
     if !faster.is_empty() {
         let lead = if sentences.is_empty() { "no fence is slower. Faster" } else { "Faster" };
-        sentences.push(format!("{lead} than the host: {}.", named_costs(&faster)));
+        sentences.push(format!("{lead} than {}: {}.", against(run), named_costs(&faster)));
     }
     sentences
 }
@@ -132,17 +141,18 @@ fn furthest_first<'a>(results: &[Measured<'a>]) -> Vec<Measured<'a>> {
     sorted
 }
 
-fn largest_overhead(worst: &Measured, is_only_result: bool) -> String {
+fn largest_overhead(run: &FenceRun, worst: &Measured, is_only_result: bool) -> String {
     let added = match (worst.result.fenced_ns, worst.result.host_ns) {
         (Some(fenced), Some(host)) => format!(", or {} more", number::nanos(Nanos(fenced.0 - host.0))),
         _ => String::new(),
     };
     let fence = worst.fence();
+    let over = beside_baseline(run, "over");
     if is_only_result {
-        return format!("{fence} costs {}{added}.", worst.cost());
+        return format!("{fence} costs {}{over}{added}.", worst.cost());
     }
     let overhead = number::with_interval(worst.overhead, Unit::Percent);
-    format!("the largest overhead is {fence} on {}: {overhead}{added}.", worst.work())
+    format!("the largest overhead{over} is {fence} on {}: {overhead}{added}.", worst.work())
 }
 
 fn named_costs(results: &[Measured]) -> String {
@@ -156,18 +166,19 @@ fn within_margin(run: &FenceRun, results: &[Measured]) -> String {
     let probes = distinct(results.iter().map(Measured::work));
     let probes = if probes.len() > 3 { "every probe measured".to_owned() } else { list(probes) };
     let margin = if run.margin_pct.0 > 0.0 { format!("{}%", run.margin_pct.0) } else { "the margin".to_owned() };
-    format!("{} within {margin} of the host on {probes}.", fences_are(results))
+    format!("{} within {margin} of {} on {probes}.", fences_are(results), against(run))
 }
 
 /// For fences in which no cost was found: how large a one the intervals still allow.
-fn not_found(results: &[Measured]) -> String {
+fn not_found(run: &FenceRun, results: &[Measured]) -> String {
     const TOO_NOISY_PCT: f64 = 10.0;
     let most = largest(results.iter().map(|each| each.overhead.ends()[1]));
     let (fences_are, ceiling) = (fences_are(results), number::percent(most));
+    let (beside, than) = (beside_baseline(run, "beside"), beside_baseline(run, "than"));
     if most > TOO_NOISY_PCT {
-        format!("{fences_are} too noisy to judge: the intervals reach {ceiling}.")
+        format!("{fences_are} too noisy to judge{beside}: the intervals reach {ceiling}.")
     } else {
-        format!("{fences_are} not measurably slower, though up to {ceiling} could hide in the noise.")
+        format!("{fences_are} not measurably slower{than}, though up to {ceiling} could hide in the noise.")
     }
 }
 
@@ -182,9 +193,9 @@ fn published_protocol(run: &FenceRun, fenced: &[Measured], controls: &[Measured]
     let has_several_probes = distinct(fenced.iter().map(|each| &each.result.probe)).len() > 1;
     let gap = |each: &Measured| if has_several_probes { each.cost() } else { number::overhead(each.overhead) };
     let gaps = list_some(furthest_first(fenced).iter().map(|each| format!("{} {}", each.fence(), gap(each))), 3);
-    let mut sentence = format!("{} finds {gaps}", protocol_name(run.protocol));
+    let mut sentence = format!("{} finds {gaps}{}", protocol_name(run.protocol), beside_baseline(run, "over"));
     if let Some(control) = controls.iter().max_by(|a, b| a.distance_from_zero().total_cmp(&b.distance_from_zero())) {
-        sentence += &format!("; the host against itself, {}", gap(control));
+        sentence += &format!("; {} against itself, {}", against(run), gap(control));
     }
     sentence + "."
 }

@@ -110,6 +110,9 @@ pub(super) mod inside {
     fn continue_as_child() -> Result<()> {
         // SAFETY: a worker has one thread until it prepares a probe.
         let ForkResult::Parent { child } = unsafe { fork() }? else { return Ok(()) };
+        // The child leaves when its input closes. Without this process, isoprof would not wait for it to tidy up.
+        // SAFETY: no handler is installed, and none is replaced.
+        unsafe { libc::signal(libc::SIGTERM, libc::SIG_IGN) };
         let code = match waitpid(child, None)? {
             WaitStatus::Exited(_, code) => code,
             WaitStatus::Signaled(_, signal, _) => 128 + signal as i32,

@@ -87,6 +87,11 @@ fn fence_rows(record: &Record) -> Vec<Row> {
         rows.push(row![kind: "cold_start", fence: start.fence, median_ms: start.median_ms, ci95_low_ms: low,
             ci95_high_ms: high]);
     }
+    if let Some(baseline) = &run.baseline {
+        for row in &mut rows {
+            row.extend(row![baseline: baseline]);
+        }
+    }
     rows
 }
 
