@@ -31,7 +31,7 @@ pub fn measure(options: &Options, watch: &dyn Watch) -> Result<Record, Error> {
     let schedule = is_paired.then(|| Schedule::new(&SystemClock, turns::limits(options, &selection)));
     let cpu = if selection.job.needs_pinning { affinity::current_cpu() } else { None };
     let mut record = Record::begin(host::describe_for_timing(cpu));
-    announce_command(options, watch);
+    announce_command(options, &selection, watch);
 
     let resources = Resources::acquire().map_err(Error::setup)?;
     let deadline = schedule.and_then(Schedule::deadline);
@@ -51,9 +51,9 @@ pub fn measure(options: &Options, watch: &dyn Watch) -> Result<Record, Error> {
     Ok(record)
 }
 
-fn announce_command(options: &Options, watch: &dyn Watch) {
+fn announce_command(options: &Options, selection: &Selection, watch: &dyn Watch) {
     let Some(program) = options.command.first() else { return };
-    let reference = if options.baseline.is_some() { "in the baseline" } else { "on the host" };
+    let reference = if selection.baseline.is_some() { "in the baseline" } else { "on the host" };
     let input = if options.input.is_some() { "" } else { ", with no input" };
     watch.notice(&format!("{} will run many times, {reference} and in each fence{input}", program.display()));
 }

@@ -93,7 +93,7 @@ fn wrong_usage_says_what_to_change() {
     let scene = Scene::new();
     for (args, words) in [
         ("ls -l", "isoprof fence -- ls -l"),
-        ("--label ls --pairs 2 ls -l", "isoprof fence --label ls --pairs 2 -- ls -l"),
+        ("--prepare ls --pairs 2 ls -l", "isoprof fence --prepare ls --pairs 2 -- ls -l"),
         ("--pairs 1", "from 2 to"),
         ("--pairs 5 --time 5s", "either --pairs or --time"),
         ("--pairs 5 --protocol lmbench", "paired protocol"),

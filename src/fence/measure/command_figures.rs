@@ -107,7 +107,7 @@ impl CommandFigures {
         let mut caveats = Vec::new();
         let (first, later): (Vec<_>, Vec<_>) = self.unlike_runs().into_iter().partition(|run| run.number == 1);
         if let Some(first) = first.first() {
-            caveats.push(format!("the first run {first}; --prepare can make each run do the same work"));
+            caveats.push(format!("the first run {first}; if later runs do other work, use --prepare"));
         }
         if let Some(furthest) = later.iter().max_by_key(|run| run.took.abs_diff(run.usual)) {
             let (count, runs) = (later.len(), self.runs.len());

@@ -7,6 +7,9 @@ use nix::unistd::Pid;
 /// The event by which a socket tells that its peer will write no more.
 pub const PEER_CLOSED: libc::c_short = libc::POLLRDHUP;
 
+/// The kernel sizes a pipe by itself.
+pub fn widen(_pipe: &std::io::PipeReader) {}
+
 /// Proof that this process is a reaper. Asked of any other, the kernel answers for its reaper, which is usually init.
 pub struct Reaper(());
 

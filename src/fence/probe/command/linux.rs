@@ -1,6 +1,9 @@
 //! A command's descendants on Linux: the worker adopts the orphans, and finds the rest in /proc.
 
+use std::io::PipeReader;
+
 use nix::errno::Errno;
+use nix::fcntl::{FcntlArg, fcntl};
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::sys::wait::{Id, WaitPidFlag, waitid};
 use nix::unistd::{Pid, getpgid, getpid};
@@ -8,6 +11,13 @@ use procfs::process::{Process, Stat, all_processes};
 
 /// The event by which a socket tells that its peer will write no more.
 pub const PEER_CLOSED: libc::c_short = libc::POLLRDHUP;
+
+/// With more room, the command seldom waits for its reader to be given a CPU.
+pub fn widen(pipe: &PipeReader) {
+    const MOST_FOR_A_PLAIN_USER: i32 = 1 << 20;
+    // The usual size works too.
+    let _ = fcntl(pipe, FcntlArg::F_SETPIPE_SZ(MOST_FOR_A_PLAIN_USER));
+}
 
 pub struct Reaper {
     /// The worker's id in /proc, which may be that of an outer pid namespace.

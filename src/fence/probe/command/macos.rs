@@ -6,6 +6,9 @@ use nix::unistd::Pid;
 /// A socket whose peer will write no more reports a hang-up there.
 pub const PEER_CLOSED: libc::c_short = 0;
 
+/// The kernel sizes a pipe by itself.
+pub fn widen(_pipe: &std::io::PipeReader) {}
+
 pub enum Reaper {}
 
 impl Reaper {

@@ -7,10 +7,11 @@ use std::sync::{Mutex, PoisonError};
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags};
 
+use super::os;
 use crate::fence::wire::quote;
 
 const KEPT_BYTES: usize = 400;
-/// All that a pipe holds.
+/// All that a pipe of the usual size holds.
 const PIPE_BYTES: usize = 64 * 1024;
 
 pub struct Output {
@@ -33,6 +34,7 @@ impl Output {
         for reader in [&stdout, &stderr] {
             fcntl(reader, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
         }
+        os::widen(&stdout);
         let kept = Mutex::new(Kept { buffer: vec![0; PIPE_BYTES], last_errors: Vec::new() });
         Ok((Self { stdout, stderr, kept }, [stdout_writer, stderr_writer]))
     }
@@ -41,7 +43,7 @@ impl Output {
         [&self.stdout, &self.stderr].map(|pipe| PollFd::new(pipe.as_fd(), PollFlags::POLLIN))
     }
 
-    /// Empties the chosen pipes. Returns false once the probe has been dropped, which closes them.
+    /// Reads from the chosen pipes. Returns false once the probe has been dropped, which closes them.
     pub fn read(&self, stdout: bool, stderr: bool) -> bool {
         let Kept { buffer, last_errors } = &mut *self.kept.lock().unwrap_or_else(PoisonError::into_inner);
         if stdout && matches!((&self.stdout).read(buffer), Ok(0)) {
