@@ -1,8 +1,5 @@
 //! `command`: the user's own. Only the time from its start to its exit is counted.
 
-#[cfg_attr(target_os = "linux", path = "linux.rs")]
-#[cfg_attr(target_os = "freebsd", path = "freebsd.rs")]
-#[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod os;
 mod output;
 mod tree;
