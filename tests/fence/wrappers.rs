@@ -31,7 +31,7 @@ fn a_worker_on_another_machine_is_marked() {
     let run = scene.fence_within(2, &["--wrap", &format!("far=sh {}", scene.write("far", script)), "--probe", "io"]);
     run.assert_measured("far", "io");
     let gaps = run.shape("far")["gaps"].to_string();
-    assert!(gaps.contains("does not share the host's CPU") && gaps.contains("out of reach"), "{gaps}");
+    assert!(gaps.contains("do not share a CPU") && gaps.contains("out of reach"), "{gaps}");
     assert_eq!(run.shape("far")["shares_host_cpu"], false);
 }
 
