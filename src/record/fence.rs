@@ -283,6 +283,9 @@ pub struct FenceShape {
     pub proof: Vec<String>,
     /// Versions, rules and options.
     pub settings: BTreeMap<String, String>,
+    /// What decides the figures of a runtime. Only a runtime that was raised has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runtime: Option<RuntimeSetup>,
     /// What differs inside, kernel and mitigations included.
     pub differences: Vec<Difference>,
     /// Both workers ran on one CPU, or on the same set of them. `null` when the fence was never raised.
@@ -300,6 +303,27 @@ pub struct FenceShape {
     pub left_out: Vec<String>,
     /// Flags, such as a wrapper that isolates nothing, and reasons for `null`.
     pub gaps: Vec<Gap>,
+}
+
+/// How a runtime was run.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(default)]
+#[non_exhaustive]
+pub struct RuntimeSetup {
+    /// Its name and version, and those of the runtime below it.
+    pub version: String,
+    /// How gVisor catches system calls, such as `systrap`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub platform: Option<String>,
+    /// The runtime itself ran without root.
+    pub rootless: bool,
+    /// The worker found a seccomp filter on itself that the host's worker lacks.
+    pub seccomp_filter: bool,
+    /// Where the timed work had its files.
+    pub files: String,
+    /// Each way in which isoprof ran it other than by its defaults.
+    pub departures: Vec<String>,
 }
 
 /// One property that differs between the host and the inside of a fence.

@@ -22,6 +22,9 @@ pub struct Host {
     pub arch: String,
     /// The processor's model name.
     pub cpu: Option<String>,
+    /// On a processor with several types of core, the type on which the work was timed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub core_type: Option<String>,
     /// Logical processors online.
     pub cpus: Option<u32>,
     /// Whether cores run more than one thread.

@@ -15,6 +15,7 @@ mod output;
 mod pairing;
 mod precious;
 mod reading;
+mod runtimes;
 mod signals;
 mod slimmed;
 mod snapshots;

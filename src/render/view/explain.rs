@@ -9,6 +9,9 @@ use crate::render::number;
 use crate::render::report::Report;
 use crate::render::text::list;
 
+/// To give up a layer that carries less of the whole than this would gain too little for its price.
+const LEAST_SHARE_TO_ADVISE: f64 = 0.1;
+
 /// One sentence for each fence.
 pub(super) fn findings(record: &Record) -> Vec<String> {
     let mut findings = Vec::new();
@@ -36,7 +39,7 @@ pub(super) fn sections(report: &Report) -> Vec<Section> {
             if let Some(stand_in) = &layer.stand_in {
                 stand_ins.push(format!("{}'s {} was timed with {stand_in}.", explanation.fence, layer.layer));
             }
-            if is_suspect(explanation, layer) {
+            if is_cause(explanation, layer) || is_costly(explanation, layer) {
                 remedies.push(remedy(layer));
             }
         }
@@ -84,15 +87,10 @@ fn is_cause(explanation: &Explanation, layer: &LayerCost) -> bool {
     explanation.cause.as_ref() == Some(&layer.layer)
 }
 
-/// Where no layer carries the cost, any that costs something or could not be raised alone is suspect.
-fn is_suspect(explanation: &Explanation, layer: &LayerCost) -> bool {
-    if explanation.cause.is_some() {
-        return is_cause(explanation, layer);
-    }
-    match reading(layer) {
-        Some(reading) => reading.ci95.is_some_and(|[low, _]| low > 0.0),
-        None => true,
-    }
+fn is_costly(explanation: &Explanation, layer: &LayerCost) -> bool {
+    let Some(reading) = reading(layer) else { return false };
+    let is_surely_slower = reading.ci95.is_some_and(|[low, _]| low > 0.0);
+    is_surely_slower && reading.value >= LEAST_SHARE_TO_ADVISE * explanation.overhead_pct.0
 }
 
 fn remedy(layer: &LayerCost) -> Fact {

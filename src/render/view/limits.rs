@@ -2,7 +2,7 @@
 
 use super::collect::{distinct, grouped};
 use super::names::protocol_name;
-use super::{machine, unlike};
+use super::{machine, runtimes, unlike};
 use crate::compare::Reading;
 use crate::record::{Comparison, FenceRun, Gap, GapCode, GapKind, ParcelKind, Protocol, Record, Status, Verdict};
 use crate::render::document::{Fact, fact};
@@ -67,6 +67,7 @@ fn conditions(record: &Record, in_diff: bool) -> Vec<Fact> {
         }
     }
     if let Some(run) = &record.fence {
+        limits.extend(runtimes::limits(record));
         limits.push(fact("Noise floor", noise_floor(run)));
         let count = run.results.iter().filter(|result| result.ci95_pct.is_some() && !result.is_control()).count();
         if count >= MANY_COMPARISONS && !in_diff {

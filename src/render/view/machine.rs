@@ -33,7 +33,7 @@ pub(super) fn platform(host: &Host) -> String {
 }
 
 pub(super) fn summary(host: &Host) -> String {
-    join([host.cpu.clone(), Some(system(host)), Some(platform(host))], ", ")
+    join([host.cpu.clone(), host.core_type.clone(), Some(system(host)), Some(platform(host))], ", ")
 }
 
 /// Linux's flaws whose state begins with `word`.
@@ -103,7 +103,7 @@ pub(in crate::render) fn facts(record: &Record) -> Vec<Fact> {
     let smt = host.smt.map(|on| format!("SMT {}", if on { "on" } else { "off" }));
     let clock_step = host.clock_resolution_ns.map(|step| format!("steps of {}", number::nanos(step)));
     vec![
-        known("CPU", host.cpu.clone().unwrap_or_default()),
+        known("CPU", join([host.cpu.clone(), host.core_type.clone()], ", ")),
         known("Threads", join([cpus, smt], ", ")),
         known("Kernel", join([Some(system(host)), Some(host.arch.clone())], ", ")),
         known("Runs on", platform(host)),

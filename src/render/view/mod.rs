@@ -19,6 +19,7 @@ mod overhead;
 mod parcel_answer;
 mod parcels;
 mod published;
+mod runtimes;
 mod shapes;
 mod unlike;
 mod unmeasured;

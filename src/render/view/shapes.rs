@@ -30,6 +30,9 @@ fn facts(shape: &FenceShape) -> Vec<Fact> {
     for (name, value) in &shape.settings {
         facts.push(fact(name, clip(value, LONGEST_VALUE)));
     }
+    for departure in shape.runtime.iter().flat_map(|runtime| &runtime.departures) {
+        facts.push(fact("not its default", clip(departure, LONGEST_VALUE)));
+    }
     facts.push(fact("left out", shape.left_out.join(", ")));
     for gap in shape.gaps.iter().filter(|gap| gap.kind == GapKind::Absent) {
         let figure = gap.field.trim_end_matches("_bytes").replace('_', " ");
