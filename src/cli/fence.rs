@@ -63,10 +63,10 @@ pub(super) struct FenceArgs {
     /// Where isoprof is on the far side of a wrapper
     #[arg(long, value_name = "PATH")]
     worker: Option<PathBuf>,
-    /// A Docker or Podman profile for the seccomp fence
+    /// A Docker or Podman profile for the seccomp fence and container runtimes
     #[arg(long, value_name = "FILE", help_heading = "Linux fences")]
     seccomp_profile: Option<PathBuf>,
-    /// A quota for the cgroup fence, in percent of one CPU, such as 50%
+    /// A quota for the cgroup fence and container runtimes, in percent of one CPU, such as 50%
     #[arg(long, value_name = "PERCENT", value_parser = quota, help_heading = "Linux fences")]
     cpu_quota: Option<f64>,
     /// Root the jail in a new child of DATASET or a clone of SNAPSHOT, rolled back before every series

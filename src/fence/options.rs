@@ -20,9 +20,9 @@ pub struct Options {
     pub protocol: Protocol,
     /// An interval wholly within this many percent of zero is `same`.
     pub margin_pct: f64,
-    /// A Docker or Podman profile for the `seccomp` fence.
+    /// A Docker or Podman profile for the `seccomp` fence and container runtimes.
     pub seccomp_profile: Option<PathBuf>,
-    /// A quota for the `cgroup` fence, in percent of one CPU.
+    /// A quota for the `cgroup` fence and container runtimes, in percent of one CPU.
     pub cpu_quota_pct: Option<f64>,
     /// Take slow fences apart.
     pub explain: bool,

@@ -100,15 +100,17 @@ fn caveat_on_pinning(context: &Context) -> Option<Gap> {
     }
 }
 
-/// Notes each option that is easily taken for a runtime's own, when a runtime or wrapper is measured without it.
+/// Notes each option that is easily taken for a runtime's own, when bubblewrap or a wrapper is measured without it.
 fn caveats_on_options(options: &Options, stacks: &[Stack]) -> Vec<Gap> {
     let mut caveats = Vec::new();
     for shaping in shaping_options(options).into_iter().rev() {
         let Some(option) = shaping.like_a_runtimes else { continue };
-        let is_missed = |stack: &Stack| stack.has_launcher() && !stack.holds(shaping.fence);
+        let is_missed =
+            |stack: &Stack| stack.has_launcher() && !stack.has_container_runtime() && !stack.holds(shaping.fence);
         if stacks.iter().any(is_missed) {
             let fence = shaping.fence.name();
-            let reason = format!("{option} shapes the {fence} fence, and no runtime or wrapper was given it");
+            let reason =
+                format!("{option} shapes the {fence} fence and container runtimes, but not bubblewrap or a wrapper");
             caveats.push(Gap::note(Field::Results, reason));
         }
     }

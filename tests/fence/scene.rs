@@ -60,6 +60,10 @@ impl Scene {
         scene
     }
 
+    pub fn is_unprivileged(&self) -> bool {
+        self.user.is_some() || !support::is_root()
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.home.path().join(name)
     }

@@ -19,7 +19,7 @@ use crate::fence::backend::context::Context;
 use crate::fence::backend::launch::Launch;
 use crate::fence::wire::{GREETING, QUOTED_BYTES, Reply, Request, VERSION, quote};
 use crate::sys::wait::{GRACE_TO_FINISH, STOP_CHECK, Wait};
-use crate::sys::{affinity, exit, process};
+use crate::sys::{exit, process};
 
 /// The most that may arrive before a greeting, or in one reply.
 const OUTPUT_LIMIT: usize = 256 * 1024;
@@ -48,7 +48,7 @@ pub struct Connection<'a> {
 impl<'a> Connection<'a> {
     pub fn spawn(context: &Context<'a>, launch: &Launch) -> Result<Self, Fault> {
         let program = launch.argv[0].display();
-        let spawned = command(launch, context.cpu).spawn();
+        let spawned = command(launch).spawn();
         let mut child = spawned.map_err(|error| Fault::Unreachable(format!("cannot run {program}: {error}")))?;
         let connection = Self {
             watch: context.watch,
@@ -226,21 +226,15 @@ impl Drop for Connection<'_> {
     }
 }
 
-fn command(launch: &Launch, cpu: Option<usize>) -> Command {
+fn command(launch: &Launch) -> Command {
     let mut command = Command::new(&launch.argv[0]);
     command.args(&launch.argv[1..]).envs(launch.environment.iter().cloned());
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     // Out of reach of the terminal's Ctrl-C, so that isoprof can take things down in order.
     command.process_group(0);
-    if launch.launcher.has_own_kernel()
-        && let Some(cpu) = cpu
-    {
-        // SAFETY: the hook makes one system call and allocates nothing.
-        unsafe { command.pre_exec(move || affinity::pin(&[cpu])) };
-    }
     // A worker leaves when its input closes, but an unknown program may not.
     if launch.launcher.is_unknown() {
-        // SAFETY: as above.
+        // SAFETY: the hook makes one system call and allocates nothing.
         unsafe { command.pre_exec(|| process::die_with_parent(true)) };
     }
     command

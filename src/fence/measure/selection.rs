@@ -35,7 +35,7 @@ impl Selection {
 /// An option that shapes one fence.
 pub struct Shaping {
     pub fence: FenceId,
-    /// Its name, where runtimes have an option that looks the same.
+    /// Its name, where container runtimes take it too.
     pub like_a_runtimes: Option<&'static str>,
 }
 
@@ -71,7 +71,10 @@ fn stacks(options: &Options) -> Result<Vec<Stack>, String> {
     }
     // To shape a fence, or to define a wrapper, is to ask for it.
     for shaping in shaping_options(options) {
-        request(&mut stacks, Part::Fence(shaping.fence));
+        let shapes_a_runtime = shaping.like_a_runtimes.is_some() && stacks.iter().any(Stack::has_container_runtime);
+        if !shapes_a_runtime || stacks.iter().any(|stack| stack.holds(shaping.fence)) {
+            request(&mut stacks, Part::Fence(shaping.fence));
+        }
     }
     for (name, words) in &options.wraps {
         request(&mut stacks, Part::Wrapper { name: name.clone(), words: words.clone() });

@@ -86,6 +86,10 @@ impl Stack {
         self.parts.iter().any(Part::launches)
     }
 
+    pub fn has_container_runtime(&self) -> bool {
+        self.ids().any(FenceId::is_container_runtime)
+    }
+
     pub fn holds(&self, id: FenceId) -> bool {
         self.parts.contains(&Part::Fence(id))
     }
@@ -98,7 +102,7 @@ impl Stack {
         if self.is_control() {
             shape.parts.push(CONTROL.to_owned());
         }
-        shape.container_runtime = self.ids().any(FenceId::is_container_runtime);
+        shape.container_runtime = self.has_container_runtime();
     }
 
     pub(super) fn prepare(&self, context: &Context) -> Result<Vec<Prepared>> {
@@ -106,7 +110,12 @@ impl Stack {
         if let Some(foreign) = self.ids().find(|id| !id.is_native()) {
             return Err(of_another_system(foreign).into());
         }
-        self.parts.iter().map(|part| part.prepare(context)).collect()
+        // An option is applied once: by its own fence where the stack has that, and otherwise by the runtime.
+        let mut options = context.options.clone();
+        options.seccomp_profile.take_if(|_| self.holds(FenceId::Seccomp));
+        options.cpu_quota_pct.take_if(|_| self.holds(FenceId::Cgroup));
+        let for_a_launcher = &Context { options: &options, ..*context };
+        self.parts.iter().map(|part| part.prepare(if part.launches() { for_a_launcher } else { context })).collect()
     }
 
     fn ids(&self) -> impl Iterator<Item = FenceId> {

@@ -71,7 +71,12 @@ pub(super) mod inside {
     /// Gives this process mounts of its own that never reach the host.
     pub fn unshare_mounts_and(others: CloneFlags) -> Result<(), Refusal> {
         let separated = separate(others | CloneFlags::CLONE_NEWNS);
-        separated.map_err(|error| Refusal::unavailable(format!("the kernel refuses new namespaces: {error}"), REMEDY))
+        separated.map_err(|error| {
+            Refusal::unavailable(
+                format!("the kernel refuses new namespaces: {error}"),
+                super::super::remedy::for_privilege(REMEDY),
+            )
+        })
     }
 
     fn separate(flags: CloneFlags) -> io::Result<()> {
