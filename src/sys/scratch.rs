@@ -15,6 +15,9 @@ const RANDOM_LETTERS: usize = 10;
 /// Tells our directories from a user's of a like name.
 const MARKER: &str = "made-by-isoprof";
 
+/// Begins the name of each link to a directory that the run made elsewhere.
+const ANNEX: &str = "annex-";
+
 /// A locked directory that only its user can enter. It stays until [`RunDir::remove`].
 pub(crate) struct RunDir {
     path: PathBuf,
@@ -93,7 +96,37 @@ impl RunDir {
         self.path.join(MARKER)
     }
 
+    /// Makes a private directory in `parent`, for work that must be on that file system. It goes when this one does.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn annex(&self, parent: &Path) -> io::Result<PathBuf> {
+        let name = self.fresh_name();
+        let path = parent.join(&name);
+        let note = self.path.join(format!("{ANNEX}{name}"));
+        std::os::unix::fs::symlink(&path, &note)?;
+        if let Err(error) = DirBuilder::new().mode(0o700).create(&path) {
+            fs::remove_file(note)?;
+            return Err(error);
+        }
+        Ok(path)
+    }
+
+    /// The directories that the run made elsewhere, and that are still there.
+    pub(crate) fn annexes(&self) -> io::Result<Vec<PathBuf>> {
+        let mut found = Vec::new();
+        for entry in fs::read_dir(&self.path)? {
+            let entry = entry?;
+            if entry.file_name().as_encoded_bytes().starts_with(ANNEX.as_bytes()) {
+                found.push(fs::read_link(entry.path())?);
+            }
+        }
+        found.retain(|path| fs::symlink_metadata(path).is_ok_and(is_private_dir));
+        Ok(found)
+    }
+
     pub(crate) fn remove(self) -> Result<()> {
+        for annex in self.annexes()? {
+            remove_tree(&annex)?;
+        }
         // The marker goes last, so that a run killed here is still recognised.
         for entry in fs::read_dir(&self.path)? {
             let entry = entry?;

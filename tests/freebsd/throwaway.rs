@@ -28,6 +28,15 @@ fn a_plain_user_is_told_that_a_jail_needs_root() {
 }
 
 #[test]
+fn the_loader_has_the_same_files_to_read_in_a_jail() {
+    let Some(rig) = Rig::as_root() else { return };
+    let checksums = "cksum /etc/libmap.conf /var/run/ld-elf.so.hints";
+    let mut run = rig.start("--fence jail");
+    assert_eq!(run.pause_in_jail(None).sh(checksums).trim(), sh(checksums).trim());
+    run.end(Signal::SIGINT);
+}
+
+#[test]
 fn every_probe_runs_in_a_jail() {
     let Some(rig) = Rig::as_root() else { return };
     let record = rig.fence("--fence jail --probe all");

@@ -20,6 +20,19 @@ fn a_new_dataset_is_filled_from_the_base_system() {
 }
 
 #[test]
+fn the_properties_that_a_dataset_inherits_are_recorded() {
+    let Some(rig) = Rig::as_root() else { return };
+    let Some(pool) = Pool::create(&rig) else { return };
+    sh(&format!("zfs set compression=lz4 recordsize=16K sync=disabled {}", pool.name));
+    let record = rig.fence(&format!("--fence jail --probe syscall --zfs {}", pool.name));
+    let settings = &record.shape("jail")["settings"];
+    for (name, value) in [("compression", "lz4"), ("recordsize", "16384"), ("sync", "disabled"), ("encryption", "off")]
+    {
+        assert_eq!(settings[name], value, "{settings}");
+    }
+}
+
+#[test]
 fn the_default_fences_get_intervals_on_a_dataset() {
     let Some(rig) = Rig::as_root() else { return };
     let Some(pool) = Pool::create(&rig) else { return };

@@ -107,6 +107,11 @@ fn busy_sibling(cpu: usize, threads: usize, ticks: &[Ticks]) -> Option<Warning> 
     Some(warning(condition, "stop that work, or run isoprof under `cpuset -l` on an idle core"))
 }
 
+/// Only Linux is asked for the types of its cores.
+pub(super) fn core_type(_: Option<usize>) -> Option<String> {
+    None
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use procfs::{CpuTime, Current, CurrentSI};
 
+use super::cores;
 use super::warnings::warning;
 use crate::record::{Host, Warning};
 
@@ -19,7 +20,7 @@ pub(super) fn describe(host: &mut Host) {
     if host.cpu.is_none()
         && let Ok(info) = procfs::CpuInfo::current()
     {
-        host.cpu = info.model_name(0).map(str::to_owned);
+        host.cpu = info.model_name(0).map(str::to_owned).or_else(|| cores::arm_name(&info));
     }
     host.smt = read(format!("{CPUS}/smt/active")).map(|active| active == "1");
     host.clock = read("/sys/devices/system/clocksource/clocksource0/current_clocksource");
@@ -29,6 +30,10 @@ pub(super) fn describe(host: &mut Host) {
             host.mitigations.insert(flaw.file_name().to_string_lossy().into_owned(), state);
         }
     }
+}
+
+pub(super) fn core_type(cpu: Option<usize>) -> Option<String> {
+    cores::core_type(Path::new("/sys/devices"), cpu)
 }
 
 pub(super) fn warnings(cpu: Option<usize>) -> Vec<Warning> {
@@ -61,12 +66,7 @@ fn ticks_over_a_moment() -> Option<Vec<Ticks>> {
 }
 
 fn busy_sibling(cpu: usize, cpu_dir: &Path, sample: impl FnOnce() -> Option<Vec<Ticks>>) -> Option<Warning> {
-    let mut siblings = Vec::new();
-    for range in read(cpu_dir.join("topology/thread_siblings_list"))?.split(',') {
-        let (first, last) = range.split_once('-').unwrap_or((range, range));
-        let first: usize = first.parse().ok()?;
-        siblings.extend(first..=last.parse().ok()?);
-    }
+    let mut siblings = cores::cpu_list(&cpu_dir.join("topology/thread_siblings_list"))?;
     siblings.retain(|&sibling| sibling != cpu);
     if siblings.is_empty() {
         return None;

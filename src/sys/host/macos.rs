@@ -28,3 +28,8 @@ pub(super) fn describe(host: &mut Host) {
 pub(super) fn warnings(_cpu: Option<usize>) -> Vec<Warning> {
     Vec::new()
 }
+
+/// Only Linux is asked for the types of its cores.
+pub(super) fn core_type(_: Option<usize>) -> Option<String> {
+    None
+}

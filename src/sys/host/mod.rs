@@ -1,5 +1,7 @@
 //! The machine: its processor, clock and mitigations.
 
+#[cfg(target_os = "linux")]
+mod cores;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "freebsd", path = "freebsd.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
@@ -47,6 +49,7 @@ pub(crate) fn describe_for_timing(cpu: Option<usize>) -> Host {
     let mut host = describe();
     host.warnings = warnings::of(&host, processor::hides_its_capabilities(), warnings::load_average());
     host.warnings.extend(os::warnings(cpu));
+    host.core_type = os::core_type(cpu);
     host
 }
 

@@ -19,6 +19,9 @@ const GOLDEN: &str = "golden";
 /// The file in a place that names its dataset.
 const NOTE: &str = "dataset";
 
+/// The inherited properties that decide what a read or a write costs.
+const TUNING: [&str; 4] = ["compression", "recordsize", "sync", "encryption"];
+
 pub(crate) struct Dataset {
     zfs: Zfs,
     pub name: String,
@@ -70,6 +73,15 @@ impl Dataset {
     pub fn used(&self, watch: &dyn Watch) -> Result<Bytes> {
         let used = property(&self.name, "used", watch)?;
         Ok(Bytes(used.parse()?))
+    }
+
+    /// Each property that decides the speed of its files, with its value.
+    pub fn tuning(&self, watch: &dyn Watch) -> Result<Vec<(String, String)>> {
+        let mut get = tool::command("/sbin/zfs");
+        get.args(["get", "-Hpo", "property,value", &TUNING.join(","), &self.name]);
+        let listing = tool::ask(&mut get, tool::until_stopped(watch))?;
+        let properties = listing.lines().filter_map(|line| line.split_once('\t'));
+        Ok(properties.map(|(name, value)| (name.to_owned(), value.to_owned())).collect())
     }
 
     fn golden(&self) -> String {

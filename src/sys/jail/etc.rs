@@ -11,7 +11,10 @@ use super::place::Place;
 use super::{base, tool};
 use crate::Watch;
 
-const COPIED: [&str; 12] = [
+const COPIED: [&str; 14] = [
+    // The loader reads these two whenever a program starts, so a jail without them would be spared that work.
+    "etc/libmap.conf",
+    "var/run/ld-elf.so.hints",
     "etc/rc",
     "etc/rc.subr",
     "etc/rc.d",
@@ -35,6 +38,9 @@ const WRITTEN: [(&str, &str); 5] = [
     ("newsyslog.conf", "/var/log/messages 644 1 1000 * C\n"),
 ];
 
+/// The stock libmap.conf has the loader list this. Its entries name libraries that the jail lacks.
+const LIBMAP_DIR: &str = "usr/local/etc/libmap.d";
+
 const DIRECTORIES: [&str; 8] =
     ["etc/defaults", "usr/local", "var/cache", "var/cron/tabs", "var/db", "var/empty", "var/log", "var/run"];
 
@@ -48,6 +54,9 @@ pub(super) fn furnish(place: &Place, root: &Path, watch: &dyn Watch) -> Result<(
     }
     for directory in DIRECTORIES {
         make_dir(root, directory)?;
+    }
+    if Path::new("/").join(LIBMAP_DIR).is_dir() {
+        make_dir(root, LIBMAP_DIR)?;
     }
     let tmp = make_dir(root, "var/tmp")?;
     fs::set_permissions(tmp, Permissions::from_mode(0o1777))?;

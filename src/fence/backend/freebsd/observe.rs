@@ -2,6 +2,7 @@
 
 use sysctl::{Ctl, Sysctl};
 
+use crate::fence::backend::rlimits;
 use crate::fence::probe::workspace::Workspace;
 use crate::fence::wire::{Fact, Facts, Observation};
 use crate::sys::affinity;
@@ -20,6 +21,7 @@ pub fn observe(_: &Workspace) -> Observation {
     if ::capsicum::sandboxed() {
         facts.set(Fact::CapabilityMode, Fact::ON.to_owned());
     }
+    rlimits::observe(&mut facts);
     Observation { facts, boot: boot_id(), quota: None, cpus: affinity::allowed_cpus() }
 }
 

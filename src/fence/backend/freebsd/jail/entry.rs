@@ -38,17 +38,16 @@ pub mod inside {
     use anyhow::{Context as _, Result, ensure};
     use nix::errno::Errno;
     use nix::fcntl::{FcntlArg, FdFlag, fcntl};
-    use nix::sched::{sched_getaffinity, sched_setaffinity};
     use nix::sys::signal::kill;
     use nix::sys::stat::{Mode, mkdirat};
-    use nix::unistd::{Gid, Pid, Uid, fchdir, getppid, setgid, setgroups, setuid};
+    use nix::unistd::{Gid, Uid, fchdir, getppid, setgid, setgroups, setuid};
 
     use super::{Attach, Entry, Settle, is_jailed};
     use crate::fence::wire::{Proof, Refusal};
+    use crate::sys::affinity::CpuMask;
     use crate::sys::jail::{leave_terminal, open_below};
     use crate::sys::process::forbid_tracing;
 
-    const CALLER: Pid = Pid::from_raw(0);
     const NOBODY: u32 = 65534;
 
     pub fn enter(entry: Entry) -> Result<Proof> {
@@ -65,14 +64,14 @@ pub mod inside {
     fn attach(Attach { jid, work_root }: Attach) -> Result<Proof> {
         let hosts_root = root_identity()?;
         let own_dir = env::current_dir()?;
-        let cpus = sched_getaffinity(CALLER)?;
+        let cpus = CpuMask::of_the_caller()?;
         leave_terminal().context("cannot give up the terminal")?;
         // Root in the jail must not read the worker's environment, or steer it.
         forbid_tracing().context("cannot forbid tracing")?;
         // SAFETY: the worker has opened nothing yet, so these can only be descriptors that isoprof's caller leaked.
         unsafe { libc::closefrom(3) };
         RunningJail::from_jid_unchecked(jid).attach().context("cannot attach to the jail")?;
-        if sched_setaffinity(CALLER, &cpus).is_err() {
+        if cpus.apply().is_err() {
             let remedy = "run isoprof under `cpuset -l CPU`, with a CPU that `cpuset -g -j JAIL` lists";
             return Err(Refusal::unavailable("the jail may not use the CPU that the host's worker has", remedy).into());
         }

@@ -170,6 +170,13 @@ impl Fence for Throwaway {
             if let Some(origin) = &dataset.origin {
                 shape.set("clone of", origin);
             }
+            match dataset.tuning(context.watch) {
+                Ok(properties) => shape.settings.extend(properties),
+                Err(error) => {
+                    let reason = format!("the dataset's properties are not known: {error:#}");
+                    shape.gaps.push(Gap::note(Field::Results, reason));
+                }
+            }
             match dataset.used(context.watch) {
                 Ok(bytes) => shape.clone_bytes = Some(bytes),
                 Err(error) => shape.gaps.push(Gap::failed(Field::CloneBytes, format!("{error:#}"))),
