@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::context::Context;
 use super::launch::{Launch, Phases};
 use crate::fence::probe::workspace::Workspace;
-use crate::fence::wire::{Plan, Proof};
+use crate::fence::wire::{Plan, Proof, Quota};
 use crate::record::FenceShape;
 
 /// The two parts of one sort of fence.
@@ -27,7 +27,7 @@ pub trait Fence {
     /// Records the fence's shape. Called while its first worker is alive and idle.
     fn describe(&self, context: &Context, shape: &mut FenceShape);
 
-    /// Tells `--explain` what the worker cannot see.
+    /// Tells what the worker cannot see. Called while its first worker is alive.
     fn disclose(&self, _hidden: &mut Hidden) {}
 
     /// Undoes `raise`, even a failed one, once the workers have gone, and may time that as a phase.
@@ -61,6 +61,10 @@ impl Plans {
 pub struct Hidden {
     /// The file from which a runtime builds its seccomp filter.
     pub seccomp_profile: Option<PathBuf>,
+    /// The quota that a runtime was told to apply.
+    pub quota_asked_for: Option<Quota>,
+    /// The quota on the container, as it is seen from outside.
+    pub quota: Option<Quota>,
     /// The files are reached through nullfs. Capability mode hides the type of a file system.
     pub on_nullfs: bool,
 }

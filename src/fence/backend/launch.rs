@@ -76,7 +76,7 @@ impl Launcher {
         matches!(self, Self::Runtime | Self::RuntimeWithKernel)
     }
 
-    /// Such a kernel numbers its CPUs for itself, so the whole runtime is pinned in the worker's place.
+    /// Such a kernel numbers its CPUs for itself, so a worker that pins itself there still runs on any of the host's.
     pub fn has_own_kernel(self) -> bool {
         self == Self::RuntimeWithKernel
     }

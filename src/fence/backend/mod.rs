@@ -16,5 +16,7 @@ pub mod leftovers;
 #[cfg_attr(target_os = "freebsd", path = "freebsd/mod.rs")]
 #[cfg_attr(target_os = "macos", path = "macos/mod.rs")]
 pub mod os;
+#[cfg(not(target_os = "macos"))]
+mod rlimits;
 pub mod table;
 pub mod wrap;

@@ -107,6 +107,16 @@ pub const MECHANISMS: &[Mechanism] = &[
         ..Mechanism::USUAL
     },
     Mechanism {
+        name: "open-files-limit",
+        is_in_force: |_, seen| seen.has_command && is_new(seen, Fact::OpenFilesLimit),
+        alone: Alone::Impossible(
+            "a limit on open files is not raised alone; it costs only in a program that sizes its work to it",
+        ),
+        change: "give it the host's limit (--ulimit nofile=, LimitNOFILE=)",
+        price: "it can then open as many files as on the host, and no more",
+        ..Mechanism::USUAL
+    },
+    Mechanism {
         name: "tracer",
         is_in_force: |_, seen| is_new(seen, Fact::Traced),
         alone: Alone::Impossible("a tracer, such as strace or proot, cannot be raised apart from its wrapper"),

@@ -93,10 +93,9 @@ impl<'a> SlowFence<'a> {
         (mechanism.is_in_force)(self.stack, self.inspection)
     }
 
-    /// On the same CPU and with no quota, nothing but the kernel stands between the two sides.
+    /// With the host's CPUs and no quota, nothing but the kernel stands between the two sides.
     fn differs_only_by_its_kernel(&self) -> bool {
-        let shares_the_cpu = self.inspection.shape.shares_host_cpu == Some(true);
-        self.has(&OTHER_KERNEL) && shares_the_cpu && self.inspection.throttle.is_none()
+        self.has(&OTHER_KERNEL) && self.inspection.has_hosts_cpus && self.inspection.throttle.is_none()
     }
 
     fn cost(&self, context: &Context, mechanism: &Mechanism, trials: &[Trial], probe: usize) -> LayerCost {

@@ -17,6 +17,11 @@ pub struct Inspection {
     pub differences: Differences,
     #[cfg_attr(target_os = "macos", allow(dead_code, reason = "no fence there hides anything"))]
     pub hidden: Hidden,
+    /// The work is a user's command, and not only probes.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only Linux's mechanisms ask"))]
+    pub has_command: bool,
+    /// The fence holds the work to no other CPUs than the host's.
+    pub has_hosts_cpus: bool,
     /// A quota that holds the work back inside, and not on the host.
     pub throttle: Option<Quota>,
     /// The CPUs that a command has inside, where those are not the host's.
@@ -53,7 +58,13 @@ pub(super) fn inspect(
     if !banner.is_empty() {
         shape.gaps.push(Gap::note(Field::All, format!("before the worker started, its launcher printed: {banner}")));
     }
-    let throttle = throttle(context, &seen);
+    let mut hidden = Hidden::default();
+    for part in parts {
+        part.fence.disclose(&mut hidden);
+    }
+    let quota = hidden.quota.or(seen.fenced.quota);
+    check_quota(hidden.quota_asked_for, quota)?;
+    let throttle = throttle(context, quota, seen.host.quota);
     if throttle.is_some() {
         let reason = match context.options.protocol {
             Protocol::Paired => "a CPU quota is in force, so the times are of sustained work, stalls included",
@@ -66,12 +77,26 @@ pub(super) fn inspect(
         shape.gaps.push(Gap::note(Field::Differences, reason));
     }
 
-    let mut hidden = Hidden::default();
     for part in parts {
         part.fence.describe(context, &mut shape);
-        part.fence.disclose(&mut hidden);
     }
-    Ok(Inspection { shape, differences, hidden, throttle, cpus })
+    if let Some(runtime) = &mut shape.runtime {
+        runtime.seccomp_filter = differences.value_inside(&Fact::SeccompFilters).is_some_and(|count| count != "0");
+    }
+    let has_hosts_cpus = shape.shares_host_cpu == Some(true) || launch.launcher.has_own_kernel();
+    let has_command = context.job.command.is_some();
+    Ok(Inspection { shape, differences, hidden, has_command, has_hosts_cpus, throttle, cpus })
+}
+
+/// A runtime that can make no cgroup may pass over a quota in silence.
+fn check_quota(asked_for: Option<Quota>, found: Option<Quota>) -> Result<(), Refusal> {
+    let Some(asked_for) = asked_for else { return Ok(()) };
+    if found.is_some_and(|found| found.percent() <= asked_for.percent()) {
+        return Ok(());
+    }
+    let remedy = "a runtime needs a cgroup with the cpu controller: root has one, and so has a login session under \
+                  systemd 252 or later with cgroup v2";
+    Err(Refusal::unavailable("the runtime did not apply the CPU quota", remedy))
 }
 
 fn weigh_idle_memory(
@@ -126,7 +151,13 @@ fn compare_cpus(
     let same_boot = seen.fenced.boot.is_some() && seen.fenced.boot == seen.host.boot;
     let same_machine = same_boot || !launcher.is_unknown();
     let run_is_pinned = context.cpu.is_some();
-    let missed_the_pin = run_is_pinned && !worker_is_pinned && !launcher.has_own_kernel();
+    if run_is_pinned && launcher.has_own_kernel() {
+        shape.shares_host_cpu = Some(false);
+        let reason = "its kernel spreads the work over all CPUs, as it does in use, while the host's worker has one";
+        shape.gaps.push(Gap::note(Field::SharesHostCpu, reason));
+        return None;
+    }
+    let missed_the_pin = run_is_pinned && !worker_is_pinned;
     if !same_machine || missed_the_pin {
         shape.shares_host_cpu = Some(false);
         let reason = "the worker does not share the host's CPU, so the gap is not the fence's alone";
@@ -148,9 +179,9 @@ fn compare_cpus(
     None
 }
 
-fn throttle(context: &Context, seen: &Sides<Observation>) -> Option<Quota> {
-    let quota = seen.fenced.quota?;
+fn throttle(context: &Context, inside: Option<Quota>, on_the_host: Option<Quota>) -> Option<Quota> {
+    let quota = inside?;
     let binds = quota.percent() < 100.0 || context.job.uses_many_cpus;
-    let is_the_hosts_too = seen.host.quota == Some(quota);
+    let is_the_hosts_too = on_the_host == Some(quota);
     (binds && !is_the_hosts_too).then_some(quota)
 }

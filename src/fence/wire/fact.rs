@@ -17,6 +17,12 @@ pub enum Fact {
     User,
     AllowedCpus,
     FileSystem,
+    // Linux and FreeBSD.
+    OpenFilesLimit,
+    ProcessLimit,
+    StackLimit,
+    AddressSpaceLimit,
+    LockedMemoryLimit,
     // Linux.
     Namespace(Namespace),
     SeccompFilters,
@@ -43,7 +49,16 @@ impl Fact {
     pub const ON: &str = "yes";
 
     pub fn is_limit(&self) -> bool {
-        matches!(self, Self::CpuQuota | Self::MemoryLimit | Self::AllowedCpus)
+        let is_of_a_group = matches!(self, Self::CpuQuota | Self::MemoryLimit | Self::AllowedCpus);
+        let is_of_a_process = matches!(
+            self,
+            Self::OpenFilesLimit
+                | Self::ProcessLimit
+                | Self::StackLimit
+                | Self::AddressSpaceLimit
+                | Self::LockedMemoryLimit
+        );
+        is_of_a_group || is_of_a_process
     }
 
     pub fn is_mitigation(&self) -> bool {
@@ -64,6 +79,11 @@ impl fmt::Display for Fact {
             Self::User => "user",
             Self::AllowedCpus => "allowed cpus",
             Self::FileSystem => "file system",
+            Self::OpenFilesLimit => "limit on open files",
+            Self::ProcessLimit => "limit on processes",
+            Self::StackLimit => "limit on the stack",
+            Self::AddressSpaceLimit => "limit on address space",
+            Self::LockedMemoryLimit => "limit on locked memory",
             Self::SeccompFilters => "seccomp filters",
             Self::NoNewPrivileges => "no new privileges",
             Self::Capabilities => "capabilities",

@@ -85,7 +85,7 @@ fn explain_names_the_quota_of_a_throttled_cgroup() {
 }
 
 /// Runs isoprof in a mount namespace of its own, after a shell command that changes what it finds there.
-fn after(scene: &Scene, setup: &str, args: &str) -> Run {
+pub fn after(scene: &Scene, setup: &str, args: &str) -> Run {
     let mut command = crate::support::isolated("unshare".as_ref(), &scene.path(""));
     let script = format!("{setup} && {} fence --format json {args} {}", scene.path("isoprof").display(), time(2));
     let output = command.args(["--mount", "sh", "-c", &script]).env("TMPDIR", scene.scratch()).output().unwrap();

@@ -1,6 +1,7 @@
 //! What this machine can raise, and what is left on it.
 
 use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
@@ -13,6 +14,18 @@ pub fn raised(run: &Run, fence: &str) -> bool {
     let refusal = results.iter().find(|result| result["fence"] == fence && result["status"] == "unavailable");
     refusal.inspect(|result| eprintln!("{}", result["reason"]));
     need(fence, refusal.is_none())
+}
+
+pub fn has_only_cgroup_v2() -> bool {
+    Path::new("/sys/fs/cgroup/cgroup.controllers").exists()
+}
+
+/// The XDG_RUNTIME_DIR of a plain user's login session, in which systemd hands out cgroups.
+pub fn login_session() -> Option<PathBuf> {
+    let dir = std::env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from);
+    let dir = dir.filter(|dir| !is_root() && has_only_cgroup_v2() && dir.join("bus").exists());
+    need("login-session", dir.is_some());
+    dir
 }
 
 /// The paths of the cgroups whose names begin with `prefix`, one a line.

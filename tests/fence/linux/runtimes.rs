@@ -1,7 +1,7 @@
 //! The real container runtimes.
 
 use super::dockerd::Dockerd;
-use super::machine::{cgroups_named, raised};
+use super::machine::{cgroups_named, has_only_cgroup_v2, raised};
 use crate::leftovers::interrupt_at_random;
 use crate::scene::{NOBODY, Run, Scene, time};
 use crate::support::{is_root, need, need_programs};
@@ -15,6 +15,11 @@ fn measure(scene: &Scene, fence: &str, seconds: u32) -> Option<Run> {
     assert!(shape["settings"]["version"].as_str().unwrap().contains('.'), "{shape}");
     assert!(run.inside(fence, "root directory").is_some());
     assert_eq!(shape["container_runtime"], fence != "bubblewrap");
+    let runtime = &shape["runtime"];
+    assert_eq!(runtime["rootless"], scene.is_unprivileged(), "{runtime}");
+    let has_an_engine = matches!(fence, "podman" | "docker");
+    assert_eq!(runtime["seccomp_filter"], has_an_engine, "{runtime}");
+    assert_eq!(runtime["departures"].to_string().contains("--network=none"), has_an_engine || fence == "gvisor");
     assert_eq!(cgroups_named("isoprof-"), "");
     Some(run)
 }
@@ -40,6 +45,8 @@ fn gvisor_has_a_kernel_of_its_own() {
     if let Some(run) = measure(&Scene::new(), "gvisor", 6) {
         assert!(run.inside("gvisor", "kernel").is_some() && holds_memory(&run, "gvisor"));
         assert!(run.shape("gvisor")["settings"]["platform"].is_string());
+        let runtime = &run.shape("gvisor")["runtime"];
+        assert!(runtime["platform"].is_string() && runtime["files"].to_string().contains("own writable root"));
     }
 }
 
@@ -48,6 +55,7 @@ fn podman_has_its_filter_as_root_or_a_plain_user() {
     for scene in [Scene::new, Scene::unprivileged] {
         if let Some(run) = measure(&scene(), "podman", 8) {
             assert!(run.inside("podman", "seccomp filters").is_some() && holds_memory(&run, "podman"));
+            assert_eq!(run.inside("podman", "file system"), Some("overlay"));
         }
     }
 }
@@ -89,7 +97,11 @@ fn a_fence_that_a_runtime_forbids_inside_it_is_laid_to_the_runtime() {
             scene.fence_within(3, &["--fence", "bubblewrap+cgroup,bubblewrap", "--cpu-quota=50%", "--probe=call"]);
         let remedy = run.result("bubblewrap+cgroup", "call")["remedy"].to_string();
         assert!(remedy.contains("the runtime does not allow that"), "{remedy}");
-        assert!(run.record["fence"]["gaps"].to_string().contains("--cpu-quota shapes the cgroup fence"));
+        assert!(
+            run.record["fence"]["gaps"]
+                .to_string()
+                .contains("--cpu-quota shapes the cgroup fence and container runtimes, but not bubblewrap")
+        );
     }
 }
 
@@ -102,6 +114,15 @@ fn crun_is_unavailable_in_its_own_words_on_hybrid_cgroups() {
             assert!(run.code == Some(1) && run.result("crun", "call")["remedy"].is_string());
         } else if raised(&run, "crun") {
             run.assert_measured("crun", "call");
+        }
+    }
+}
+
+#[test]
+fn crun_runs_as_root_or_a_plain_user_where_it_runs_at_all() {
+    if need("cgroup-v2", has_only_cgroup_v2()) {
+        for scene in [Scene::new, Scene::unprivileged] {
+            measure(&scene(), "crun", 3);
         }
     }
 }
@@ -127,6 +148,8 @@ fn docker_is_reached_through_docker_host_and_keeps_nothing() {
     scene.docker_host = Some(dockerd.host.clone());
     let run = measure(&scene, "docker", 10).expect("the daemon is up");
     assert!(run.inside("docker", "seccomp filters").is_some() && holds_memory(&run, "docker"));
+    let has_overlay = run.shape("docker")["settings"]["storage driver"].to_string().contains("overlay");
+    assert_eq!(run.inside("docker", "file system") == Some("overlay"), has_overlay);
     let daemons = &run.shape("docker")["daemons"];
     assert!(daemons[0]["name"] == "dockerd" && daemons[1]["resident_bytes"].as_u64().unwrap() > 1_000_000, "{daemons}");
     dockerd.assert_empty();

@@ -7,11 +7,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, ensure};
 use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use nix::unistd::{AccessFlags, Pid, eaccess};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use super::hierarchy::{self, Place, Version};
+use super::remedy::for_privilege;
 use crate::fence::backend::context::Context;
 use crate::fence::backend::fence::{Backend, Fence, Plans};
 use crate::fence::backend::launch::{Launch, Phases};
@@ -37,10 +38,10 @@ struct Cgroup {
 }
 
 fn prepare(context: &Context) -> Result<Box<dyn Fence>> {
-    let quota = context.options.cpu_quota_pct.map(|pct| Quota { allowed: PERIOD.mul_f64(pct / 100.0), period: PERIOD });
+    let quota = quota_asked_for(context);
     let mut parents = Vec::new();
     for place in CONTROLLERS.into_iter().filter_map(Place::of) {
-        let parent = (place.version, parent_for(&place).to_owned());
+        let parent = (place.version, parent_for(&place, may_write).to_owned());
         if !parents.contains(&parent) {
             parents.push(parent);
         }
@@ -49,27 +50,48 @@ fn prepare(context: &Context) -> Result<Box<dyn Fence>> {
         return Err(Refusal::unavailable("no cgroup file system is mounted", "mount cgroup2 on /sys/fs/cgroup").into());
     };
     if quota.is_some() && *version == Version::Two && !hands_down_cpu(first) {
-        let remedy = "run outside any CPU or memory limit, below a cgroup with +cpu in its cgroup.subtree_control";
+        let remedy = if nix::unistd::geteuid().is_root() {
+            "run outside any CPU or memory limit, below a cgroup with +cpu in its cgroup.subtree_control"
+        } else {
+            "run as root, or under `systemd-run --user --scope`, which has that controller from systemd 252"
+        };
         return Err(Refusal::unavailable("no cgroup within reach hands down the cpu controller", remedy).into());
     }
     note_use(context.run_dir)?;
     Ok(Box::new(Cgroup { parents, quota, raised: Vec::new() }))
 }
 
+/// The quota of `--cpu-quota`, in the whole microseconds that the kernel takes.
+pub fn quota_asked_for(context: &Context) -> Option<Quota> {
+    let allowed = PERIOD.as_micros() as f64 * context.options.cpu_quota_pct? / 100.0;
+    Some(Quota { allowed: Duration::from_micros(allowed.round() as u64), period: PERIOD })
+}
+
 /// On v2 a cgroup with processes cannot hand controllers down, so ours goes under the nearest one that does.
-/// It never goes above a limit that binds this process.
-fn parent_for(place: &Place) -> &Path {
-    if place.version == Version::Two {
-        for dir in place.ancestors() {
-            if hands_down_cpu(dir) {
-                return dir;
-            }
-            if is_limited(dir) {
-                break;
-            }
+/// It never goes above a limit that binds this process, or above the cgroups that this user may change.
+fn parent_for(place: &Place, may_write: impl Fn(&Path) -> bool) -> &Path {
+    if place.version == Version::One {
+        return &place.dir;
+    }
+    let mut within_reach = Vec::new();
+    for dir in place.ancestors().take_while(|dir| may_write(dir)) {
+        within_reach.push(dir);
+        if is_limited(dir) {
+            break;
         }
     }
-    &place.dir
+    let with_cpu = within_reach.iter().find(|dir| hands_down_cpu(dir));
+    // systemd before 252 gives a user only the memory and pids controllers.
+    let with_any = || within_reach.iter().find(|dir| !handed_down(dir).trim().is_empty());
+    with_cpu.or_else(with_any).copied().unwrap_or(&place.dir)
+}
+
+fn may_write(dir: &Path) -> bool {
+    eaccess(dir, AccessFlags::W_OK).is_ok()
+}
+
+fn handed_down(dir: &Path) -> String {
+    fs::read_to_string(dir.join("cgroup.subtree_control")).unwrap_or_default()
 }
 
 fn is_limited(dir: &Path) -> bool {
@@ -78,16 +100,19 @@ fn is_limited(dir: &Path) -> bool {
 }
 
 fn hands_down_cpu(dir: &Path) -> bool {
-    let controllers = fs::read_to_string(dir.join("cgroup.subtree_control")).unwrap_or_default();
-    controllers.split_whitespace().any(|controller| controller == "cpu")
+    handed_down(dir).split_whitespace().any(|controller| controller == "cpu")
 }
 
 impl Fence for Cgroup {
     fn raise(&mut self, context: &Context, _: &mut Launch) -> Result<Plans> {
         let name = context.run_dir.fresh_name();
         for (_, parent) in &self.parents {
-            let refusal =
-                |error| Refusal::unavailable(format!("cannot make a cgroup in {}: {error}", parent.display()), REMEDY);
+            let refusal = |error| {
+                Refusal::unavailable(
+                    format!("cannot make a cgroup in {}: {error}", parent.display()),
+                    for_privilege(REMEDY),
+                )
+            };
             fs::create_dir(parent.join(&name)).map_err(refusal)?;
             self.raised.push(parent.join(&name));
         }
@@ -127,12 +152,14 @@ struct Group {
 mod inside {
     use anyhow::{Context as _, Result};
 
-    use super::{Group, Place, REMEDY};
+    use super::{Group, Place, REMEDY, for_privilege};
     use crate::fence::wire::{Proof, Refusal};
 
     pub(super) fn join(group: Group) -> Result<Proof> {
         for dir in &group.dirs {
-            let refusal = |error| Refusal::unavailable(format!("the worker cannot join its cgroup: {error}"), REMEDY);
+            let refusal = |error| {
+                Refusal::unavailable(format!("the worker cannot join its cgroup: {error}"), for_privilege(REMEDY))
+            };
             std::fs::write(dir.join("cgroup.procs"), "0").map_err(refusal)?;
         }
         let place = Place::of("cpu").filter(|place| place.dir == group.dirs[0]);
@@ -200,5 +227,26 @@ fn remove(dir: &Path) -> Result<()> {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
             outcome => return outcome.with_context(|| format!("cannot remove the cgroup {}", dir.display())),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_group_goes_where_this_user_may_make_one() {
+        let top = tempfile::tempdir().unwrap();
+        let users_own = top.path().join("user@1000.service");
+        let slice = users_own.join("app.slice");
+        let place = Place { version: Version::Two, dir: slice.join("run.scope"), mount_point: top.path().into() };
+        fs::create_dir_all(&place.dir).unwrap();
+        for (dir, controllers) in [(top.path(), "cpu memory pids"), (&users_own, "memory"), (&slice, "memory")] {
+            fs::write(dir.join("cgroup.subtree_control"), controllers).unwrap();
+        }
+        assert_eq!(parent_for(&place, |_| true), top.path());
+        assert_eq!(parent_for(&place, |dir| dir.starts_with(&users_own)), slice);
+        fs::write(users_own.join("memory.max"), "4096\n").unwrap();
+        assert_eq!(parent_for(&place, |_| true), slice);
     }
 }

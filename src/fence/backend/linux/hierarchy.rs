@@ -18,7 +18,7 @@ pub enum Version {
 pub struct Place {
     pub version: Version,
     pub dir: PathBuf,
-    mount_point: PathBuf,
+    pub mount_point: PathBuf,
 }
 
 /// Empty without /proc, where no fence that mounts anything can be raised.
@@ -29,6 +29,21 @@ pub fn mounts() -> Vec<MountInfo> {
         mount.mount_point = unescape(&mount.mount_point);
     }
     mounts
+}
+
+/// The type of the innermost mount that holds `dir`.
+pub fn file_system(dir: &Path) -> Option<String> {
+    let dir = dir.canonicalize().ok()?;
+    let holding = mounts().into_iter().filter(|mount| dir.starts_with(&mount.mount_point));
+    let innermost = holding.max_by_key(|mount| mount.mount_point.as_os_str().len())?;
+    Some(innermost.fs_type)
+}
+
+/// Whether both versions of cgroups are mounted.
+pub fn is_hybrid() -> bool {
+    let mounts = mounts();
+    let is_mounted = |fs_type: &str| mounts.iter().any(|mount| mount.fs_type == fs_type);
+    is_mounted("cgroup") && is_mounted("cgroup2")
 }
 
 /// The kernel escapes these four characters, and procfs passes them on.
@@ -43,7 +58,12 @@ fn unescape(path: &Path) -> PathBuf {
 impl Place {
     /// In the v1 hierarchy of `controller`, or else in the unified one.
     pub fn of(controller: &str) -> Option<Self> {
-        let groups = Process::myself().ok()?.cgroups().ok()?.0;
+        Self::of_process(&Process::myself().ok()?, controller)
+    }
+
+    /// As [`Self::of`], for any process.
+    pub fn of_process(process: &Process, controller: &str) -> Option<Self> {
+        let groups = process.cgroups().ok()?.0;
         let mounts = mounts();
         let within = |version, path: &str, mount: &MountInfo| {
             let dir = mount.mount_point.join(Path::new(path).strip_prefix(&mount.root).ok()?);

@@ -8,8 +8,10 @@ pub mod namespaces;
 mod observe;
 pub mod overlayfs;
 mod processes;
+mod remedy;
 pub mod runtime;
 pub mod seccomp;
+mod storage;
 
 use anyhow::{Context as _, Result};
 use nix::mount::{MntFlags, umount2};
@@ -31,6 +33,7 @@ pub fn sweep(run_dir: &RunDir, watch: &dyn Watch) -> Result<Vec<String>> {
         }
     }
     removed.extend(cgroup::sweep(run_dir)?);
+    removed.extend(run_dir.annexes()?.iter().map(|annex| format!("directory {}", annex.display())));
     Ok(removed)
 }
 

@@ -2,12 +2,12 @@
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
 
 use procfs::process::Process;
 
 use super::hierarchy::{self, Place};
 use super::namespaces;
+use crate::fence::backend::rlimits;
 use crate::fence::probe::workspace::Workspace;
 use crate::fence::wire::{Fact, Facts, Observation};
 
@@ -16,7 +16,8 @@ pub fn observe(workspace: &Workspace) -> Observation {
     for (namespace, identity) in namespaces::current() {
         facts.set(Fact::Namespace(namespace), identity);
     }
-    facts.set(Fact::FileSystem, file_system(workspace.dir()));
+    rlimits::observe(&mut facts);
+    facts.set(Fact::FileSystem, hierarchy::file_system(workspace.dir()));
     facts.set(Fact::Cgroup, cpu_cgroup());
     facts.set(Fact::SecurityLabel, read("/proc/self/attr/current"));
     if let Ok(root) = fs::metadata("/") {
@@ -63,14 +64,6 @@ fn status_facts() -> Facts {
 
 fn each_cpu(ranges: &[(u32, u32)]) -> Vec<usize> {
     ranges.iter().flat_map(|&(first, last)| first as usize..=last as usize).collect()
-}
-
-/// The type of the innermost mount that holds `dir`.
-fn file_system(dir: &Path) -> Option<String> {
-    let dir = dir.canonicalize().ok()?;
-    let holding = hierarchy::mounts().into_iter().filter(|mount| dir.starts_with(&mount.mount_point));
-    let innermost = holding.max_by_key(|mount| mount.mount_point.as_os_str().len())?;
-    Some(innermost.fs_type)
 }
 
 fn cpu_cgroup() -> Option<String> {

@@ -1,12 +1,18 @@
 //! `overlayfs`: the worker's directory as a container's root is, with an empty layer below and its writes above.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
+use nix::sys::statvfs::{FsFlags, statvfs};
 use serde::{Deserialize, Serialize};
 
-use super::{hierarchy, namespaces};
+use super::{hierarchy, namespaces, remedy, storage};
 use crate::fence::backend::context::Context;
-use crate::fence::backend::fence::{Backend, Fence, SelfImposed};
+use crate::fence::backend::fence::{Backend, Fence, Plans};
 use crate::fence::backend::job::Files;
+use crate::fence::backend::launch::Launch;
+use crate::fence::wire::Refusal;
+use crate::record::FenceShape;
 
 pub const BACKEND: Backend = Backend { prepare, enter: |plan, workspace| inside::enter(plan.read()?, workspace) };
 
@@ -16,14 +22,52 @@ struct Overlay {
     covers_working_dir: bool,
 }
 
+struct Overlayfs {
+    overlay: Overlay,
+    /// It holds the upper layers.
+    work_root: PathBuf,
+}
+
 fn prepare(context: &Context) -> Result<Box<dyn Fence>> {
     let covers_working_dir = context.job.files == Files::Host;
-    let covers = if covers_working_dir {
-        "the command's working directory; what it writes there is thrown away"
-    } else {
-        "the probes' directory; their file is in the upper layer"
+    let work_root = if covers_working_dir { beside_working_dir(context)? } else { context.work_root() };
+    Ok(Box::new(Overlayfs { overlay: Overlay { covers_working_dir }, work_root }))
+}
+
+/// A command's writes go to the upper layer, so that must be on the storage to which they go on the host.
+fn beside_working_dir(context: &Context) -> Result<PathBuf> {
+    let dir = std::env::current_dir()?;
+    if statvfs(&dir)?.flags().contains(FsFlags::ST_RDONLY) {
+        return Ok(context.work_root());
+    }
+    let Some(work_root) = storage::work_root_beside(context, &dir) else {
+        let reason = "the upper layer must be on the working directory's file system, and there is no place for it";
+        let remedy = "set TMPDIR to a directory on that file system, or run the command in a subdirectory";
+        return Err(Refusal::unavailable(reason, remedy).into());
     };
-    SelfImposed::of(&Overlay { covers_working_dir }, &[("overlay covers", covers), ("lower layers", "1")])
+    Ok(work_root)
+}
+
+impl Fence for Overlayfs {
+    fn raise(&mut self, _: &Context, launch: &mut Launch) -> Result<Plans> {
+        if self.overlay.covers_working_dir {
+            launch.work_root.clone_from(&self.work_root);
+        }
+        Plans::fenced(&self.overlay)
+    }
+
+    fn describe(&self, _: &Context, shape: &mut FenceShape) {
+        let covers = if self.overlay.covers_working_dir {
+            "the command's working directory; what it writes there is thrown away"
+        } else {
+            "the probes' directory; their file is in the upper layer"
+        };
+        shape.set("overlay covers", covers);
+        shape.set("lower layers", "1");
+        if let Some(file_system) = hierarchy::file_system(&self.work_root) {
+            shape.set("upper layer on", file_system);
+        }
+    }
 }
 
 mod inside {
@@ -37,7 +81,7 @@ mod inside {
     use nix::sched::CloneFlags;
     use nix::sys::statfs::{OVERLAYFS_SUPER_MAGIC, statfs};
 
-    use super::{Overlay, hierarchy, namespaces};
+    use super::{Overlay, hierarchy, namespaces, remedy};
     use crate::fence::probe::workspace::Workspace;
     use crate::fence::wire::{Proof, Refusal};
 
@@ -88,9 +132,13 @@ mod inside {
     fn refusal(errno: Errno) -> Refusal {
         let remedy = match errno {
             Errno::ENODEV => "load the overlay kernel module",
-            Errno::EPERM => "run as root, or on Linux 5.11 or later",
+            Errno::EPERM => remedy::for_privilege("run as root, or on Linux 5.11 or later"),
+            Errno::ENOSPC | Errno::EDQUOT => "make room on the file system that holds the upper layer",
             Errno::ELOOP => "run the command in a directory that does not hold TMPDIR",
-            _ => "set TMPDIR to a file system that can hold an upper layer, such as ext4, XFS or tmpfs",
+            _ => {
+                "keep TMPDIR and a command's working directory on a file system that can hold an upper layer, such as \
+                  ext4, XFS or tmpfs"
+            }
         };
         Refusal::unavailable(format!("cannot mount an overlay: {}", errno.desc()), remedy)
     }

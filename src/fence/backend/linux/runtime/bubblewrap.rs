@@ -2,13 +2,15 @@
 
 use anyhow::Result;
 
+use super::super::remedy::for_privilege;
 use super::contained::{self, Outside};
-use super::root::Root;
+use super::root::{FilesOn, Root};
+use super::setup;
 use super::tool::Tool;
 use crate::fence::backend::context::Context;
 use crate::fence::backend::fence::{Backend, Fence, Plans};
 use crate::fence::backend::launch::{Launch, Launcher};
-use crate::record::FenceShape;
+use crate::record::{FenceShape, RuntimeSetup};
 
 pub const BACKEND: Backend = Backend { prepare, enter: contained::enter };
 
@@ -17,7 +19,7 @@ const REMEDY: &str = "run as root, or allow user namespaces";
 
 struct Bubblewrap {
     bwrap: Tool,
-    version: String,
+    setup: RuntimeSetup,
     outside: Outside,
 }
 
@@ -33,19 +35,20 @@ fn prepare(context: &Context) -> Result<Box<dyn Fence>> {
         let option = if bind.writable { "--bind" } else { "--ro-bind" };
         bwrap = bwrap.with([option]).with([&bind.path, &bind.path]);
     }
-    let outside = Outside::survey(context, Launcher::Runtime)?;
-    Ok(Box::new(Bubblewrap { bwrap, version, outside }))
+    let files = FilesOn::PlainDirectory.unless_a_command(context);
+    let outside = Outside::survey(context, Launcher::Runtime, files)?;
+    Ok(Box::new(Bubblewrap { bwrap, setup: setup::begin(version, files), outside }))
 }
 
 impl Fence for Bubblewrap {
-    fn raise(&mut self, _: &Context, launch: &mut Launch) -> Result<Plans> {
+    fn raise(&mut self, context: &Context, launch: &mut Launch) -> Result<Plans> {
         launch.prefix(&self.bwrap.words);
-        self.outside.keep_out(launch, REMEDY)
+        self.outside.keep_out(context, launch, for_privilege(REMEDY))
     }
 
-    fn describe(&self, context: &Context, shape: &mut FenceShape) {
-        shape.set("version", &self.version);
+    fn describe(&self, _: &Context, shape: &mut FenceShape) {
+        shape.set("version", &self.setup.version);
         shape.set("options", OPTIONS.join(" "));
-        Root::describe(context, shape);
+        shape.runtime = Some(self.setup.clone());
     }
 }

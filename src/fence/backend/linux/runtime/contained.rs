@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::super::{cgroup, namespaces};
+use super::super::{cgroup, namespaces, remedy};
+use super::root::{FilesOn, PROBES_DIR};
 use crate::fence::backend::context::Context;
 use crate::fence::backend::fence::Plans;
 use crate::fence::backend::job::Files;
@@ -25,22 +26,24 @@ pub struct Outside {
     kernel: Option<String>,
     /// A file of the host's. A job that is shown all files has none.
     file: Option<PathBuf>,
+    /// The worker leaves its directory on the host for one in the container's root.
+    works_in_own_root: bool,
 }
 
 impl Outside {
     /// Also notes, for the sweep, that a runtime is about to be used.
-    pub fn survey(context: &Context, launcher: Launcher) -> Result<Self> {
+    pub fn survey(context: &Context, launcher: Launcher, files: FilesOn) -> Result<Self> {
         std::fs::write(context.run_dir.path().join(NOTE), "")?;
         cgroup::note_use(context.run_dir)?;
         let kernel = if launcher.has_own_kernel() { Some(kernel()?) } else { None };
         let file = (context.job.files == Files::Own).then(|| context.run_dir.marker());
-        Ok(Self { namespaces: namespaces::current(), kernel, file })
+        Ok(Self { namespaces: namespaces::current(), kernel, file, works_in_own_root: files == FilesOn::OwnRoot })
     }
 
     /// Marks the launch as a runtime's, and has the worker prove that it is contained.
-    pub fn keep_out(&self, launch: &mut Launch, remedy: &'static str) -> Result<Plans> {
+    pub fn keep_out(&self, context: &Context, launch: &mut Launch, usual_remedy: &'static str) -> Result<Plans> {
         launch.launcher = if self.kernel.is_some() { Launcher::RuntimeWithKernel } else { Launcher::Runtime };
-        launch.remedy = Some(remedy);
+        launch.remedy = Some(remedy::unless_full(context.run_dir, usual_remedy));
         Plans::fenced(self)
     }
 }
@@ -55,9 +58,11 @@ fn kernel() -> Result<String> {
 }
 
 mod inside {
-    use anyhow::{Result, ensure};
+    use std::path::Path;
 
-    use super::{Outside, kernel, namespaces};
+    use anyhow::{Context, Result, ensure};
+
+    use super::{Outside, PROBES_DIR, kernel, namespaces};
     use crate::fence::probe::workspace::Workspace;
     use crate::fence::wire::{Namespace, Plan, Proof};
 
@@ -75,7 +80,17 @@ mod inside {
             ensure!(!file.try_exists()?, "the worker can see the host's file {}", file.display());
             proof.push("a file of the host's is out of sight".to_owned());
         }
+        if outside.works_in_own_root {
+            move_to_own_root().context("the worker cannot write in the container's root")?;
+        }
         Ok(proof)
+    }
+
+    /// The directory is a fresh one, since a runtime without an overlay shows each container the same root.
+    fn move_to_own_root() -> std::io::Result<()> {
+        let dir = Path::new("/").join(PROBES_DIR).join(crate::sys::scratch::random_name(10));
+        std::fs::create_dir(&dir)?;
+        std::env::set_current_dir(dir)
     }
 }
 
@@ -89,7 +104,7 @@ mod tests {
     fn a_worker_on_the_host_cannot_prove_that_it_is_contained() {
         let elsewhere = || Namespace::ALL.map(|namespace| (namespace, "another".to_owned())).into();
         let proves = |namespaces, kernel, file| {
-            let plan = Plan::of(&Outside { namespaces, kernel, file }).unwrap();
+            let plan = Plan::of(&Outside { namespaces, kernel, file, works_in_own_root: false }).unwrap();
             enter(&plan, &mut Workspace::new(None)).is_ok()
         };
         assert!(proves(elsewhere(), None, None));

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
@@ -11,15 +11,18 @@ use nix::unistd::{getegid, geteuid, getgroups};
 use serde_json::Value;
 
 use super::super::processes::{self, Running};
+use super::super::{cgroup, storage};
 use super::contained::{self, Outside};
-use super::engine;
-use super::root::Root;
+use super::root::{FilesOn, Root};
 use super::tool::Tool;
+use super::{engine, setup};
 use crate::Watch;
 use crate::fence::backend::context::Context;
-use crate::fence::backend::fence::{Backend, Fence, Plans};
+use crate::fence::backend::fence::{Backend, Fence, Hidden, Plans};
+use crate::fence::backend::job::Files;
 use crate::fence::backend::launch::{Launch, Launcher};
-use crate::record::{Daemon, FenceShape, Field, Gap};
+use crate::fence::wire::{Quota, Refusal};
+use crate::record::{Daemon, FenceShape, Field, Gap, RuntimeSetup};
 use crate::sys::scratch::{self, RunDir};
 use crate::sys::wait::{GaveUp, Wait};
 
@@ -29,7 +32,7 @@ pub const BACKEND: Backend = Backend { prepare, enter: contained::enter };
 const NOTE: &str = "docker-host";
 const LABEL: &str = "isoprof.run";
 const LONGEST_REMOVAL: Duration = Duration::from_secs(10);
-const REMEDY: &str = "start dockerd on this machine, join the docker group, or set DOCKER_HOST";
+const REMEDY: &str = "see that dockerd runs on this machine and that you may use its socket, or set DOCKER_HOST";
 
 struct Docker {
     run: Tool,
@@ -37,6 +40,9 @@ struct Docker {
     info: Value,
     image: String,
     outside: Outside,
+    setup: RuntimeSetup,
+    quota: Option<Quota>,
+    work_root: PathBuf,
     id_file: PathBuf,
 }
 
@@ -50,19 +56,52 @@ fn prepare(context: &Context) -> Result<Box<dyn Fence>> {
         Ok(address) if !address.is_empty() => address,
         _ => docker.ask(context, &["context", "inspect", "--format={{.Endpoints.docker.Host}}"], REMEDY)?,
     };
-    let root = Root::plan(context)?;
-    let outside = Outside::survey(context, Launcher::Runtime)?;
+    check_kernel(&info)?;
+    let mut root = Root::plan(context)?;
+    let (files, work_root) = place_the_files(context, &info);
+    root.show(&work_root, true);
+    let outside = Outside::survey(context, Launcher::Runtime, files)?;
     fs::write(context.run_dir.path().join(NOTE), &address)?;
     let image = import(&docker, &root, context)?;
-    let mut run = engine::run_command(docker, &root)?;
+
+    let runtime = info["DefaultRuntime"].as_str().unwrap_or("its default runtime");
+    let mut setup = setup::begin_with_options(context, format!("Docker {version} on {runtime}"), files);
+    setup.rootless = has_security_option(&info, "name=rootless");
+    let mut run = engine::run_command(context, docker, &root, &mut setup)?;
     run = run.with([format!("--label={LABEL}={}", context.run_dir.name())]);
-    let is_rootless = security_options(&info).any(|option| option.contains("name=rootless"));
+    if has_security_option(&info, "name=selinux") {
+        run = engine::without_selinux(run, &mut setup);
+    }
     // A daemon that runs as root would make the worker root too, which is more than its caller is.
-    if !geteuid().is_root() && !is_rootless {
+    if !geteuid().is_root() && !setup.rootless {
         run = run.with([format!("--user={}:{}", geteuid(), getegid()), "--security-opt=no-new-privileges".to_owned()]);
         run = run.with(getgroups()?.iter().map(|group| format!("--group-add={group}")));
+        setup.departures.push("--user and no-new-privileges: the worker has no more privilege than you".to_owned());
     }
-    Ok(Box::new(Docker { run, address, info, image, outside, id_file: PathBuf::new() }))
+    let quota = cgroup::quota_asked_for(context);
+    Ok(Box::new(Docker { run, address, info, image, outside, setup, quota, work_root, id_file: PathBuf::new() }))
+}
+
+/// Docker Desktop runs its containers in a virtual machine, which has neither the host's kernel nor its files.
+fn check_kernel(info: &Value) -> Result<()> {
+    let name = nix::sys::utsname::uname()?;
+    let Some(kernel) = info["KernelVersion"].as_str().filter(|kernel| *kernel != name.release()) else { return Ok(()) };
+    let reason = format!("the daemon runs on another kernel ({kernel}), as Docker Desktop's does");
+    let remedy =
+        "use a daemon on this kernel, or measure that one with --wrap 'NAME=docker exec -i CONTAINER' and --worker";
+    Err(Refusal::unavailable(reason, remedy).into())
+}
+
+/// The container's root is on the daemon's storage, so the host's worker needs a directory there too.
+fn place_the_files(context: &Context, info: &Value) -> (FilesOn, PathBuf) {
+    if context.job.files == Files::Host {
+        return (FilesOn::Host, context.work_root());
+    }
+    let daemons_dir = info["DockerRootDir"].as_str().map(Path::new);
+    match daemons_dir.and_then(|dir| storage::work_root_beside(context, dir)) {
+        Some(work_root) => (FilesOn::OwnRoot, work_root),
+        None => (FilesOn::Volume, context.work_root()),
+    }
 }
 
 fn import(docker: &Tool, root: &Root, context: &Context) -> Result<String> {
@@ -81,15 +120,24 @@ fn security_options(info: &Value) -> impl Iterator<Item = &str> {
     info["SecurityOptions"].as_array().into_iter().flatten().filter_map(Value::as_str)
 }
 
+fn has_security_option(info: &Value, wanted: &str) -> bool {
+    security_options(info).any(|option| option.split(',').any(|part| part == wanted))
+}
+
 impl Fence for Docker {
     fn raise(&mut self, context: &Context, launch: &mut Launch) -> Result<Plans> {
         self.id_file = context.run_dir.path().join(context.run_dir.fresh_name());
         let run = self.run.clone().with_option("--cidfile", &self.id_file).with([&self.image]);
         launch.prefix(run.words);
-        self.outside.keep_out(launch, REMEDY)
+        launch.work_root.clone_from(&self.work_root);
+        self.outside.keep_out(context, launch, REMEDY)
     }
 
-    fn describe(&self, context: &Context, shape: &mut FenceShape) {
+    fn disclose(&self, hidden: &mut Hidden) {
+        hidden.quota_asked_for = self.quota;
+    }
+
+    fn describe(&self, _: &Context, shape: &mut FenceShape) {
         for (name, key) in [("version", "ServerVersion"), ("runtime", "DefaultRuntime"), ("storage driver", "Driver")] {
             if let Some(value) = self.info[key].as_str() {
                 shape.set(name, value);
@@ -97,7 +145,7 @@ impl Fence for Docker {
         }
         shape.set("security options", security_options(&self.info).collect::<Vec<_>>().join(" "));
         shape.set("options", engine::RUN.join(" "));
-        Root::describe(context, shape);
+        shape.runtime = Some(self.setup.clone());
         shape.daemons = self.daemons();
         if shape.daemons.is_empty() {
             shape.gaps.push(Gap::absent(Field::Daemons, "its dockerd was not found among this machine's processes"));

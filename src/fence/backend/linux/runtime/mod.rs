@@ -8,6 +8,7 @@ mod engine;
 pub mod oci;
 pub mod podman;
 mod root;
+mod setup;
 mod tool;
 
 use std::time::Duration;

@@ -1,58 +1,68 @@
 //! `runc`, `crun` and `gvisor`: runtimes that run a bundle, each with the configuration that its own `spec` writes.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
+use procfs::process::Process;
 use serde_json::{Value, json};
 
+use super::super::cgroup;
+use super::super::hierarchy::{self, Place};
+use super::super::remedy::for_privilege;
+use super::super::seccomp::RuntimeProfile;
 use super::contained::{self, Outside};
-use super::root::Root;
+use super::root::{FilesOn, Root};
+use super::setup;
 use super::tool::Tool;
 use crate::Watch;
 use crate::fence::backend::context::Context;
-use crate::fence::backend::fence::{Backend, Fence, Plans};
+use crate::fence::backend::fence::{Backend, Fence, Hidden, Plans};
 use crate::fence::backend::launch::{Launch, Launcher};
-use crate::record::FenceShape;
+use crate::fence::wire::Quota;
+use crate::record::{FenceShape, RuntimeSetup};
 use crate::sys::scratch::RunDir;
 
 pub const RUNC: Backend = Backend { prepare: |context| RUNC_RUNTIME.prepare(context), enter: contained::enter };
 pub const CRUN: Backend = Backend { prepare: |context| CRUN_RUNTIME.prepare(context), enter: contained::enter };
 pub const GVISOR: Backend = Backend { prepare: |context| RUNSC_RUNTIME.prepare(context), enter: contained::enter };
 
+const CONFIG: &str = "config.json";
+const ROOTLESS_REMEDY: &str = "run as root, or allow user namespaces";
+const ROOTLESS_QUOTA_REMEDY: &str = "run as root, or in a login session under systemd 252 or later with cgroup v2";
+
 struct Runtime {
     program: &'static str,
     options: &'static [&'static str],
     launcher: Launcher,
-    remedy: &'static str,
+    remedy: fn() -> &'static str,
 }
 
-static RUNC_RUNTIME: Runtime = Runtime {
-    program: "runc",
-    options: &[],
-    launcher: Launcher::Runtime,
-    remedy: "run as root, or allow user namespaces",
-};
-static CRUN_RUNTIME: Runtime = Runtime {
-    program: "crun",
-    options: &[],
-    launcher: Launcher::Runtime,
-    remedy: "crun needs cgroups wholly on v1 or v2 (boot with systemd.unified_cgroup_hierarchy=1), \
-             and root or user namespaces",
-};
+static RUNC_RUNTIME: Runtime =
+    Runtime { program: "runc", options: &[], launcher: Launcher::Runtime, remedy: || for_privilege(ROOTLESS_REMEDY) };
+static CRUN_RUNTIME: Runtime =
+    Runtime { program: "crun", options: &[], launcher: Launcher::Runtime, remedy: crun_remedy };
 static RUNSC_RUNTIME: Runtime = Runtime {
     program: "runsc",
-    options: &["--network=none", "--ignore-cgroups"],
+    options: &["--network=none"],
     launcher: Launcher::RuntimeWithKernel,
-    remedy: "run as root, outside any sandbox that forbids ptrace",
+    remedy: || for_privilege("run as root"),
 };
+
+fn crun_remedy() -> &'static str {
+    if hierarchy::is_hybrid() {
+        "crun needs cgroups wholly on v1 or v2: boot with systemd.unified_cgroup_hierarchy=1"
+    } else {
+        for_privilege(ROOTLESS_REMEDY)
+    }
+}
 
 struct Bundle {
     runtime: &'static Runtime,
     tool: Tool,
     dir: PathBuf,
-    version: String,
-    config: Value,
+    setup: RuntimeSetup,
+    quota: Option<Quota>,
     outside: Outside,
     container: String,
 }
@@ -69,21 +79,52 @@ impl Runtime {
     }
 
     fn prepare(&'static self, context: &Context) -> Result<Box<dyn Fence>> {
-        let tool = self.tool(context.run_dir)?;
+        let mut tool = self.tool(context.run_dir)?;
         let version = tool.version(context)?;
         let dir = context.run_dir.path().join(context.run_dir.fresh_name());
-        fs::create_dir(&dir)?;
+        let mut config = self.default_config(context, &tool, &dir)?;
+        let is_gvisor = self.launcher.has_own_kernel();
+        // gVisor's root has an overlay and a cache of its own, and a bind mount has neither.
+        let files = if is_gvisor { FilesOn::OwnRoot } else { FilesOn::PlainDirectory }.unless_a_command(context);
+        let mut setup = setup::begin_with_options(context, version, files);
+        run_the_worker(context, &mut config)?;
+        if is_gvisor {
+            setup.platform = gvisor_platform(&tool, context.watch);
+            setup.departures.push("--network=none: it has only a loopback".to_owned());
+        }
+        if files == FilesOn::OwnRoot {
+            config["root"]["readonly"] = false.into();
+            setup.departures.push("its root is writable, as it is under an engine".to_owned());
+        }
+        if let Some(profile) = RuntimeProfile::asked_for(context)? {
+            config["linux"]["seccomp"] = profile.for_a_bundle;
+            if is_gvisor {
+                tool = tool.with(["--oci-seccomp"]);
+                setup.departures.push("--oci-seccomp: it would pass over the profile".to_owned());
+            }
+        }
+        let quota = cgroup::quota_asked_for(context);
+        if let Some(Quota { allowed, period }) = quota {
+            config["linux"]["resources"]["cpu"] = json!({ "quota": allowed.as_micros(), "period": period.as_micros() });
+            if setup.rootless {
+                tool = tool.with(["--systemd-cgroup"]);
+                setup.departures.push("--systemd-cgroup: without root, only systemd can set the quota".to_owned());
+            }
+        }
+        fs::write(dir.join(CONFIG), config.to_string())?;
+        let outside = Outside::survey(context, self.launcher, files)?;
+        Ok(Box::new(Bundle { runtime: self, tool, dir, setup, quota, outside, container: String::new() }))
+    }
+
+    /// Has the runtime write its default configuration in the new directory `dir`.
+    fn default_config(&self, context: &Context, tool: &Tool, dir: &Path) -> Result<Value> {
+        fs::create_dir(dir)?;
         let mut spec = vec!["spec", "--bundle", dir.to_str().context("TMPDIR is not UTF-8")?];
         if !nix::unistd::geteuid().is_root() && !self.launcher.has_own_kernel() {
             spec.push("--rootless");
         }
-        tool.ask(context, &spec, self.remedy)?;
-        let config_file = dir.join("config.json");
-        let mut config: Value = serde_json::from_slice(&fs::read(&config_file)?)?;
-        run_the_worker(context, &mut config)?;
-        fs::write(config_file, config.to_string())?;
-        let outside = Outside::survey(context, self.launcher)?;
-        Ok(Box::new(Bundle { runtime: self, tool, dir, version, config, outside, container: String::new() }))
+        tool.ask(context, &spec, (self.remedy)())?;
+        Ok(serde_json::from_slice(&fs::read(dir.join(CONFIG))?)?)
     }
 }
 
@@ -104,28 +145,42 @@ fn run_the_worker(context: &Context, config: &mut Value) -> Result<()> {
     Ok(())
 }
 
+/// How gVisor catches system calls, which is most of its cost. Its default changed from ptrace to systrap.
+fn gvisor_platform(runsc: &Tool, watch: &dyn Watch) -> Option<String> {
+    let flags = runsc.help(watch, &["flags"])?;
+    let (_, help) = flags.split_once("-platform ")?;
+    let (_, from_the_default) = help.split_once("(default \"")?;
+    let (platform, _) = from_the_default.split_once('"')?;
+    Some(platform.to_owned())
+}
+
 impl Fence for Bundle {
     fn raise(&mut self, context: &Context, launch: &mut Launch) -> Result<Plans> {
         self.container = context.run_dir.fresh_name();
         let run = self.tool.clone().with(["run"]).with_option("--bundle", &self.dir);
         launch.argv = run.with([&self.container]).words;
-        self.outside.keep_out(launch, self.runtime.remedy)
+        let lacks_a_cgroup = self.quota.is_some() && self.setup.rootless && !self.runtime.launcher.has_own_kernel();
+        let remedy = if lacks_a_cgroup { ROOTLESS_QUOTA_REMEDY } else { (self.runtime.remedy)() };
+        self.outside.keep_out(context, launch, remedy)
     }
 
-    fn describe(&self, context: &Context, shape: &mut FenceShape) {
-        let filter = if self.config["linux"]["seccomp"].is_null() { "no" } else { "a" };
-        shape.set("version", &self.version);
-        shape.set(
-            "configuration",
-            format!("that of `{} spec`, which has {filter} seccomp filter", self.runtime.program),
-        );
+    fn disclose(&self, hidden: &mut Hidden) {
+        hidden.quota_asked_for = self.quota;
+        if self.quota.is_some() {
+            hidden.quota = self.quota_in_force();
+        }
+    }
+
+    fn describe(&self, _: &Context, shape: &mut FenceShape) {
+        shape.set("version", &self.setup.version);
+        shape.set("configuration", format!("that of `{} spec`", self.runtime.program));
         if !self.runtime.options.is_empty() {
             shape.set("options", self.runtime.options.join(" "));
         }
-        if let Some(platform) = self.gvisor_platform(context.watch) {
+        if let Some(platform) = &self.setup.platform {
             shape.set("platform", platform);
         }
-        Root::describe(context, shape);
+        shape.runtime = Some(self.setup.clone());
     }
 
     fn process_mark(&self) -> Option<String> {
@@ -134,16 +189,12 @@ impl Fence for Bundle {
 }
 
 impl Bundle {
-    /// How gVisor catches system calls, which is most of its cost. Its default changed from ptrace to systrap.
-    fn gvisor_platform(&self, watch: &dyn Watch) -> Option<String> {
-        if !self.runtime.launcher.has_own_kernel() {
-            return None;
-        }
-        let flags = self.tool.help(watch, &["flags"])?;
-        let (_, help) = flags.split_once("-platform ")?;
-        let (_, from_the_default) = help.split_once("(default \"")?;
-        let (platform, _) = from_the_default.split_once('"')?;
-        Some(platform.to_owned())
+    /// A worker cannot see its cgroup from inside gVisor, or under a rootless configuration.
+    fn quota_in_force(&self) -> Option<Quota> {
+        let state = self.tool.tidy(&(), &["state", &self.container]).ok()?;
+        let state: Value = serde_json::from_str(&state).ok()?;
+        let process = Process::new(state["pid"].as_i64()?.try_into().ok()?).ok()?;
+        Place::of_process(&process, "cpu")?.quota()
     }
 }
 

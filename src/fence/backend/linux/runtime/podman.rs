@@ -1,41 +1,91 @@
 //! `podman`: its default confinement, with a store of its own so that the user's is never touched.
 
-use std::fs;
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::fs::{self, DirBuilder};
+use std::os::unix::fs::{DirBuilderExt, symlink};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 use nix::sys::signal::{Signal, kill};
+use nix::sys::statfs::{OVERLAYFS_SUPER_MAGIC, statfs};
 use nix::unistd::{Pid, geteuid};
 use serde_json::Value;
 
-use super::super::{hierarchy, processes};
+use super::super::{cgroup, hierarchy, processes};
 use super::contained::{self, Outside};
-use super::engine;
-use super::root::Root;
+use super::root::{FilesOn, Root};
 use super::tool::Tool;
+use super::{engine, setup};
 use crate::Watch;
 use crate::fence::backend::context::Context;
 use crate::fence::backend::fence::{Backend, Fence, Hidden, Plans};
 use crate::fence::backend::launch::{Launch, Launcher};
-use crate::record::FenceShape;
+use crate::fence::wire::Quota;
+use crate::record::{FenceShape, RuntimeSetup};
 use crate::sys::scratch::RunDir;
 
 pub const BACKEND: Backend = Backend { prepare, enter: contained::enter };
 
-/// These need neither systemd nor a mount that could be left behind.
-const OPTIONS: [&str; 3] = ["--storage-driver=vfs", "--cgroup-manager=cgroupfs", "--events-backend=none"];
-/// Where `podman info` names its seccomp profile.
+/// These need neither a journal nor a mount that lasts beyond a container.
+const OPTIONS: [&str; 2] = ["--storage-driver=vfs", "--events-backend=none"];
+const DEPARTURES: [&str; 3] = [
+    "--rootfs DIR:O: its overlay is on one directory and not on an image, in a store of its own under TMPDIR",
+    "--events-backend=none: it logs no events",
+    "the machine's containers.conf is not read, and its locks are files",
+];
+// Where `podman info` gives these.
+const VERSION: &str = "/version/Version";
+const RUNTIME: &str = "/host/ociRuntime/version";
 const SECCOMP_PROFILE: &str = "/host/security/seccompProfilePath";
 const CONFIGURATION: &str = "containers.conf";
-const REMEDY: &str =
-    "see that `podman run` works for this user, and that the path of TMPDIR is at most 29 characters long";
+/// Podman 4.3 takes at most 50 characters for its `--runroot`.
+const LONGEST_TMPDIR: usize = 29;
 
 struct Podman {
     run: Tool,
     info: Value,
     outside: Outside,
+    setup: RuntimeSetup,
+    quota: Option<Quota>,
+    has_own_profile: bool,
     container: String,
-    root: PathBuf,
+    /// The value of `--rootfs`.
+    root: OsString,
+}
+
+fn remedy(run_dir: &RunDir) -> &'static str {
+    let is_too_long = run_dir.path().parent().is_some_and(|tmp| tmp.as_os_str().len() > LONGEST_TMPDIR);
+    if is_too_long {
+        "set TMPDIR to a path of at most 29 characters"
+    } else {
+        "see that `podman run` works for this user, and that TMPDIR can hold an overlay, as ext4, XFS and tmpfs can"
+    }
+}
+
+/// It stands in for XDG_RUNTIME_DIR, where podman would find and share the user's own pause process.
+fn runtime_dir(run_dir: &RunDir) -> PathBuf {
+    run_dir.path().join("x")
+}
+
+/// Makes that directory, with links to the sockets through which podman asks the user's systemd for a cgroup.
+fn make_runtime_dir(run_dir: &RunDir) -> Result<()> {
+    let dir = runtime_dir(run_dir);
+    if dir.exists() {
+        return Ok(());
+    }
+    DirBuilder::new().mode(0o700).create(&dir)?;
+    let Some(users_own) = std::env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from) else { return Ok(()) };
+    for name in ["bus", "systemd"] {
+        symlink(users_own.join(name), dir.join(name))?;
+    }
+    Ok(())
+}
+
+/// Podman has systemd make its cgroups wherever it can. Without root, there is no other way to get one.
+fn can_use_systemd(run_dir: &RunDir) -> bool {
+    let is_running = Path::new("/run/systemd/system").is_dir();
+    let has_session = runtime_dir(run_dir).join("bus").exists() && !hierarchy::is_hybrid();
+    is_running && (geteuid().is_root() || has_session)
 }
 
 fn store(run_dir: &RunDir) -> PathBuf {
@@ -45,7 +95,6 @@ fn store(run_dir: &RunDir) -> PathBuf {
 fn tool(run_dir: &RunDir) -> Result<Tool> {
     let store = store(run_dir);
     let mut podman = Tool::find("podman", "podman")?.with(OPTIONS);
-    // Podman 4.3 takes at most 50 characters here.
     podman = podman.with_option("--runroot", run_dir.path().join("p"));
     for (option, dir) in [("--root", "root"), ("--tmpdir", "tmp"), ("--network-config-dir", "net")] {
         podman = podman.with_option(option, store.join(dir));
@@ -56,41 +105,74 @@ fn tool(run_dir: &RunDir) -> Result<Tool> {
     podman.environment.push(("HOME", store.clone().into()));
     // Without a login session, it would make directories of its own in the caller's.
     podman.environment.push(("TMPDIR", store.into()));
-    // crun, its first choice, refuses a machine that has both versions of cgroups mounted.
-    if has_hybrid_cgroups() && which::which("runc").is_ok() {
+    if !geteuid().is_root() {
+        podman.environment.push(("XDG_RUNTIME_DIR", runtime_dir(run_dir).into()));
+    }
+    if !can_use_systemd(run_dir) {
+        podman = podman.with(["--cgroup-manager=cgroupfs"]);
+    }
+    if needs_runc() {
         podman = podman.with(["--runtime=runc"]);
     }
     Ok(podman)
 }
 
-fn has_hybrid_cgroups() -> bool {
-    let mounts = hierarchy::mounts();
-    let is_mounted = |fs_type: &str| mounts.iter().any(|mount| mount.fs_type == fs_type);
-    is_mounted("cgroup") && is_mounted("cgroup2")
+/// crun, its first choice, refuses a machine that has both versions of cgroups mounted.
+fn needs_runc() -> bool {
+    hierarchy::is_hybrid() && which::which("runc").is_ok()
 }
 
 fn prepare(context: &Context) -> Result<Box<dyn Fence>> {
-    let podman = tool(context.run_dir)?;
-    let outside = Outside::survey(context, Launcher::Runtime)?;
-    fs::create_dir_all(store(context.run_dir))?;
+    let run_dir = context.run_dir;
+    make_runtime_dir(run_dir)?;
+    let podman = tool(run_dir)?;
+    // An overlay cannot keep its upper layer on another, as it would have to where TMPDIR is in a container's root.
+    let can_overlay = statfs(run_dir.path())?.filesystem_type() != OVERLAYFS_SUPER_MAGIC;
+    let files = if can_overlay { FilesOn::OwnRoot } else { FilesOn::Volume }.unless_a_command(context);
+    let outside = Outside::survey(context, Launcher::Runtime, files)?;
+    fs::create_dir_all(store(run_dir))?;
     // By default every store takes its locks from one pool in /dev/shm.
-    fs::write(store(context.run_dir).join(CONFIGURATION), "[engine]\nlock_type = \"file\"\n")?;
-    let info = podman.ask(context, &["info", "--format=json"], REMEDY)?;
-    let info = serde_json::from_str(&info).context("`podman info` did not answer in JSON")?;
+    fs::write(store(run_dir).join(CONFIGURATION), "[engine]\nlock_type = \"file\"\n")?;
+    let info = podman.ask(context, &["info", "--format=json"], remedy(run_dir))?;
+    let info: Value = serde_json::from_str(&info).context("`podman info` did not answer in JSON")?;
+
+    let mut setup = setup_of(context, &info, files);
     let root = Root::plan(context)?;
-    let mut run = engine::run_command(podman, &root)?;
-    if geteuid().is_root() {
-        // Its default parent would stay behind.
-        run = run.with([format!("--cgroup-parent=/{}", context.run_dir.name())]);
+    let mut run = engine::run_command(context, podman, &root, &mut setup)?;
+    if info.pointer("/host/security/selinuxEnabled") == Some(&Value::Bool(true)) {
+        run = engine::without_selinux(run, &mut setup);
     }
-    Ok(Box::new(Podman { run, info, outside, container: String::new(), root: root.lay_out(context)? }))
+    if geteuid().is_root() && !can_use_systemd(run_dir) {
+        // Its default parent would stay behind.
+        run = run.with([format!("--cgroup-parent=/{}", run_dir.name())]);
+    }
+    let mut root = root.lay_out(context)?.into_os_string();
+    if can_overlay {
+        root.push(":O");
+    }
+    let quota = cgroup::quota_asked_for(context);
+    let has_own_profile = context.options.seccomp_profile.is_none();
+    Ok(Box::new(Podman { run, info, outside, setup, quota, has_own_profile, container: String::new(), root }))
 }
 
-impl Podman {
-    /// The first line of one of the answers of `podman info`.
-    fn told(&self, pointer: &str) -> Option<&str> {
-        self.info.pointer(pointer)?.as_str()?.lines().next()
+fn setup_of(context: &Context, info: &Value, files: FilesOn) -> RuntimeSetup {
+    let version = told(info, VERSION).unwrap_or("of an unknown version");
+    let runtime = told(info, RUNTIME).unwrap_or("its default runtime");
+    let mut setup = setup::begin_with_options(context, format!("Podman {version} on {runtime}"), files);
+    setup.departures.extend(DEPARTURES.map(str::to_owned));
+    if !can_use_systemd(context.run_dir) {
+        let outcome = if setup.rootless { "it has no cgroup of its own" } else { "it makes its cgroup itself" };
+        setup.departures.push(format!("--cgroup-manager=cgroupfs: systemd is out of reach, so {outcome}"));
     }
+    if needs_runc() {
+        setup.departures.push("--runtime=runc: crun refuses hybrid cgroups".to_owned());
+    }
+    setup
+}
+
+/// The first line of one of the answers of `podman info`.
+fn told<'a>(info: &'a Value, pointer: &str) -> Option<&'a str> {
+    info.pointer(pointer)?.as_str()?.lines().next()
 }
 
 impl Fence for Podman {
@@ -99,28 +181,33 @@ impl Fence for Podman {
         let run = self.run.clone().with_option("--name", &self.container).with_option("--rootfs", &self.root);
         launch.prefix(run.words);
         launch.environment = run.environment;
-        self.outside.keep_out(launch, REMEDY)
+        self.outside.keep_out(context, launch, remedy(context.run_dir))
     }
 
     fn disclose(&self, hidden: &mut Hidden) {
-        hidden.seccomp_profile = self.told(SECCOMP_PROFILE).map(PathBuf::from);
+        hidden.quota_asked_for = self.quota;
+        if self.has_own_profile {
+            hidden.seccomp_profile = told(&self.info, SECCOMP_PROFILE).map(PathBuf::from);
+        }
     }
 
-    fn describe(&self, context: &Context, shape: &mut FenceShape) {
-        let told = [
-            ("version", "/version/Version"),
-            ("runtime", "/host/ociRuntime/version"),
+    fn describe(&self, _: &Context, shape: &mut FenceShape) {
+        let mut answers = vec![
+            ("version", VERSION),
+            ("runtime", RUNTIME),
             ("capabilities", "/host/security/capabilities"),
-            ("seccomp profile", SECCOMP_PROFILE),
+            ("cgroup manager", "/host/cgroupManager"),
         ];
-        for (name, pointer) in told {
-            if let Some(line) = self.told(pointer) {
+        if self.has_own_profile {
+            answers.push(("seccomp profile", SECCOMP_PROFILE));
+        }
+        for (name, pointer) in answers {
+            if let Some(line) = told(&self.info, pointer) {
                 shape.set(name, line);
             }
         }
-        shape.set("configuration", "built-in defaults; the machine's containers.conf is not read");
         shape.set("options", [&OPTIONS[..], &engine::RUN].concat().join(" "));
-        Root::describe(context, shape);
+        shape.runtime = Some(self.setup.clone());
     }
 
     /// conmon leaves its parent, but is told the container's name.
@@ -149,7 +236,9 @@ fn has_containers(run_dir: &RunDir) -> bool {
 
 /// Without root, podman leaves a process to hold its namespaces.
 fn pause_process(run_dir: &RunDir) -> Option<processes::Running> {
-    let noted = fs::read_to_string(store(run_dir).join("tmp/pause.pid")).ok()?;
+    // Podman keeps its id in the first file before 4.5, and in the second since.
+    let files = [store(run_dir).join("tmp/pause.pid"), runtime_dir(run_dir).join("libpod/tmp/pause.pid")];
+    let noted = files.iter().find_map(|file| fs::read_to_string(file).ok())?;
     let pid: i32 = noted.trim().parse().ok()?;
     let process = processes::running().into_iter().find(|process| process.pid == pid)?;
     // The id may have gone to another program since.

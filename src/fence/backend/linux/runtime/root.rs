@@ -1,20 +1,22 @@
 //! A container's root, put together from the host's own directories.
 
-use std::fs::{self, DirBuilder};
-use std::os::unix::fs::{DirBuilderExt, symlink};
+use std::fs::{self, DirBuilder, Permissions};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use crate::fence::backend::context::Context;
 use crate::fence::backend::job::Files;
-use crate::record::FenceShape;
 
 /// What the worker and `spawn` need in order to start.
 const SYSTEM: [&str; 8] = ["usr", "bin", "sbin", "lib", "lib32", "lib64", "nix", "gnu"];
 const LOADER_CACHE: &str = "/etc/ld.so.cache";
 /// Every runtime makes these itself.
 const VIRTUAL: [&str; 4] = ["proc", "sys", "dev", "run"];
+
+/// The directory of the container's own root in which the probes work.
+pub const PROBES_DIR: &str = "isoprof-probes";
 
 /// A path of the host's, shown at the same path inside.
 pub struct Bind {
@@ -74,7 +76,7 @@ impl Root {
     }
 
     /// Adds a bind for `path`, unless another already shows it with that access.
-    fn show(&mut self, path: &Path, writable: bool) {
+    pub fn show(&mut self, path: &Path, writable: bool) {
         let shows_it = |bind: &Bind| path.starts_with(&bind.path) && (bind.writable || !writable);
         let is_shown = self.binds.iter().any(shows_it);
         let is_off_limits = path.parent().is_none() || path.starts_with("/etc");
@@ -87,18 +89,42 @@ impl Root {
     pub fn lay_out(&self, context: &Context) -> Result<PathBuf> {
         let dir = context.run_dir.path().join(context.run_dir.fresh_name());
         fs::create_dir(&dir)?;
+        fs::set_permissions(&dir, Permissions::from_mode(0o755))?;
+        // The worker may be any user.
+        fs::create_dir(dir.join(PROBES_DIR))?;
+        fs::set_permissions(dir.join(PROBES_DIR), Permissions::from_mode(0o777))?;
         for (path, target) in &self.links {
             symlink(target, dir.join(path.strip_prefix("/")?))?;
         }
         Ok(dir)
     }
+}
 
-    pub fn describe(context: &Context, shape: &mut FenceShape) {
-        let files = if context.job.files == Files::Host {
-            "the host's, on bind mounts; /etc is read-only, and /dev, /proc, /run and /sys are the container's own"
-        } else {
-            "the probes' file is on a bind mount, as in a volume; the overlayfs fence shows what an image layer adds"
-        };
-        shape.set("files", files);
+/// Where the timed work has its files.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FilesOn {
+    /// The container's own writable root, where a program's files are unless it is given a volume.
+    OwnRoot,
+    /// A bind mount, in a runtime that has no overlay to go through.
+    PlainDirectory,
+    /// A bind mount, since the host's worker could not be given the storage that the container's root is on.
+    Volume,
+    /// The bind mounts that show a command the host's files.
+    Host,
+}
+
+impl FilesOn {
+    /// `self` for probes. A command must find the host's files.
+    pub fn unless_a_command(self, context: &Context) -> Self {
+        if context.job.files == Files::Host { Self::Host } else { self }
+    }
+
+    pub fn description(self) -> &'static str {
+        match self {
+            Self::OwnRoot => "files are in the container's own writable root",
+            Self::PlainDirectory => "files are in a plain directory: it has no overlay, which an engine would add",
+            Self::Volume => "files are on a volume, so the cost of its overlay is left out",
+            Self::Host => "files are the host's, on bind mounts as in a volume, and not on an overlay",
+        }
     }
 }

@@ -13,6 +13,7 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use wait_timeout::ChildExt;
 
+use super::super::remedy::unless_full;
 use crate::Watch;
 use crate::fence::backend::context::Context;
 use crate::fence::wire::{Refusal, quote};
@@ -71,7 +72,7 @@ impl Tool {
                 Refusal::failed(format!("{error:#}; it hangs, or needs a longer --time")).with_remedy(remedy)
             }
             _ if error.is::<Crash>() => Refusal::failed(error.to_string()),
-            _ => Refusal::unavailable(format!("{error:#}"), remedy),
+            _ => Refusal::unavailable(format!("{error:#}"), unless_full(context.run_dir, remedy)),
         };
         Err(refusal.into())
     }

@@ -43,6 +43,29 @@ fn load(context: &Context) -> Result<Seccomp> {
     compiled.with_context(|| format!("cannot use the profile {}", path.display()))
 }
 
+/// The user's `--seccomp-profile`, in the forms that runtimes take.
+pub struct RuntimeProfile {
+    /// For Docker and Podman, which choose the entries themselves.
+    pub text: String,
+    pub for_a_bundle: serde_json::Value,
+}
+
+impl RuntimeProfile {
+    pub fn asked_for(context: &Context) -> Result<Option<Self>> {
+        let Some(path) = &context.options.seccomp_profile else { return Ok(None) };
+        let profile = context.read_input(path).and_then(|bytes| Self::of(&bytes));
+        profile.map(Some).with_context(|| format!("cannot use the profile {}", path.display()))
+    }
+
+    fn of(bytes: &[u8]) -> Result<Self> {
+        let kernel = procfs::KernelVersion::current()?;
+        // A fault in the profile must not be taken for a runtime that this machine cannot run.
+        Policy::parse(bytes, kernel)?;
+        let text = encoding_rs::UTF_8.decode(bytes).0.into_owned();
+        Ok(Self { text, for_a_bundle: profile::for_a_bundle(bytes, kernel)? })
+    }
+}
+
 fn compile(profile: &[u8]) -> Result<Seccomp> {
     let policy = Policy::parse(profile, procfs::KernelVersion::current()?)?;
     let filter = Filter { program: program::compile(&policy)?, allow_speculation: policy.allow_speculation };
@@ -70,6 +93,8 @@ impl Fence for Seccomp {
         let rules = &self.policy.rules;
         let reading = rules.iter().filter(|rule| !rule.conditions.is_empty()).count();
         shape.set("seccomp rules", format!("{}, of which {reading} read an argument", rules.len()));
+        let mitigations = if self.filter.allow_speculation { "left as they are" } else { "as the kernel chooses" };
+        shape.set("speculation mitigations", mitigations);
         shape.left_out.extend(self.policy.left_out.iter().cloned());
     }
 }

@@ -3,9 +3,11 @@
 use std::collections::{BTreeSet, HashSet};
 
 use anyhow::{Context, Result, bail, ensure};
+use nix::errno::Errno;
 use procfs::KernelVersion;
 use seccompiler::{SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
 use syscalls::Sysno;
 
 /// The capabilities that Docker gives a container, which decide a profile's conditional entries.
@@ -27,6 +29,32 @@ const CAPABILITIES: [&str; 14] = [
 ];
 /// No filter is longer than 4,096 instructions, and every rule takes several.
 const MOST_RULES: usize = 4096;
+
+/// Runtimes read a profile with Go's JSON reader, which takes these keys in any case.
+const KEYS: [&str; 21] = [
+    "action",
+    "architectures",
+    "arches",
+    "args",
+    "caps",
+    "defaultAction",
+    "defaultErrno",
+    "defaultErrnoRet",
+    "errno",
+    "errnoRet",
+    "excludes",
+    "flags",
+    "includes",
+    "index",
+    "minKernel",
+    "name",
+    "names",
+    "op",
+    "syscalls",
+    "value",
+    "valueTwo",
+];
+const SPEC_ALLOW: &str = "SECCOMP_FILTER_FLAG_SPEC_ALLOW";
 
 /// A profile as it applies here.
 #[derive(Debug, PartialEq)]
@@ -51,6 +79,9 @@ pub struct Rule {
 struct Profile {
     default_action: String,
     default_errno_ret: Option<u16>,
+    /// Podman's spelling, by name.
+    default_errno: Option<String>,
+    architectures: Option<Vec<String>>,
     flags: Option<Vec<String>>,
     syscalls: Option<Vec<Entry>>,
 }
@@ -63,12 +94,13 @@ struct Entry {
     names: Option<Vec<String>>,
     action: String,
     errno_ret: Option<u16>,
+    errno: Option<String>,
     args: Option<Vec<Argument>>,
     includes: Option<Requirements>,
     excludes: Option<Requirements>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Argument {
     index: u8,
@@ -87,14 +119,86 @@ struct Requirements {
     min_kernel: Option<String>,
 }
 
+impl Profile {
+    fn read(bytes: &[u8]) -> Result<Self> {
+        const NOT_A_PROFILE: &str = "it is not a seccomp profile in JSON";
+        let text = encoding_rs::UTF_8.decode(bytes).0;
+        let json = serde_json::from_str(&text).context(NOT_A_PROFILE)?;
+        serde_json::from_value(with_usual_keys(json)?).context(NOT_A_PROFILE)
+    }
+}
+
+fn with_usual_keys(json: Value) -> Result<Value> {
+    match json {
+        Value::Array(items) => items.into_iter().map(with_usual_keys).collect(),
+        Value::Object(fields) => {
+            let mut usual = Map::new();
+            for (key, value) in fields {
+                let known = KEYS.into_iter().find(|known| known.eq_ignore_ascii_case(&key));
+                let earlier = usual.insert(known.unwrap_or(&key).to_owned(), with_usual_keys(value)?);
+                ensure!(earlier.is_none(), "it has the key '{key}' twice, in different cases");
+            }
+            Ok(usual.into())
+        }
+        plain => Ok(plain),
+    }
+}
+
+/// The entries that apply here, as the `linux.seccomp` of a runtime's bundle.
+pub fn for_a_bundle(bytes: &[u8], kernel: KernelVersion) -> Result<Value> {
+    let profile = Profile::read(bytes)?;
+    let mut syscalls = Vec::new();
+    for entry in profile.syscalls.iter().flatten() {
+        if entry.applies(kernel)? {
+            syscalls.push(without_nulls(json!({
+                "names": Vec::from_iter(entry.names()),
+                "action": entry.action.trim(),
+                "errnoRet": errno(entry.errno.as_deref(), entry.errno_ret)?,
+                "args": entry.args,
+            })));
+        }
+    }
+    Ok(without_nulls(json!({
+        "defaultAction": profile.default_action.trim(),
+        "defaultErrnoRet": errno(profile.default_errno.as_deref(), profile.default_errno_ret)?,
+        "architectures": profile.architectures,
+        "flags": profile.flags,
+        "syscalls": syscalls,
+    })))
+}
+
+fn without_nulls(mut object: Value) -> Value {
+    if let Some(fields) = object.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
+    object
+}
+
+/// As in Podman, an error's name counts before its number.
+fn errno(name: Option<&str>, number: Option<u16>) -> Result<Option<u16>> {
+    let Some(name) = name.map(str::trim).filter(|name| !name.is_empty()) else { return Ok(number) };
+    let by_name = || (1..=255).find(|&number| format!("{:?}", Errno::from_raw(number.into())) == name);
+    let found = name.parse().ok().or_else(by_name);
+    found.map(Some).with_context(|| format!("'{name}' is not an error such as EPERM"))
+}
+
+/// `None` for a call that this architecture lacks.
+fn call_number(name: &str) -> Option<i64> {
+    // The syscalls crate has its own name for this one on AArch64.
+    let by_other_name = || if name == "newfstatat" { "fstatat".parse().ok() } else { None };
+    let call: Sysno = name.parse().ok().or_else(by_other_name)?;
+    Some(call.id().into())
+}
+
 impl Policy {
     pub fn parse(bytes: &[u8], kernel: KernelVersion) -> Result<Self> {
-        let text = encoding_rs::UTF_8.decode(bytes).0;
-        let profile: Profile = serde_json::from_str(&text).context("it is not a seccomp profile in JSON")?;
-        let default = action(&profile.default_action, profile.default_errno_ret)?;
+        let profile = Profile::read(bytes)?;
+        let default_errno = errno(profile.default_errno.as_deref(), profile.default_errno_ret)?;
+        let default = action(&profile.default_action, default_errno)?;
         let default = default.context("SCMP_ACT_NOTIFY cannot be the default action")?;
-        let flags = profile.flags.as_deref().unwrap_or_default();
-        let allow_speculation = flags.iter().any(|flag| flag.trim() == "SECCOMP_FILTER_FLAG_SPEC_ALLOW");
+        // crun, and runc from 1.2, give this flag to a profile that has no list of flags.
+        let allow_speculation =
+            profile.flags.as_ref().is_none_or(|flags| flags.iter().any(|flag| flag.trim() == SPEC_ALLOW));
         let mut policy = Self { default, rules: Vec::new(), allow_speculation, left_out: BTreeSet::new() };
         // As in libseccomp, the first rule without conditions settles a call.
         let mut settled = HashSet::new();
@@ -108,12 +212,11 @@ impl Policy {
     }
 
     fn add(&mut self, entry: &Entry, settled: &mut HashSet<i64>) -> Result<()> {
-        let action = action(&entry.action, entry.errno_ret)?;
+        let action = action(&entry.action, errno(entry.errno.as_deref(), entry.errno_ret)?)?;
         let alternatives = entry.alternatives()?;
-        let names = entry.name.iter().chain(entry.names.iter().flatten());
-        for name in names.map(|name| name.trim()) {
+        for name in entry.names() {
             // A profile serves many architectures, and runtimes pass over the calls that this one lacks.
-            let Ok(call) = name.parse::<Sysno>().map(|call| i64::from(call.id())) else { continue };
+            let Some(call) = call_number(name) else { continue };
             let Some(action) = &action else {
                 self.left_out.insert(format!("SCMP_ACT_NOTIFY for {name}, which needs a listener"));
                 continue;
@@ -137,6 +240,10 @@ impl Policy {
 }
 
 impl Entry {
+    fn names(&self) -> impl Iterator<Item = &str> {
+        self.name.iter().chain(self.names.iter().flatten()).map(|name| name.trim())
+    }
+
     fn applies(&self, kernel: KernelVersion) -> Result<bool> {
         if let Some(includes) = &self.includes
             && includes.met(kernel)?.contains(&false)
@@ -226,8 +333,6 @@ fn action(name: &str, errno: Option<u16>) -> Result<Option<SeccompAction>> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, json};
-
     use super::*;
 
     fn policy(entries: Value) -> Result<Policy> {
@@ -265,5 +370,47 @@ mod tests {
     fn a_wrong_word_is_named() {
         let error = policy(json!([{ "names": ["read"], "action": "ALLOW" }])).unwrap_err();
         assert!(error.to_string().contains("'ALLOW' is not an action"), "{error}");
+    }
+
+    fn parse(profile: Value) -> Result<Policy> {
+        Policy::parse(profile.to_string().as_bytes(), KernelVersion::new(5, 10, 0))
+    }
+
+    #[test]
+    fn keys_are_read_in_any_case() {
+        let usual = policy(json!([{ "names": ["read"], "action": "SCMP_ACT_ERRNO", "errnoRet": libc::ENOSYS,
+            "args": [{ "index": 1, "value": 3, "valueTwo": 2, "op": "SCMP_CMP_MASKED_EQ" }] }]));
+        let other = parse(json!({ "DefaultAction": "SCMP_ACT_ERRNO", "Syscalls": [
+            { "Names": ["read"], "ACTION": "SCMP_ACT_ERRNO", "Errno": "ENOSYS",
+              "Args": [{ "Index": 1, "Value": 3, "valuetwo": 2, "Op": "SCMP_CMP_MASKED_EQ" }] },
+            { "names": ["write"], "action": "SCMP_ACT_ALLOW", "Includes": { "MinKernel": "9.0" } },
+        ]}));
+        assert_eq!(other.unwrap(), usual.unwrap());
+        let twice = policy(json!([{ "names": [], "Names": [], "action": "SCMP_ACT_ALLOW" }]));
+        assert!(twice.unwrap_err().to_string().contains("twice"));
+    }
+
+    #[test]
+    fn speculation_is_allowed_unless_a_list_of_flags_leaves_it_out() {
+        let allows =
+            |flags| parse(json!({ "defaultAction": "SCMP_ACT_ALLOW", "flags": flags })).unwrap().allow_speculation;
+        let lists = [Value::Null, json!([SPEC_ALLOW]), json!([]), json!(["SECCOMP_FILTER_FLAG_LOG"])];
+        assert_eq!(lists.map(allows), [true, true, false, false]);
+    }
+
+    #[test]
+    fn the_call_that_every_dynamic_program_makes_is_known_by_the_name_in_profiles() {
+        assert_eq!(call_number("newfstatat"), Some(libc::SYS_newfstatat));
+    }
+
+    #[test]
+    fn a_bundle_gets_only_the_entries_that_apply() {
+        let profile = json!({ "defaultAction": "SCMP_ACT_ERRNO", "defaultErrno": "ENOSYS", "syscalls": [
+            { "name": "read", "action": "SCMP_ACT_ALLOW", "args": null },
+            { "names": ["mount"], "action": "SCMP_ACT_ALLOW", "includes": { "caps": ["CAP_SYS_ADMIN"] } },
+        ]});
+        let expected = json!({ "defaultAction": "SCMP_ACT_ERRNO", "defaultErrnoRet": libc::ENOSYS,
+            "syscalls": [{ "names": ["read"], "action": "SCMP_ACT_ALLOW" }] });
+        assert_eq!(for_a_bundle(profile.to_string().as_bytes(), KernelVersion::new(6, 1, 0)).unwrap(), expected);
     }
 }
