@@ -23,18 +23,18 @@ fn what_decides_a_runtimes_figure_stands_beside_it() {
 
 #[test]
 fn advice_is_only_for_layers_that_cost_something() {
-    let layer = |name: &str, cost: f64, reach: f64| json!({"layer": name, "overhead_pct": cost, "ci95_pct": [cost - reach, cost + reach], "change": format!("drop {name}")});
+    let layer = |name: &str, cost: f64, reach: f64| json!({"layer": name, "overhead_pct": cost, "ci95_pct": [cost - reach, cost + reach], "change": format!("drop {name}"), "price": ""});
     let layers = [
         layer("overlayfs", 30.0, 1.0),
         layer("seccomp", 15.0, 1.0),
         layer("landlock", 15.0, 20.0),
         layer("namespaces", 0.3, 0.1),
-        json!({"layer": "cgroup", "reason": "it needs root", "change": "drop cgroup"}),
+        json!({"layer": "cgroup", "reason": "it needs root", "change": "drop cgroup", "price": ""}),
     ];
     for cause in [None, Some("overlayfs")] {
         let mut record = fence_run(&[result("podman", "open", 60.0, 1.0)]);
-        record["fence"]["explanations"] =
-            json!([{"fence": "podman", "probe": "open", "overhead_pct": 60.0, "cause": cause, "layers": layers}]);
+        record["fence"]["explanations"] = json!([{"fence": "podman", "probe": "open", "overhead_pct": 60.0, "cause": cause,
+            "unexplained_pct": 0.0, "unexplained_ci95_pct": [-20.0, 20.0], "layers": layers}]);
         let text = report(&record, "--format markdown");
         let names = ["overlayfs", "seccomp", "landlock", "namespaces", "cgroup"];
         assert_eq!(names.map(|name| text.contains(&format!("drop {name}"))), [true, true, false, false, false]);

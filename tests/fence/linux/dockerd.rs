@@ -13,7 +13,7 @@ use crate::support::{is_root, need, need_programs};
 pub struct Dockerd {
     daemon: Child,
     pub host: String,
-    dir: TempDir,
+    pub dir: TempDir,
 }
 
 impl Dockerd {

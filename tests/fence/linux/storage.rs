@@ -7,6 +7,7 @@ use nix::sys::signal::Signal;
 use nix::sys::statfs::{TMPFS_MAGIC, statfs};
 use tempfile::TempDir;
 
+use super::dockerd::Dockerd;
 use super::machine::raised;
 use crate::leftovers::interrupt;
 use crate::scene::{Run, Scene, eventually, time};
@@ -36,6 +37,24 @@ fn a_command_writes_to_its_own_disk_through_an_overlay() {
     if raised(&run, "overlayfs") {
         run.assert_measured("overlayfs", "command");
         assert_ne!(run.shape("overlayfs")["settings"]["upper layer on"], "tmpfs");
+    }
+    assert!(entries(memory.path()).is_empty());
+}
+
+#[test]
+fn the_host_works_on_the_storage_that_holds_dockers_overlay() {
+    let mut scene = Scene::new();
+    let Some((_disk, memory)) = disk_and_memory() else { return };
+    let Some(dockerd) = Dockerd::start() else { return };
+    scene.docker_host = Some(dockerd.host.clone());
+    let mut command = scene.command(&["fence", "--format=json", "--fence=docker", "--probe=open", &time(8)]);
+    let run = Run::of(&command.env("TMPDIR", memory.path()).output().unwrap());
+    let shape = run.shape("docker");
+    assert!(shape["runtime"]["files"].to_string().contains("own writable root"), "{shape}");
+    let daemon_is_in_memory = statfs(dockerd.dir.path()).unwrap().filesystem_type() == TMPFS_MAGIC;
+    let differences = shape["differences"].as_array().unwrap();
+    if let Some(file_system) = differences.iter().find(|difference| difference["what"] == "file system") {
+        assert_eq!(file_system["host"] == "tmpfs", daemon_is_in_memory, "{file_system}");
     }
     assert!(entries(memory.path()).is_empty());
 }

@@ -62,7 +62,8 @@ fn remedy(run_dir: &RunDir) -> &'static str {
     }
 }
 
-/// It stands in for XDG_RUNTIME_DIR, where podman would find and share the user's own pause process.
+/// It stands in for XDG_RUNTIME_DIR, where podman would share the user's pause process and crun would leave a
+/// directory.
 fn runtime_dir(run_dir: &RunDir) -> PathBuf {
     run_dir.path().join("x")
 }
@@ -105,9 +106,7 @@ fn tool(run_dir: &RunDir) -> Result<Tool> {
     podman.environment.push(("HOME", store.clone().into()));
     // Without a login session, it would make directories of its own in the caller's.
     podman.environment.push(("TMPDIR", store.into()));
-    if !geteuid().is_root() {
-        podman.environment.push(("XDG_RUNTIME_DIR", runtime_dir(run_dir).into()));
-    }
+    podman.environment.push(("XDG_RUNTIME_DIR", runtime_dir(run_dir).into()));
     if !can_use_systemd(run_dir) {
         podman = podman.with(["--cgroup-manager=cgroupfs"]);
     }
