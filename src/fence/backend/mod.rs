@@ -18,6 +18,8 @@ pub mod leftovers;
 #[cfg_attr(target_os = "macos", path = "macos/mod.rs")]
 pub mod os;
 pub mod place;
+#[cfg(not(target_os = "macos"))]
+mod rlimits;
 pub mod survivors;
 pub mod table;
 pub mod wrap;

@@ -38,7 +38,7 @@ impl Selection {
 /// An option that shapes one fence.
 pub struct Shaping {
     pub fence: FenceId,
-    /// Its name, where runtimes have an option that looks the same.
+    /// Its name, where container runtimes take it too.
     pub like_a_runtimes: Option<&'static str>,
 }
 
@@ -74,10 +74,19 @@ fn stacks(options: &Options, baseline: &[Part]) -> Result<Vec<Stack>, String> {
     if named.is_empty() && wrappers.is_empty() {
         stacks.extend(FenceId::defaults().iter().map(|ids| Stack::of(ids)));
     }
-    // To shape a fence, or to define a wrapper, is to ask for it, unless it is for the baseline.
-    let shaped = shaping_options(options).into_iter().map(|shaping| Part::Fence(shaping.fence));
-    for part in shaped.filter(|part| !baseline.contains(part)).chain(wrappers) {
-        request(&mut stacks, part);
+    // To shape a fence, or to define a wrapper, is to ask for it, unless a runtime or the baseline takes the option.
+    for shaping in shaping_options(options) {
+        let has_runtime =
+            stacks.iter().any(Stack::has_container_runtime) || baseline.iter().any(Part::is_container_runtime);
+        let is_taken = shaping.like_a_runtimes.is_some() && has_runtime;
+        let is_named = stacks.iter().any(|stack| stack.holds(shaping.fence));
+        let part = Part::Fence(shaping.fence);
+        if (is_named || !is_taken) && !baseline.contains(&part) {
+            request(&mut stacks, part);
+        }
+    }
+    for wrapper in wrappers {
+        request(&mut stacks, wrapper);
     }
     // The control is the baseline against itself already.
     stacks.retain(|stack| stack.requested || stack.parts() != baseline);
