@@ -13,14 +13,14 @@ pub(super) fn budget(text: &str) -> Result<Budget, String> {
 /// A limit on growth, which can also be a share of the old figure, such as `download=10%`.
 pub(super) fn growth_budget(text: &str) -> Result<Budget, String> {
     let (quantity, limit) = name_and_limit(text)?;
-    let relative = limit.ends_with('%') && quantity != Quantity::Overhead;
+    let relative = limit.ends_with('%') && !quantity.is_overhead();
     in_unit(quantity, limit, if relative { Unit::Percent } else { quantity.growth_unit() })
 }
 
 fn name_and_limit(text: &str) -> Result<(Quantity, &str), String> {
     let (name, limit) = text.split_once('=').ok_or("write it as NAME=LIMIT, such as download=50MB")?;
     let wanted = name.trim().to_lowercase().replace(['_', ' '], "-");
-    let known = [&Quantity::OF_PARCELS[..], &Quantity::OF_FENCES].concat();
+    let known = [&Quantity::OF_PARCELS[..], &Quantity::OF_FENCES, &Quantity::OF_SERVICES].concat();
     let quantity = known.iter().find(|quantity| quantity.name() == wanted).ok_or_else(|| {
         let names: Vec<_> = known.iter().map(|quantity| quantity.name()).collect();
         format!("no budget has that name; the budgets are {}", names.join(", "))

@@ -25,7 +25,7 @@ pub(super) struct Args {
     /// The later record, or - for standard input
     new: PathBuf,
     /// Exit 3 when a figure grew by more than a limit: download=5MB, installed=10%, packages=0, executables=0,
-    /// overhead=2% (in points) or cold-start=10ms
+    /// overhead=2% (in points), cold-start=10ms, latency=2% (in points), p99=20% or memory=5MB
     #[arg(long = "budget", value_name = "NAME=LIMIT", value_parser = amounts::growth_budget)]
     budgets: Vec<Budget>,
     #[command(flatten)]

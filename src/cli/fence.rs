@@ -39,36 +39,17 @@ pub(super) struct Args {
 /// The options that `fence` and `weigh-in` share.
 #[derive(clap::Args)]
 pub(super) struct FenceArgs {
-    #[arg(long, value_name = "A,B", value_delimiter = ',')]
-    #[arg(help = FENCE_HELP, long_help = format!("{FENCE_HELP}\n\n{}", fence::help_on_fences()))]
-    fence: Vec<String>,
+    #[command(flatten)]
+    choice: ChoiceArgs,
     /// Operations to time, or all [default: io,syscall,open]
     ///
     /// call, compute, raw-syscall, syscall, io, open, page-fault, pipe, unix-socket, tcp, spawn and, on macOS,
     /// mach-port.
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     probe: Vec<String>,
-    /// A bound on the whole run, such as 10s or 2m [default: 30s, or what a larger choice needs]
-    #[arg(long, value_parser = duration)]
-    time: Option<Duration>,
-    /// Take this many samples of each fence, however long they take, in place of --time
-    #[arg(long, value_name = "N")]
-    pairs: Option<usize>,
-    /// Time the fences against this one, in place of the host
-    #[arg(long, value_name = "FENCE")]
-    baseline: Option<String>,
     /// How to time. Only paired gives intervals
     #[arg(long, default_value = "paired", ignore_case = true, value_parser = protocol())]
     protocol: Protocol,
-    /// An interval wholly within this distance of zero is "same"
-    #[arg(long, value_name = "PERCENT", default_value = "1%", value_parser = percent)]
-    margin: f64,
-    /// Take each slow fence apart, and say which layer carries its cost
-    #[arg(long)]
-    explain: bool,
-    /// Make a fence of a command prefix, such as 'box=firejail --quiet'
-    #[arg(long, value_name = "NAME=COMMAND", value_parser = wrapper)]
-    wrap: Vec<(String, Vec<String>)>,
     /// Where isoprof is on the far side of a wrapper
     #[arg(long, value_name = "PATH")]
     worker: Option<PathBuf>,
@@ -78,15 +59,6 @@ pub(super) struct FenceArgs {
     /// A file that each run of your command gets as its standard input
     #[arg(long, value_name = "FILE")]
     input: Option<PathBuf>,
-    /// A Docker or Podman profile for the seccomp fence and container runtimes
-    #[arg(long, value_name = "FILE", help_heading = "Linux fences")]
-    seccomp_profile: Option<PathBuf>,
-    /// A quota for the cgroup fence and container runtimes, in percent of one CPU, such as 50%
-    #[arg(long, value_name = "PERCENT", value_parser = quota, help_heading = "Linux fences")]
-    cpu_quota: Option<f64>,
-    /// Root the jail in a new child of DATASET or a clone of SNAPSHOT, rolled back before every series
-    #[arg(long, value_name = "DATASET[@SNAPSHOT]", help_heading = "FreeBSD jails")]
-    zfs: Option<String>,
     /// minimal, service, vnet or thin [default: minimal]
     #[arg(long, value_name = "NAME", help_heading = "FreeBSD jails")]
     jail_profile: Option<String>,
@@ -96,38 +68,87 @@ pub(super) struct FenceArgs {
     /// Measure inside a running jail, and leave it as it was
     #[arg(long, value_name = "NAME", help_heading = "FreeBSD jails")]
     jail: Option<String>,
+}
+
+/// Those that `serve` has too.
+#[derive(clap::Args)]
+pub(super) struct ChoiceArgs {
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    #[arg(help = FENCE_HELP, long_help = format!("{FENCE_HELP}\n\n{}", fence::help_on_fences()))]
+    fence: Vec<String>,
+    /// A bound on the whole run, such as 10s or 2m [default: 30s, or what a larger choice needs]
+    #[arg(long, value_parser = duration)]
+    time: Option<Duration>,
+    /// Take this many samples of each fence, however long they take, in place of --time
+    #[arg(long, value_name = "N")]
+    pairs: Option<usize>,
+    /// Time the fences against this one, in place of the host
+    #[arg(long, value_name = "FENCE")]
+    baseline: Option<String>,
+    /// An interval wholly within this distance of zero is "same"
+    #[arg(long, value_name = "PERCENT", default_value = "1%", value_parser = percent)]
+    margin: f64,
+    /// Take each slow fence apart, and say which layer carries its cost
+    #[arg(long)]
+    explain: bool,
+    /// Make a fence of a command prefix, such as 'box=firejail --quiet'
+    #[arg(long, value_name = "NAME=COMMAND", value_parser = wrapper)]
+    wrap: Vec<(String, Vec<String>)>,
+    /// A Docker or Podman profile for the seccomp fence and container runtimes
+    #[arg(long, value_name = "FILE", help_heading = "Linux fences")]
+    seccomp_profile: Option<PathBuf>,
+    /// A quota for the cgroup fence and container runtimes, in percent of one CPU, such as 50%
+    #[arg(long, value_name = "PERCENT", value_parser = quota, help_heading = "Linux fences")]
+    cpu_quota: Option<f64>,
+    /// Root the jail in a new child of DATASET or a clone of SNAPSHOT, rolled back before every series
+    #[arg(long, value_name = "DATASET[@SNAPSHOT]", help_heading = "FreeBSD jails")]
+    zfs: Option<String>,
     /// A command of your own to time. It runs many times
     #[arg(last = true)]
     command: Vec<OsString>,
 }
 
-impl FenceArgs {
-    pub(super) fn into_options(self) -> Result<fence::Options, Usage> {
-        let options = fence::Options {
+impl ChoiceArgs {
+    pub(super) fn into_options(self) -> fence::Options {
+        fence::Options {
             fences: self.fence,
-            probes: self.probe,
             time: self.time,
             pairs: self.pairs,
             baseline: self.baseline,
-            protocol: self.protocol,
             margin_pct: self.margin,
             seccomp_profile: self.seccomp_profile,
             cpu_quota_pct: self.cpu_quota,
             explain: self.explain,
             wraps: self.wrap,
-            worker: self.worker,
             command: self.command,
-            prepare: self.prepare,
-            input: self.input,
-            jail: JailOptions { zfs: self.zfs, profile: self.jail_profile, conf: self.jail_conf, running: self.jail },
-        };
-        fence::check(&options).map_err(|error| Usage(error.to_string()))?;
-        Ok(options)
+            jail: JailOptions { zfs: self.zfs, ..JailOptions::default() },
+            ..fence::Options::default()
+        }
     }
 }
 
+impl FenceArgs {
+    pub(super) fn into_options(self) -> fence::Options {
+        let chosen = self.choice.into_options();
+        fence::Options {
+            probes: self.probe,
+            protocol: self.protocol,
+            worker: self.worker,
+            prepare: self.prepare,
+            input: self.input,
+            jail: JailOptions { profile: self.jail_profile, conf: self.jail_conf, running: self.jail, ..chosen.jail },
+            ..chosen
+        }
+    }
+}
+
+pub(super) fn usage(error: fence::Error) -> Usage {
+    Usage(error.to_string())
+}
+
 pub(super) fn run(args: Args, terminal: &Terminal) -> anyhow::Result<Exit> {
-    let options = args.fence.into_options()?;
+    let options = args.fence.into_options();
+    fence::check(&options).map_err(usage)?;
     let output = args.output.open(&inputs(&options))?;
     terminal.signals.catch()?;
     let record = fence::measure(&options, terminal)?;

@@ -11,6 +11,7 @@ mod misplaced;
 mod output;
 mod report;
 mod saved;
+mod serve;
 mod signals;
 mod terminal;
 mod weigh;
@@ -38,9 +39,11 @@ struct Cli {
 enum Command {
     /// Time the same work on the host and inside jails, sandboxes and containers
     Fence(Box<fence::Args>),
+    /// Run an image, a package or a command under each fence, and put load on it
+    Serve(Box<serve::Args>),
     /// Count the bytes, packages and executables of images, roots and pkg installs
     Weigh(Box<weigh::Args>),
-    /// Do both, and set the cost of a fence against the size of a parcel
+    /// Time fences and weigh parcels, and set the cost of a fence against the size of a parcel
     WeighIn(Box<weigh_in::Args>),
     /// Show saved records, from one machine or several, side by side
     Report(report::Args),
@@ -70,6 +73,7 @@ pub fn run() -> ExitCode {
     let terminal = Terminal::new();
     let outcome = match cli.command {
         Command::Fence(args) => fence::run(*args, &terminal),
+        Command::Serve(args) => serve::run(*args, &terminal),
         Command::Weigh(args) => weigh::run(*args, &terminal),
         Command::WeighIn(args) => weigh_in::run(*args, &terminal),
         Command::Report(args) => report::run(args, &terminal),

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::diff::{Change, Diff};
 use super::quantity::{Quantity, Reading, Unit};
-use crate::record::{Comparison, Field, Gap, Parcel, Record, Status};
+use crate::record::{Comparison, Field, Gap, GapKind, Parcel, Record, Service, ServiceResult, Status};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Budget {
@@ -55,14 +55,14 @@ const WHOLE_RUN: &str = "the run";
 
 impl Budget {
     pub fn check(&self, record: &Record) -> Vec<Check> {
-        self.judge_all(self.findings(record), record.partial)
+        self.judge_all(self.findings(record), record.partial, self.quantity.is_overhead())
     }
 
     pub fn check_growth(&self, diff: &Diff, new: &Record) -> Vec<Check> {
         let mut findings = Vec::new();
         for change in &diff.changes {
             if change.quantity == self.quantity && !change.is_control() {
-                let subject = subject(&change.subject, change.probe.as_deref());
+                let subject = subject(&change.subject, change.probe.as_deref().or(change.service.as_deref()));
                 findings.push(Finding { subject, figure: self.growth(change) });
             }
         }
@@ -74,13 +74,14 @@ impl Budget {
                 }
             }
         }
-        self.judge_all(findings, diff.partial)
+        self.judge_all(findings, diff.partial, self.quantity.is_timing())
     }
 
     fn findings(&self, record: &Record) -> Vec<Finding> {
         match self.quantity {
             Quantity::Overhead => results_asked_for(record).map(overhead).collect(),
             Quantity::ColdStart => cold_starts(record),
+            quantity if quantity.is_of_a_service() => record.services.iter().flat_map(|service| served(service, quantity)).collect(),
             quantity => record.parcels.iter().map(|parcel| weight(parcel, quantity)).collect(),
         }
     }
@@ -92,22 +93,26 @@ impl Budget {
         match self.unit {
             Unit::Percent if growth.value == 0.0 => Ok(Reading::exact(0.0)),
             Unit::Percent if old.value == 0.0 => Err("growth from zero has no percentage".to_owned()),
-            Unit::Percent => Ok(Reading::exact(growth.value * 100.0 / old.value)),
+            Unit::Percent => {
+                let share = |amount: f64| amount * 100.0 / old.value;
+                Ok(Reading { value: share(growth.value), ci95: growth.ci95.map(|ends| ends.map(share)) })
+            }
             _ => Ok(growth),
         }
     }
 
-    fn judge_all(&self, mut findings: Vec<Finding>, partial: bool) -> Vec<Check> {
+    /// Noise alone must not fail a build, so a difference between two measurements is judged `by_low_end` of its interval.
+    fn judge_all(&self, mut findings: Vec<Finding>, partial: bool, by_low_end: bool) -> Vec<Check> {
         if partial {
             findings.push(Finding::unknown(WHOLE_RUN, "it was interrupted"));
         } else if findings.is_empty() {
             findings.push(Finding::unknown(WHOLE_RUN, &format!("it has no {} figure", self.quantity.name())));
         }
-        findings.into_iter().map(|finding| self.judge(finding)).collect()
+        findings.into_iter().map(|finding| self.judge(finding, by_low_end)).collect()
     }
 
-    fn judge(&self, finding: Finding) -> Check {
-        let judged = finding.figure.clone().and_then(|figure| self.value_to_judge(figure));
+    fn judge(&self, finding: Finding, by_low_end: bool) -> Check {
+        let judged = finding.figure.clone().and_then(|figure| self.value_to_judge(figure, by_low_end));
         let outcome = match judged {
             Ok(value) if value <= self.limit => Outcome::Passed,
             Ok(_) => Outcome::Exceeded,
@@ -124,11 +129,10 @@ impl Budget {
         }
     }
 
-    /// Noise alone must not fail a build, so an overhead is judged by the low end of its interval.
-    fn value_to_judge(&self, figure: Reading) -> Result<f64, String> {
-        match (self.quantity, figure.ci95) {
-            (Quantity::Overhead, Some([low, _])) => Ok(low),
-            (Quantity::Overhead, None) => Err("it has no interval; use the paired protocol".to_owned()),
+    fn value_to_judge(&self, figure: Reading, by_low_end: bool) -> Result<f64, String> {
+        match figure.ci95 {
+            Some([low, _]) if by_low_end => Ok(low),
+            None if self.quantity.is_overhead() => Err("it has no interval; use the paired protocol".to_owned()),
             _ => Ok(figure.value),
         }
     }
@@ -172,6 +176,23 @@ fn cold_starts(record: &Record) -> Vec<Finding> {
         }
     }
     findings
+}
+
+/// The control stands for the service only where it was served in nothing but its baseline.
+fn served(service: &Service, quantity: Quantity) -> Vec<Finding> {
+    if let Some(gap) = Gap::on(Field::All, &service.gaps).filter(|gap| gap.kind == GapKind::Failed) {
+        return vec![Finding::unknown(service.name(), &gap.reason)];
+    }
+    let mut results = Vec::from_iter(&service.results);
+    results.retain(|result| result.status != Status::Unavailable || service.is_requested(result));
+    if quantity.is_overhead() || results.len() > 1 {
+        results.retain(|result| !result.is_control());
+    }
+    let finding = |result: &ServiceResult| Finding {
+        subject: subject(&result.fence, Some(service.name())),
+        figure: quantity.of_a_service(result).map_err(str::to_owned),
+    };
+    results.into_iter().map(finding).collect()
 }
 
 fn has_subject(findings: &[Finding], subject: &str) -> bool {

@@ -7,7 +7,8 @@ use serde::Serialize;
 use super::packages::{PackageChange, package_changes};
 use super::pairing::{ParcelPair, pair_parcels};
 use super::quantity::{Quantity, Reading};
-use crate::record::{CONTROL, Comparison, Package, Parcel, Record, Status};
+use super::services::{pair_services, why_loads_differ, why_rates_differ};
+use crate::record::{CONTROL, Comparison, Package, Parcel, Record, Service, ServiceResult, Status};
 
 #[derive(Debug, Serialize)]
 pub(crate) struct Diff {
@@ -24,6 +25,9 @@ pub(crate) struct Change {
     /// A parcel or a fence.
     pub subject: String,
     pub probe: Option<String>,
+    /// The service whose figure it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub service: Option<String>,
     pub old: Option<Reading>,
     pub new: Option<Reading>,
     pub growth: Option<Reading>,
@@ -46,6 +50,9 @@ impl Diff {
         }
         diff.compare_overheads(old, new);
         diff.compare_cold_starts(old, new);
+        for (old, new) in pair_services(&old.services, &new.services) {
+            diff.compare_services(old, new);
+        }
         diff
     }
 
@@ -91,6 +98,24 @@ impl Diff {
             self.changes.push(change.withheld_if(why_baselines_differ(old, new)));
         }
     }
+
+    fn compare_services<'a>(&mut self, old: Option<&'a Service>, new: Option<&'a Service>) {
+        let results = |service: Option<&'a Service>| service.map_or(&[][..], |service| &service.results);
+        for pair in pair_by_key(results(old), results(new), |result| &result.fence) {
+            for quantity in Quantity::OF_SERVICES {
+                let figure = |result: Option<&'a ServiceResult>| quantity.of_a_service(result.ok_or(MISSING)?);
+                let (before, after) = (figure(pair.old), figure(pair.new));
+                if before.is_err() && after.is_err() {
+                    continue;
+                }
+                let mut change = Change::new(quantity, pair.key, before, after);
+                change.service = new.or(old).map(|service| service.name().to_owned());
+                let unlike_loads = old.zip(new).and_then(|(old, new)| why_loads_differ(old, new, quantity));
+                let unlike_rates = pair.old.zip(pair.new).and_then(|(old, new)| why_rates_differ(old, new, quantity));
+                self.changes.push(change.withheld_if(unlike_loads.or(unlike_rates)));
+            }
+        }
+    }
 }
 
 impl Change {
@@ -101,6 +126,7 @@ impl Change {
             quantity,
             subject: subject.to_owned(),
             probe: None,
+            service: None,
             old,
             new,
             growth: new.zip(old).map(|(new, old)| new.minus(old)),

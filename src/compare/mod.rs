@@ -6,6 +6,7 @@ mod first_start;
 mod packages;
 mod pairing;
 mod quantity;
+mod services;
 
 pub(crate) use budget::{Budget, Check, Outcome};
 pub(crate) use diff::{Change, Diff, downloads_differ};

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::record::{ColdStart, Comparison, Field, Gap, Parcel, Percent};
+use crate::record::{Bytes, ColdStart, Comparison, Cost, Field, Gap, Millis, Nanos, Parcel, Percent, ServiceResult};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(into = "&str")]
@@ -13,6 +13,12 @@ pub(crate) enum Quantity {
     Executables,
     Overhead,
     ColdStart,
+    Latency,
+    Cpu,
+    Client,
+    P99,
+    FirstResponse,
+    Memory,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -42,6 +48,7 @@ impl From<Quantity> for &str {
 impl Quantity {
     pub const OF_PARCELS: [Self; 4] = [Self::Download, Self::Installed, Self::Packages, Self::Executables];
     pub const OF_FENCES: [Self; 2] = [Self::Overhead, Self::ColdStart];
+    pub const OF_SERVICES: [Self; 6] = [Self::Latency, Self::Cpu, Self::Client, Self::P99, Self::FirstResponse, Self::Memory];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -51,25 +58,58 @@ impl Quantity {
             Self::Executables => "executables",
             Self::Overhead => "overhead",
             Self::ColdStart => "cold-start",
+            Self::Latency => "latency",
+            Self::Cpu => "cpu",
+            Self::Client => "client",
+            Self::P99 => "p99",
+            Self::FirstResponse => "first-response",
+            Self::Memory => "memory",
         }
     }
 
     pub fn unit(self) -> Unit {
         match self {
-            Self::Download | Self::Installed => Unit::Bytes,
+            Self::Download | Self::Installed | Self::Memory => Unit::Bytes,
             Self::Packages | Self::Executables => Unit::Count,
-            Self::Overhead => Unit::Percent,
-            Self::ColdStart => Unit::Ms,
+            Self::Overhead | Self::Latency | Self::Cpu | Self::Client => Unit::Percent,
+            Self::ColdStart | Self::P99 | Self::FirstResponse => Unit::Ms,
         }
     }
 
     /// The unit of a difference between two of its figures.
     pub fn growth_unit(self) -> Unit {
-        if self == Self::Overhead { Unit::Points } else { self.unit() }
+        if self.is_overhead() { Unit::Points } else { self.unit() }
     }
 
+    /// It is a percentage over a baseline.
+    pub fn is_overhead(self) -> bool {
+        self.unit() == Unit::Percent
+    }
+
+    /// It differs from run to run, as a service's memory does too, and has an interval.
     pub fn is_timing(self) -> bool {
-        Self::OF_FENCES.contains(&self)
+        !Self::OF_PARCELS.contains(&self)
+    }
+
+    pub fn is_of_a_service(self) -> bool {
+        Self::OF_SERVICES.contains(&self)
+    }
+
+    /// A service's figure in one fence, or the reason that it has none.
+    pub fn of_a_service(self, result: &ServiceResult) -> Result<Reading, &str> {
+        let (figure, field) = match self {
+            Self::Latency => (result.latency.map(Reading::cost), Field::Latency),
+            Self::Cpu => (result.cpu.map(Reading::cost), Field::Cpu),
+            Self::Client => (result.client.map(Reading::cost), Field::All),
+            Self::P99 => (result.tail.map(|tail| Reading::nanos(tail.fenced.p99_ns, tail.fenced.p99_ci95_ns)), Field::Tail),
+            Self::FirstResponse => {
+                (result.first_response_ms.map(|time| Reading::millis(time, result.first_response_ci95_ms)), Field::All)
+            }
+            Self::Memory => (result.memory_bytes.map(|size| Reading::bytes(size, result.memory_ci95_bytes)), Field::MemoryBytes),
+            _ => (None, Field::All),
+        };
+        let reason = result.reason.as_ref().or(Gap::on(field, &result.gaps).map(|gap| &gap.reason));
+        figure.ok_or(reason.map_or("the record does not hold it", String::as_str))
     }
 
     /// A parcel's figure, or the reason that it has none.
@@ -79,7 +119,7 @@ impl Quantity {
             Self::Installed => parcel.installed_bytes.map(|bytes| bytes.0),
             Self::Packages => parcel.packages.as_ref().map(|packages| packages.count),
             Self::Executables => parcel.executables.map(|executables| executables.count),
-            Self::Overhead | Self::ColdStart => None,
+            _ => None,
         };
         figure.ok_or_else(|| self.gap_in(parcel).map_or("the record does not hold it", |gap| &gap.reason))
     }
@@ -91,7 +131,7 @@ impl Quantity {
             Self::Installed => Field::InstalledBytes,
             Self::Packages => Field::Packages,
             Self::Executables => Field::Executables,
-            Self::Overhead | Self::ColdStart => return None,
+            _ => return None,
         };
         Gap::on(field, &parcel.gaps).or(Gap::on(Field::All, &parcel.gaps))
     }
@@ -111,7 +151,24 @@ impl Reading {
     }
 
     pub fn cold_start(start: &ColdStart) -> Self {
-        Self { value: start.median_ms.0, ci95: start.ci95_ms.map(|[low, high]| [low.0, high.0]) }
+        Self::millis(start.median_ms, start.ci95_ms)
+    }
+
+    pub fn cost(cost: Cost) -> Self {
+        Self::percent(cost.overhead_pct, Some(cost.ci95_pct))
+    }
+
+    pub fn millis(value: Millis, ci95: Option<[Millis; 2]>) -> Self {
+        Self { value: value.0, ci95: ci95.map(|ends| ends.map(|end| end.0)) }
+    }
+
+    /// In milliseconds, as every time is.
+    pub fn nanos(value: Nanos, ci95: [Nanos; 2]) -> Self {
+        Self { value: value.0 / 1e6, ci95: Some(ci95.map(|end| end.0 / 1e6)) }
+    }
+
+    pub fn bytes(value: Bytes, ci95: Option<[Bytes; 2]>) -> Self {
+        Self { value: value.0 as f64, ci95: ci95.map(|ends| ends.map(|end| end.0 as f64)) }
     }
 
     /// Its interval, or else its value twice.

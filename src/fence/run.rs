@@ -1,25 +1,20 @@
 //! Outside: one run, from its options to its record.
 
-use std::path::PathBuf;
 use std::time::Instant;
 
-use anyhow::Context as _;
-
 use super::backend::context::Context;
-use super::backend::{command_input, leftovers, survivors};
+use super::backend::{command_input, survivors};
 use super::explain::explain;
 use super::measure::selection::{Selection, shaping_options};
 use super::measure::stack::Stack;
 use super::measure::trial::Trial;
 use super::measure::{sequential, turns};
 use super::options::{Error, Options};
-use super::worker;
+use super::resources::Resources;
 use crate::Watch;
 use crate::record::{FenceRun, Field, Gap, Offer, Percent, Protocol, Record};
 use crate::sampling::clock::SystemClock;
 use crate::sampling::schedule::Schedule;
-use crate::sys::input::InputFiles;
-use crate::sys::scratch::RunDir;
 use crate::sys::{affinity, host};
 
 /// Measures the chosen fences. A fence or probe that fails is a result in the record, not an error.
@@ -35,7 +30,7 @@ pub fn measure(options: &Options, watch: &dyn Watch) -> Result<Record, Error> {
 
     let resources = Resources::acquire().map_err(Error::setup)?;
     let deadline = schedule.and_then(Schedule::deadline);
-    let context = Context { deadline, ..resources.context(options, &selection, watch, cpu) };
+    let context = Context { deadline, ..resources.context(options, &selection.job, watch, cpu) };
     if let Err(error) = make_ready_for_command(&context) {
         resources.release(watch).map_err(Error::setup)?;
         return Err(Error::setup(error));
@@ -160,7 +155,7 @@ pub(crate) fn survey(watch: &dyn Watch) -> Result<Record, Error> {
     let mut record = Record::begin(host::describe_for_timing(cpu));
 
     let resources = Resources::acquire().map_err(Error::setup)?;
-    let context = resources.context(&options, &selection, watch, cpu);
+    let context = resources.context(&options, &selection.job, watch, cpu);
     let stacks: Vec<_> = selection.stacks.iter().filter(|stack| !stack.is_control()).collect();
     for (index, stack) in stacks.iter().enumerate() {
         if watch.stop_requested() {
@@ -180,48 +175,5 @@ fn offer(context: &Context, stack: &Stack) -> Offer {
     match Trial::new(stack, &[]).raise_once(context) {
         Ok(()) => Offer { fence, available: true, reason: None, remedy: None },
         Err(refusal) => Offer { fence, available: false, reason: Some(refusal.reason), remedy: refusal.remedy },
-    }
-}
-
-/// What a run owns, and its [`Context`] lends out.
-struct Resources {
-    program: PathBuf,
-    run_dir: RunDir,
-    inputs: InputFiles,
-}
-
-impl Resources {
-    fn acquire() -> anyhow::Result<Self> {
-        anyhow::ensure!(
-            worker::program_can_serve(),
-            "main must call isoprof::fence::serve_if_worker before it measures"
-        );
-        let program = std::env::current_exe().context("cannot find this program's own file")?;
-        Ok(Self { program, run_dir: RunDir::create()?, inputs: InputFiles::default() })
-    }
-
-    fn context<'a>(
-        &'a self,
-        options: &'a Options,
-        selection: &'a Selection,
-        watch: &'a dyn Watch,
-        cpu: Option<usize>,
-    ) -> Context<'a> {
-        Context {
-            options,
-            job: &selection.job,
-            watch,
-            run_dir: &self.run_dir,
-            inputs: &self.inputs,
-            program: &self.program,
-            cpu,
-            deadline: None,
-            cpus_to_explain: None,
-        }
-    }
-
-    /// Removes all that the run made.
-    fn release(self, watch: &dyn Watch) -> anyhow::Result<()> {
-        leftovers::remove(self.run_dir, watch).map(drop)
     }
 }

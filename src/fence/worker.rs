@@ -16,23 +16,15 @@ use super::probe::timed::Probe;
 use super::probe::workspace::Workspace;
 use super::wire::{
     Block, Fact, GREETING, Observation, Proof, Ready, Refusal, Reply, Request, Setup, Step, Timing, VERSION,
-    WORKER_ARGUMENT, cpu_ranges,
+    cpu_ranges,
 };
 use crate::record::Status;
 use crate::sys::{affinity, host, process};
 
 static CAN_SERVE: AtomicBool = AtomicBool::new(false);
 
-/// If this process was started as a worker, serves as one and exits. Otherwise returns at once.
-///
-/// Call it first in `main`, before any thread starts.
-pub fn serve_if_worker() {
-    let is_worker = std::env::args_os().skip(1).eq([WORKER_ARGUMENT]);
-    if is_worker {
-        // The only error is a lost parent, so there is nobody to tell.
-        let failed = serve().is_err();
-        std::process::exit(failed.into());
-    }
+/// Says that this program's `main` looks for the arguments of a worker and its kin.
+pub(super) fn note_that_program_can_serve() {
     CAN_SERVE.store(true, Ordering::Relaxed);
 }
 
@@ -41,7 +33,8 @@ pub(super) fn program_can_serve() -> bool {
     CAN_SERVE.load(Ordering::Relaxed)
 }
 
-fn serve() -> io::Result<()> {
+/// The only error is a lost parent.
+pub(super) fn serve() -> io::Result<()> {
     // A wrapper hands down its instant death, but a worker tidies up when its input closes.
     process::die_with_parent(false)?;
     let mut output = io::stdout().lock();

@@ -11,6 +11,7 @@ mod parcel;
 mod read;
 mod repository;
 mod run;
+mod service;
 mod units;
 
 pub use fence::*;
@@ -23,4 +24,5 @@ pub(crate) use read::{EMBEDDING, LARGEST_FILE};
 pub use read::{ReadError, read};
 pub use repository::*;
 pub use run::*;
+pub use service::*;
 pub use units::*;

@@ -4,10 +4,11 @@ use std::num::NonZeroU64;
 
 use serde::{Deserialize, Serialize};
 
-use super::fence::{ColdStart, Comparison, Explanation, FenceRun, FenceShape};
+use super::fence::{ColdStart, Comparison, Explanation, FenceRun, FenceShape, Status};
 use super::gap::failed_gaps;
 use super::host::{Host, Offer};
 use super::parcel::{Parcel, Sharing};
+use super::service::Service;
 
 /// The version of the record's format.
 pub(crate) const SCHEMA: u32 = 1;
@@ -42,6 +43,9 @@ pub struct Record {
     /// What parcels weigh.
     #[serde(default)]
     pub parcels: Vec<Parcel>,
+    /// What fences cost each service. Absent when nothing was served.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub services: Vec<Service>,
     /// What the images share. Absent with fewer than two.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sharing: Option<Sharing>,
@@ -63,6 +67,7 @@ impl Record {
             offers: Vec::new(),
             fence: None,
             parcels: Vec::new(),
+            services: Vec::new(),
             sharing: None,
             bandwidth_bps: None,
         }
@@ -74,6 +79,7 @@ impl Record {
         for parcel in &self.parcels {
             messages.extend(failed_gaps(&parcel.name, &parcel.gaps));
         }
+        messages.extend(self.services.iter().flat_map(Service::failures));
         messages.dedup();
         messages
     }
@@ -104,13 +110,25 @@ impl Record {
         self.shapes().iter().find(|shape| shape.fence == fence)
     }
 
-    pub(crate) fn explanations(&self) -> &[Explanation] {
-        self.fence.as_ref().map_or(&[], |run| &run.explanations)
+    /// Those of its services, and then those of its probes.
+    pub(crate) fn explanations(&self) -> impl Iterator<Item = &Explanation> {
+        let of_services = self.services.iter().flat_map(|service| &service.explanations);
+        of_services.chain(self.fence.iter().flat_map(|run| &run.explanations))
     }
 
     /// It holds nothing but the machine, as that of `isoprof host` does.
     pub(crate) fn is_of_machine(&self) -> bool {
-        self.fence.is_none() && self.parcels.is_empty()
+        !self.is_timed() && self.parcels.is_empty()
+    }
+
+    /// A service was measured in some fence.
+    pub(crate) fn has_served(&self) -> bool {
+        self.services.iter().flat_map(|service| &service.results).any(|result| result.status == Status::Measured)
+    }
+
+    /// It has timings of fences, by probes or by services.
+    pub(crate) fn is_timed(&self) -> bool {
+        self.fence.is_some() || !self.services.is_empty()
     }
 }
 

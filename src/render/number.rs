@@ -49,6 +49,12 @@ pub(super) fn millis(time: Millis) -> String {
     nanos(Nanos(time.0 * 1e6))
 }
 
+/// Requests a second, to three significant digits.
+pub(super) fn rate(value: f64) -> String {
+    let unit = 10f64.powf((value.abs().log10().floor() - 2.0).max(0.0));
+    significant(if value.abs() < 1e3 { value } else { (value / unit).round() * unit })
+}
+
 pub(super) fn bandwidth(bits_per_second: u64) -> String {
     without_zeros(&scaled(bits_per_second as f64, &["bit/s", "kbit/s", "Mbit/s", "Gbit/s", "Tbit/s"]))
 }

@@ -90,6 +90,11 @@ impl RunDir {
         format!("{}-{}", self.name(), random_name(RANDOM_LETTERS))
     }
 
+    /// Where a parcel that is served has its root, and each instance its directory.
+    pub(crate) fn served(&self) -> PathBuf {
+        self.path.join("served")
+    }
+
     /// A file that exists for as long as the directory does.
     pub(crate) fn marker(&self) -> PathBuf {
         self.path.join(MARKER)

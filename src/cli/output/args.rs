@@ -31,8 +31,8 @@ pub(in crate::cli) struct OutputArgs {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Output")]
 pub(in crate::cli) struct BudgetArgs {
-    /// Exit 3 past a limit: download=50MB, installed=200MB, packages=100, executables=300, overhead=5% or
-    /// cold-start=50ms
+    /// Exit 3 past a limit: download=50MB, installed=200MB, packages=100, executables=300, overhead=5%,
+    /// cold-start=50ms, or for a service latency=10%, cpu=10%, client=10%, p99=5ms, first-response=500ms or memory=50MB
     #[arg(long = "budget", value_name = "NAME=LIMIT", value_parser = amounts::budget)]
     pub limits: Vec<Budget>,
 }

@@ -7,7 +7,7 @@ use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use crate::compare::Quantity;
-use crate::record::{self, Record};
+use crate::record::{self, Record, Status};
 use crate::render::FORMATS;
 
 /// Enough of each end of a file to tell whether isoprof wrote it.
@@ -41,7 +41,8 @@ fn count_figures(records: &[Record]) -> usize {
     let parcels = records.iter().flat_map(|record| &record.parcels);
     let weights = parcels.flat_map(|parcel| Quantity::OF_PARCELS.map(|quantity| quantity.of(parcel))).flatten();
     let timings = records.iter().flat_map(Record::results).filter_map(|result| result.overhead_pct);
-    weights.count() + timings.count()
+    let served = records.iter().flat_map(|record| &record.services).flat_map(|service| &service.results);
+    weights.count() + timings.count() + served.filter(|result| result.status == Status::Measured).count()
 }
 
 /// It is empty, or an earlier output of isoprof's.

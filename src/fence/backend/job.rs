@@ -35,6 +35,11 @@ pub enum Files {
 }
 
 impl Job {
+    pub fn of_a_service(sees_hosts_files: bool) -> Self {
+        let files = if sees_hosts_files { Files::Host } else { Files::Own };
+        Self { files, uses_many_cpus: true, needs_pinning: false, runs_long: true, ..Self::new(&[], &[]) }
+    }
+
     pub fn new(probes: &[&'static str], command: &[OsString]) -> Self {
         let has_command = !command.is_empty();
         Self {

@@ -13,6 +13,7 @@ pub mod idle;
 pub mod job;
 pub mod launch;
 pub mod leftovers;
+pub mod network_path;
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
 #[cfg_attr(target_os = "freebsd", path = "freebsd/mod.rs")]
 #[cfg_attr(target_os = "macos", path = "macos/mod.rs")]

@@ -1,6 +1,6 @@
 //! Outside: takes a slow fence apart. Each mechanism that is in force inside it is raised and measured alone.
 
-mod apportion;
+pub(super) mod apportion;
 mod mechanism;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "freebsd", path = "freebsd.rs")]

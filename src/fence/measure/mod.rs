@@ -4,13 +4,13 @@
 //! another, and times the probes on each.
 
 mod baseline;
-mod checks;
+pub mod checks;
 mod cold_starts;
 mod command_figures;
 mod differences;
 pub mod inspect;
 mod live_pair;
-mod names;
+pub mod names;
 mod paired;
 mod probe_choice;
 mod raiser;

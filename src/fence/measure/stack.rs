@@ -6,14 +6,12 @@ use super::names;
 use crate::fence::backend::context::Context;
 use crate::fence::backend::fence::{Fence, Plans};
 use crate::fence::backend::launch::Launch;
+use crate::fence::backend::network_path::NetworkPath;
 use crate::fence::backend::table::FenceId;
 use crate::fence::backend::wrap::Wrap;
 use crate::fence::options::Options;
 use crate::fence::wire::{Refusal, Step};
-use crate::record::{CONTROL, FenceShape, WRAPPER};
-
-/// Names the default baseline.
-const HOST: &str = "host";
+use crate::record::{CONTROL, FenceShape, HOST, WRAPPER};
 
 #[derive(Clone)]
 pub struct Stack {
@@ -47,7 +45,7 @@ impl Stack {
         Self::from_parts(ids.iter().copied().map(Part::Fence).collect())
     }
 
-    pub(super) fn from_parts(mut parts: Vec<Part>) -> Self {
+    pub fn from_parts(mut parts: Vec<Part>) -> Self {
         let names: Vec<_> = parts.iter().map(Part::name).collect();
         let name = names.join("+");
         parts.sort_by_key(Part::depth);
@@ -55,7 +53,7 @@ impl Stack {
     }
 
     /// A stack that the user named. An error is a message for them.
-    pub(super) fn parse(name: &str, options: &Options) -> Result<Self, String> {
+    pub fn parse(name: &str, options: &Options) -> Result<Self, String> {
         let mut parts = Vec::new();
         for word in name.split('+').map(str::trim) {
             if word.eq_ignore_ascii_case(CONTROL) {
@@ -88,11 +86,11 @@ impl Stack {
         Ok((!stack.is_control()).then(|| Self::from_parts(stack.parts)))
     }
 
-    pub(super) fn without(&self, id: FenceId) -> Self {
+    pub fn without(&self, id: FenceId) -> Self {
         Self::from_parts(self.parts.iter().filter(|part| **part != Part::Fence(id)).cloned().collect())
     }
 
-    pub(super) fn parts(&self) -> &[Part] {
+    pub fn parts(&self) -> &[Part] {
         &self.parts
     }
 
@@ -114,7 +112,7 @@ impl Stack {
     }
 
     /// Says in `shape` which stack it is of.
-    pub(super) fn identify(&self, shape: &mut FenceShape) {
+    pub fn identify(&self, shape: &mut FenceShape) {
         shape.fence.clone_from(&self.name);
         shape.requested = self.requested;
         shape.parts = self.parts.iter().map(|part| part.kind().to_owned()).collect();
@@ -124,7 +122,7 @@ impl Stack {
         shape.container_runtime = self.has_container_runtime();
     }
 
-    pub(super) fn prepare(&self, context: &Context) -> Result<Vec<Prepared>> {
+    pub fn prepare(&self, context: &Context) -> Result<Vec<Prepared>> {
         // Before any other part does slow work in vain.
         if let Some(foreign) = self.ids().find(|id| !id.is_native()) {
             return Err(of_another_system(foreign).into());
@@ -153,13 +151,17 @@ impl Part {
         if let Some(id) = FenceId::from_user(word) {
             return Ok(Self::Fence(id));
         }
+        if let Some(path) = NetworkPath::from_user(word) {
+            return Err(format!("{} is a network path, which only a service has; see isoprof serve", path.name()));
+        }
         let mut known: Vec<&str> = FenceId::public().map(|id| id.name()).collect();
         known.extend(options.wraps.iter().map(|(name, _)| name.as_str()));
         known.push(CONTROL);
+        known.extend(NetworkPath::ALL.map(NetworkPath::name));
         Err(names::unknown("fence", word, &known))
     }
 
-    fn name(&self) -> &str {
+    pub fn name(&self) -> &str {
         match self {
             Self::Fence(id) => id.name(),
             Self::Wrapper { name, .. } => name,
@@ -181,11 +183,11 @@ impl Part {
         }
     }
 
-    pub(super) fn is_container_runtime(&self) -> bool {
+    pub fn is_container_runtime(&self) -> bool {
         matches!(self, Self::Fence(id) if id.is_container_runtime())
     }
 
-    fn launches(&self) -> bool {
+    pub fn launches(&self) -> bool {
         match self {
             Self::Fence(id) => id.launches(),
             Self::Wrapper { .. } => true,

@@ -1,7 +1,7 @@
 //! Inside: the timed operations. A new probe is one file and one entry in `PROBES`.
 
 mod call;
-mod command;
+pub(super) mod command;
 mod compute;
 mod file;
 #[cfg(target_os = "macos")]

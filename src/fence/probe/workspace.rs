@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io;
+use std::path::{Path, PathBuf};
 
 use crate::fence::wire::UserCommand;
 
@@ -11,21 +12,26 @@ pub const FILE_NAME: &std::ffi::CStr = c"data";
 /// What the fences and the probes share inside a worker.
 pub struct Workspace {
     pub(super) command: Option<UserCommand>,
+    /// The working directory of the user's command or service.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only an overlay asks for it"))]
+    users_dir: Option<PathBuf>,
     file: Option<File>,
 }
 
 impl Workspace {
     pub fn new(command: Option<UserCommand>) -> Self {
-        Self { command, file: None }
+        let users_dir = command.as_ref().map(|command| command.cwd.clone());
+        Self { command, users_dir, file: None }
+    }
+
+    pub fn of_a_service(cwd: &Path) -> Self {
+        Self { users_dir: Some(cwd.to_owned()), ..Self::new(None) }
     }
 
     /// Where the timed work has its files.
     #[cfg(target_os = "linux")]
-    pub fn dir(&self) -> &std::path::Path {
-        match &self.command {
-            Some(command) => &command.cwd,
-            None => ".".as_ref(),
-        }
+    pub fn dir(&self) -> &Path {
+        self.users_dir.as_deref().unwrap_or(".".as_ref())
     }
 
     /// The probes' file, created on first use. A fence that forbids `open` asks for it before it closes.

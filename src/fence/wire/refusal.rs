@@ -26,6 +26,11 @@ impl Refusal {
         Self { status: Status::Failed, reason: reason.into(), remedy: None }
     }
 
+    /// Its reason, and then its remedy.
+    pub fn in_words(&self) -> String {
+        self.remedy.as_ref().map_or(self.reason.clone(), |remedy| format!("{}; {remedy}", self.reason))
+    }
+
     pub fn with_remedy(self, remedy: impl Into<String>) -> Self {
         Self { remedy: Some(remedy.into()), ..self }
     }

@@ -200,6 +200,9 @@ fn not_compared(diff: &Diff) -> Vec<String> {
 }
 
 fn timing_name(change: &Change) -> String {
+    if let Some(service) = &change.service {
+        return format!("{} of {} in {}", change.quantity.name(), clip(service, LONGEST_NAME), change.subject);
+    }
     match &change.probe {
         Some(probe) => format!("{} on {probe}", change.subject),
         None if change.is_control() => "start of a plain process".to_owned(),

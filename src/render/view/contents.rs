@@ -30,7 +30,7 @@ pub(super) fn sections(report: &Report) -> Vec<Section> {
     let mut sections = Vec::new();
     for (record, parcel) in weighed {
         let name = report.name(record, &parcel.name);
-        let depth = if is_alone && record.fence.is_none() { Depth::Main } else { Depth::More };
+        let depth = if is_alone && !record.is_timed() { Depth::Main } else { Depth::More };
         let mut summary = summary(&name, parcel, depth);
         if is_alone {
             summary.notes = absences(&[(name.clone(), parcel)]);

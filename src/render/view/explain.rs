@@ -15,7 +15,7 @@ const LEAST_SHARE_TO_ADVISE: f64 = 0.1;
 /// One sentence for each fence.
 pub(super) fn findings(record: &Record) -> Vec<String> {
     let mut findings = Vec::new();
-    for (fence, explanations) in grouped(record.explanations().iter().map(|each| (&each.fence, each))) {
+    for (fence, explanations) in grouped(record.explanations().map(|each| (&each.fence, each))) {
         let mut causes = Vec::new();
         for (cause, probes) in grouped(explanations.iter().map(|each| (each.cause.as_deref(), &each.probe))) {
             causes.push(match cause {
@@ -30,7 +30,8 @@ pub(super) fn findings(record: &Record) -> Vec<String> {
 
 pub(super) fn sections(report: &Report) -> Vec<Section> {
     let (mut rows, mut unmeasured, mut stand_ins, mut remedies) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-    for (record, explanation) in report.each(Record::explanations) {
+    let of_record = |record| Record::explanations(record).map(move |explanation| (record, explanation));
+    for (record, explanation) in report.records.iter().flat_map(of_record) {
         rows.extend(explanation_rows(&report.name(record, &explanation.fence), explanation));
         for layer in &explanation.layers {
             if let Some(reason) = &layer.reason {

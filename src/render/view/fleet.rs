@@ -2,7 +2,7 @@
 
 use super::collect::{distinct, grouped};
 use super::names::{protocol_name, reference};
-use super::{headline, machine, parcel_answer};
+use super::{headline, machine, parcel_answer, service_answer};
 use crate::record::{Offer, Parcel, Record};
 use crate::render::document::{Depth, Fact, Headline, Section, Table, Tone, fact, row, words};
 use crate::render::report::{Report, label};
@@ -37,6 +37,8 @@ fn differing_properties<'a>(report: &Report<'a>) -> Vec<Property<'a>> {
         Property::new(report, "protocol", |record| Some(protocol_name(record.fence.as_ref()?.protocol).to_owned())),
         Property::new(report, "baseline", |record| Some(reference(record.fence.as_ref()?.baseline.as_deref()))),
         Property::new(report, "command", command_line),
+        Property::new(report, "load", |record| record.services.first().map(service_answer::load)),
+        Property::new(report, "service's baseline", |record| record.services.first().map(service_answer::baseline)),
     ];
     properties.extend(mitigations(report));
     properties.retain(Property::differs);
@@ -77,7 +79,7 @@ fn differences(report: &Report) -> Option<String> {
 
 /// For a report with timings from unlike conditions.
 pub(super) fn limit(report: &Report) -> Option<Fact> {
-    let timed = report.records.iter().filter(|record| record.fence.is_some());
+    let timed = report.records.iter().filter(|record| record.is_timed());
     if timed.count() < 2 {
         return None;
     }
@@ -88,7 +90,7 @@ pub(super) fn limit(report: &Report) -> Option<Fact> {
 
 /// The records are of parcels alone, whose weight does not depend on the machine.
 fn is_of_parcels(report: &Report) -> bool {
-    report.records.iter().all(|record| record.fence.is_none() && !record.parcels.is_empty())
+    report.records.iter().all(|record| !record.is_timed() && !record.parcels.is_empty())
 }
 
 pub(super) fn headline(report: &Report) -> Headline {

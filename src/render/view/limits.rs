@@ -2,7 +2,7 @@
 
 use super::collect::{distinct, grouped};
 use super::names::{protocol_name, reference};
-use super::{machine, runtimes, unlike};
+use super::{machine, runtimes, service_answer, unlike};
 use crate::compare::Reading;
 use crate::record::{Comparison, FenceRun, Gap, GapCode, GapKind, ParcelKind, Protocol, Record, Status, Verdict};
 use crate::render::document::{Fact, fact};
@@ -56,7 +56,7 @@ fn conditions(record: &Record, in_diff: bool) -> Vec<Fact> {
     if record.partial {
         limits.push(fact("Partial", "the run was interrupted; these are its results so far"));
     }
-    let is_timed = record.fence.is_some() || record.parcels.iter().any(|parcel| parcel.live.is_some());
+    let is_timed = record.is_timed() || record.parcels.iter().any(|parcel| parcel.live.is_some());
     if is_timed {
         limits.push(fact("Machine", machine::summary(&record.host)));
         limits.push(fact("Mitigations", machine::mitigations(&record.host, 4)));
@@ -66,11 +66,12 @@ fn conditions(record: &Record, in_diff: bool) -> Vec<Fact> {
             limits.push(fact("Warning", format!("{}; {}", warning.condition, warning.remedy)));
         }
     }
+    limits.extend(service_answer::limits(record));
     if let Some(run) = &record.fence {
         if let Some(baseline) = &run.baseline {
             limits.push(fact("Baseline", format!("every overhead is over {baseline}, and not over the host")));
         }
-        limits.extend(runtimes::limits(record));
+        limits.extend(runtimes::limits(record.shapes()));
         limits.push(fact("Noise floor", noise_floor(run)));
         let count = run.results.iter().filter(|result| result.ci95_pct.is_some() && !result.is_control()).count();
         if count >= MANY_COMPARISONS && !in_diff {
@@ -92,7 +93,8 @@ fn caveats(record: &Record, in_diff: bool) -> Vec<Fact> {
     limits.extend(reasons(record, GapKind::Note).into_iter().map(|text| fact("Caveats", text)));
 
     let mut not_measured = fences_without_figures(record);
-    if record.fence.is_some() && !record.parcels.is_empty() && !in_diff {
+    not_measured.extend(absent_from_services(record));
+    if record.fence.is_some() && !record.parcels.is_empty() && record.services.is_empty() && !in_diff {
         not_measured.push(what_a_weigh_in_lacks(record));
     }
     not_measured.extend(reasons(record, GapKind::Failed));
@@ -148,18 +150,38 @@ fn reasons(record: &Record, kind: GapKind) -> Vec<String> {
     let of_shapes = record.shapes().iter().map(|shape| (shape.fence.as_str(), &shape.gaps));
     let of_parcels = record.parcels.iter().map(|parcel| (parcel.name.as_str(), &parcel.gaps));
     let mut reasons = Vec::new();
-    for (subject, gaps) in of_run.chain(of_results).chain(of_shapes).chain(of_parcels) {
+    for (subject, gaps) in of_run.chain(of_results).chain(of_shapes).chain(of_parcels).chain(service_gaps(record)) {
         let wanted = gaps.iter().filter(|gap| gap.kind == kind && !is_lower_bound(gap));
         reasons.extend(wanted.map(|gap| (abridged(&gap.reason), subject)));
     }
 
-    let has_one_subject = record.fence.is_none() && record.parcels.len() == 1;
+    let has_one_subject = !record.is_timed() && record.parcels.len() == 1;
     let mut texts = Vec::new();
     for (reason, subjects) in grouped(reasons) {
         let subjects = (!has_one_subject).then(|| list_some(distinct(subjects), 3));
         texts.push(join([subjects, Some(reason)], ": "));
     }
     texts
+}
+
+fn service_gaps(record: &Record) -> Vec<(&str, &Vec<Gap>)> {
+    let mut gaps = Vec::new();
+    for service in &record.services {
+        gaps.push((service.name(), &service.gaps));
+        gaps.extend(service.results.iter().map(|result| (result.fence.as_str(), &result.gaps)));
+        gaps.extend(service.fences.iter().map(|shape| (shape.fence.as_str(), &shape.gaps)));
+    }
+    gaps
+}
+
+/// The services that were not run, and the figures that the others lack.
+fn absent_from_services(record: &Record) -> Vec<String> {
+    let mut reasons = Vec::new();
+    for (subject, gaps) in service_gaps(record) {
+        reasons.extend(gaps.iter().filter(|gap| gap.kind == GapKind::Absent).map(|gap| (abridged(&gap.reason), subject)));
+    }
+    let texts = grouped(reasons).into_iter();
+    texts.map(|(reason, subjects)| format!("{}: {reason}", list_some(distinct(subjects), 3))).collect()
 }
 
 /// With fingerprints cut short. The details have them whole.
@@ -198,7 +220,7 @@ fn has_figures(record: &Record, fence: &str) -> bool {
     record.results().iter().any(|result| result.status == Status::Measured && result.fence == fence)
 }
 
-/// A weigh-in runs no parcel, and may not have measured any fence that could hold one.
+/// Without `--serve` a weigh-in runs no parcel, and may not have measured any fence that could hold one.
 fn what_a_weigh_in_lacks(record: &Record) -> String {
     let measured = record.shapes().iter().filter(|shape| has_figures(record, &shape.fence));
     let has_jail = measured.clone().any(|shape| shape.holds_jail());

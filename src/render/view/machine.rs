@@ -84,7 +84,7 @@ pub(in crate::render) fn conditions(record: &Record) -> String {
 /// A chart's caption: `method`, then every machine that timed something.
 pub(super) fn caption(report: &Report, method: &str) -> String {
     let mut machines = Vec::new();
-    for record in report.records.iter().filter(|record| record.fence.is_some()) {
+    for record in report.records.iter().filter(|record| record.is_timed()) {
         let partial = if record.partial { "; a partial run" } else { "" };
         machines.push((format!("{}{partial}.", conditions(record)), label(record)));
     }

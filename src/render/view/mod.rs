@@ -20,6 +20,8 @@ mod parcel_answer;
 mod parcels;
 mod published;
 mod runtimes;
+mod service;
+mod service_answer;
 mod shapes;
 mod unlike;
 mod unmeasured;
@@ -38,6 +40,7 @@ pub(super) use machine::{conditions as machine_conditions, facts as machine_fact
 const SECTIONS: &[fn(&Report) -> Vec<Section>] = &[
     budgets::sections,
     fleet::sections,
+    service::sections,
     overhead::sections,
     unmeasured::sections,
     explain::sections,
@@ -85,6 +88,7 @@ fn command_of(record: &Record) -> &'static str {
     match (record.fence.is_some(), !record.parcels.is_empty()) {
         (true, true) => "weigh-in",
         (true, false) => "fence",
+        (false, _) if !record.services.is_empty() => "serve",
         (false, true) => "weigh",
         (false, false) => "host",
     }

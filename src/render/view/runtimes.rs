@@ -1,15 +1,15 @@
 //! What decides each runtime's figures.
 
-use crate::record::{Record, RuntimeSetup};
+use crate::record::{FenceShape, RuntimeSetup};
 use crate::render::document::{Fact, fact};
 use crate::render::text::{clip, join};
 
 const LONGEST_LINE: usize = 400;
 
 /// One for each runtime, to stand beside the headline.
-pub(super) fn limits(record: &Record) -> Vec<Fact> {
+pub(super) fn limits(shapes: &[FenceShape]) -> Vec<Fact> {
     let mut limits = Vec::new();
-    for shape in record.shapes() {
+    for shape in shapes {
         if let Some(runtime) = &shape.runtime {
             let line = format!("{}: {}", shape.fence, summary(runtime));
             limits.push(fact("Runtimes", clip(&line, LONGEST_LINE)));

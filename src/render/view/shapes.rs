@@ -10,6 +10,13 @@ const LONGEST_VALUE: usize = 300;
 
 pub(super) fn sections(report: &Report) -> Vec<Section> {
     let mut sections = Vec::new();
+    for (record, service) in report.each(|record| &record.services) {
+        for shape in service.fences.iter().filter(|shape| shape.shares_host_cpu.is_some()) {
+            let fence = if shape.is_control() { &service.baseline } else { &shape.fence };
+            let title = format!("Around {} in {fence}", report.name(record, &clip(service.name(), LONGEST_VALUE)));
+            sections.push(Section { facts: facts(shape), ..Section::new(title, Depth::Appendix) });
+        }
+    }
     for (record, shape) in report.each(Record::shapes) {
         let was_raised = shape.shares_host_cpu.is_some();
         let is_the_host = shape.is_control() && record.baseline().is_none();

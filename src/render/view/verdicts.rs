@@ -57,7 +57,11 @@ pub(super) fn add_to_headline(record: &Record, headline: &mut Headline) {
         vec![published_protocol(run, &fenced, &controls)]
     };
     let answer = if sentences.is_empty() { "the results have no verdicts.".to_owned() } else { sentences.remove(0) };
-    headline.answer.push(format!("{}, {answer}", setting(&record.host)));
+    if record.has_served() {
+        headline.findings.push(format!("By the probes, {answer}"));
+    } else {
+        headline.answer.push(format!("{}, {answer}", setting(&record.host)));
+    }
     headline.findings.extend(sentences);
 
     let denied = run.results.iter().filter(|result| result.status == Status::Denied);
@@ -76,7 +80,7 @@ fn beside_baseline(run: &FenceRun, preposition: &str) -> String {
 }
 
 /// One sentence gets quoted alone, so it names what would spoil it most.
-fn setting(host: &Host) -> &'static str {
+pub(super) fn setting(host: &Host) -> &'static str {
     match host.hypervisor.as_deref() {
         _ if host.emulated => "Under emulation, which says nothing of real hardware",
         Some(Host::BARE_METAL) => "On bare metal",

@@ -6,6 +6,10 @@ pub fn current_cpu() -> Option<usize> {
     None
 }
 
+pub fn allowed_cpus() -> Option<Vec<usize>> {
+    None
+}
+
 pub fn pin(_cpus: &[usize]) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }

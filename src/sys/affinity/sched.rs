@@ -16,7 +16,7 @@ pub struct CpuMask([c_ulong; MOST_CPUS / WORD_BITS]);
 impl CpuMask {
     const EMPTY: Self = Self([0; MOST_CPUS / WORD_BITS]);
 
-    fn of(cpus: &[usize]) -> io::Result<Self> {
+    pub fn of(cpus: &[usize]) -> io::Result<Self> {
         let mut mask = Self::EMPTY;
         for cpu in cpus {
             let word = mask.0.get_mut(cpu / WORD_BITS).ok_or(Errno::EINVAL)?;
@@ -33,8 +33,13 @@ impl CpuMask {
     }
 
     pub fn apply(&self) -> io::Result<()> {
+        self.apply_to(CALLER)
+    }
+
+    /// `id` is a thread's on Linux, and a process's on FreeBSD.
+    pub fn apply_to(&self, id: libc::pid_t) -> io::Result<()> {
         // SAFETY: the call reads no more bytes than it is told that there are.
-        Errno::result(unsafe { libc::sched_setaffinity(CALLER, size_of_val(&self.0), self.0.as_ptr().cast()) })?;
+        Errno::result(unsafe { libc::sched_setaffinity(id, size_of_val(&self.0), self.0.as_ptr().cast()) })?;
         Ok(())
     }
 
@@ -51,8 +56,7 @@ pub fn pin(cpus: &[usize]) -> io::Result<()> {
     CpuMask::of(cpus)?.apply()
 }
 
-/// Linux reads them from /proc instead, since a seccomp profile may kill for asking.
-#[cfg(target_os = "freebsd")]
+/// A worker on Linux reads them from /proc instead, since a seccomp profile may kill for asking.
 pub fn allowed_cpus() -> Option<Vec<usize>> {
     let allowed = CpuMask::of_the_caller().ok()?;
     Some((0..MOST_CPUS).filter(|&cpu| allowed.holds(cpu)).collect())

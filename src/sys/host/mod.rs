@@ -71,3 +71,10 @@ fn smallest_clock_step() -> Option<Duration> {
     }
     steps.into_iter().min()
 }
+
+/// The memory that is installed.
+pub fn memory() -> Option<crate::record::Bytes> {
+    // SAFETY: the call takes no pointer.
+    let [pages, page_size] = [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| unsafe { libc::sysconf(name) });
+    Some(crate::record::Bytes(u64::try_from(pages).ok()? * u64::try_from(page_size).ok()?))
+}

@@ -24,8 +24,8 @@ const PROFILES: [(&str, &str); 4] = [
 const NEVER_TAKEN: [&str; 7] = ["name", "jid", "path", "ip4.addr", "ip6.addr", "persist", "nopersist"];
 
 /// What the kernel takes for `new` and `inherit`.
-const NEW: Value = Value::Int(1);
-const INHERIT: Value = Value::Int(2);
+pub(super) const NEW: Value = Value::Int(1);
+pub(super) const INHERIT: Value = Value::Int(2);
 
 #[derive(Clone, Copy)]
 pub(crate) enum Network {

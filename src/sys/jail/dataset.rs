@@ -62,6 +62,13 @@ impl Dataset {
         self.zfs.snapshot(&self.golden()).with_context(|| format!("cannot take the snapshot {}", self.golden()))
     }
 
+    /// Replaces the golden snapshot, and returns its name.
+    pub(super) fn freeze_again(&self) -> Result<String> {
+        self.zfs.destroy_snapshot(&self.golden())?;
+        self.freeze()?;
+        Ok(self.golden())
+    }
+
     pub fn roll_back(&self) -> Result<()> {
         self.zfs.roll_back(&self.name, &self.golden()).map_err(|error| {
             let cause = if error.raw_os_error() == Some(libc::EEXIST) { ": a later snapshot was taken" } else { "" };

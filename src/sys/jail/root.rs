@@ -39,7 +39,12 @@ pub(crate) struct Root {
 }
 
 impl Root {
-    pub fn build(run_dir: &RunDir, layout: &Layout, watch: &dyn Watch) -> Result<Self> {
+    /// With nothing in it, or as a clone of the snapshot that `zfs` names.
+    pub(super) fn empty(run_dir: &RunDir, zfs: Option<&str>, watch: &dyn Watch) -> Result<Self> {
+        Self::mounted(run_dir, &Layout { zfs, ..Layout::default() }, watch)
+    }
+
+    fn mounted(run_dir: &RunDir, layout: &Layout, watch: &dyn Watch) -> Result<Self> {
         let place = Place::create(run_dir)?;
         let path = make_dir(&place.path, "root")?;
         let store = if layout.on_nullfs { make_dir(&place.path, "real")? } else { path.clone() };
@@ -49,7 +54,11 @@ impl Root {
             mount::zfs(&created.name, &store)?;
             dataset = Some(created);
         }
-        let root = Self { place, store, path, dataset };
+        Ok(Self { place, store, path, dataset })
+    }
+
+    pub fn build(run_dir: &RunDir, layout: &Layout, watch: &dyn Watch) -> Result<Self> {
+        let root = Self::mounted(run_dir, layout, watch)?;
         root.furnish(layout, watch).context("cannot build the jail's root")?;
         if let Some(dataset) = &root.dataset {
             dataset.freeze()?;
@@ -91,7 +100,7 @@ impl Root {
     }
 
     /// Shows those of these directories that the host has.
-    fn share_base(&self, directories: &[&str]) -> Result<()> {
+    pub(super) fn share_base(&self, directories: &[&str]) -> Result<()> {
         for directory in directories {
             let source = Path::new("/").join(directory);
             if source.is_dir() {

@@ -16,8 +16,8 @@ use walkdir::WalkDir;
 use super::place::{AREA, Place};
 use super::{dataset, instance, mount, tool, visit};
 use crate::Watch;
-use crate::sys::scratch::RunDir;
-use crate::sys::wait::{GRACE_TO_CLEAN_UP, STOP_CHECK, Wait};
+use crate::sys::scratch::{RunDir, remove_tree};
+use crate::sys::wait::{GRACE_TO_CLEAN_UP, GaveUp, STOP_CHECK, Wait};
 
 /// For the programs that a killed run left working.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
@@ -29,15 +29,30 @@ pub(crate) fn sweep(run_dir: &RunDir, watch: &dyn Watch) -> Result<Vec<String>> 
         listing => listing?,
     };
     let mut removed = Vec::new();
-    let mut outcome = Ok(());
+    let mut standing = Vec::new();
     for entry in places {
         let entry = entry?;
         let place = Place { name: entry.file_name().to_string_lossy().into_owned(), path: entry.path() };
         // One that cannot be cleared must not keep the others standing.
-        let cleared = clear(&place, watch, &mut removed);
+        match clear(&place, watch, &mut removed) {
+            Err(error) if GaveUp::behind(&error).is_some() => standing.push(Err(error)),
+            Err(_) => standing.push(Ok(place)),
+            Ok(()) => {}
+        }
+    }
+    // A dataset can go only after its clones, which are in other places.
+    let mut outcome = Ok(());
+    for place in standing {
+        let cleared = place.and_then(|place| clear(&place, watch, &mut removed));
         outcome = outcome.and(cleared);
     }
     outcome.map(|()| removed)
+}
+
+/// Undoes one place before the run ends.
+pub(super) fn remove_place(place: &Place, watch: &dyn Watch) -> Result<()> {
+    clear(place, watch, &mut Vec::new())?;
+    remove_tree(&place.path)
 }
 
 fn clear(place: &Place, watch: &dyn Watch, removed: &mut Vec<String>) -> Result<()> {
@@ -76,10 +91,10 @@ fn mounts_in(place: &Place) -> Result<Vec<mount::Mount>> {
     Ok(mounts)
 }
 
-/// A jail is ours when it bears the place's name and has its root there.
+/// A jail is ours when it bears the place's name and has its root there. One that holds a network has the host's.
 fn remove_jail(place: &Place) -> Result<Option<String>> {
     let Ok(jail) = RunningJail::from_name(&place.name) else { return Ok(None) };
-    let is_ours = jail.path().is_ok_and(|root| root.starts_with(&place.path));
+    let is_ours = jail.path().is_ok_and(|root| root.starts_with(&place.path) || root == Path::new("/"));
     if !is_ours {
         return Ok(None);
     }
@@ -106,10 +121,12 @@ pub(crate) fn sweep_strays() -> Vec<Result<Vec<String>>> {
     if !nix::unistd::geteuid().is_root() || !Path::new("/dev/zfs").exists() {
         return Vec::new();
     }
-    let marked = match dataset::marked(&[], &()) {
+    let mut marked = match dataset::marked(&[], &()) {
         Ok(marked) => marked,
         Err(error) => return vec![Err(error)],
     };
+    // A clone is a child of its origin, and must go first.
+    marked.sort_by(|a, b| b.cmp(a));
     let mut outcomes = Vec::new();
     for (name, place) in marked {
         let is_stray = matches!(place.try_exists(), Ok(false));

@@ -5,7 +5,7 @@ pub mod jail;
 mod memory;
 pub mod nullfs;
 mod observe;
-mod privilege;
+pub mod privilege;
 
 pub use memory::weigh_idle_processes;
 pub use observe::observe;

@@ -7,11 +7,13 @@ pub mod mitigations;
 pub mod namespaces;
 mod observe;
 pub mod overlayfs;
-mod processes;
-mod remedy;
+pub mod processes;
+pub mod remedy;
 pub mod runtime;
 pub mod seccomp;
+pub mod served;
 mod storage;
+pub mod subordinate;
 
 use anyhow::{Context as _, Result};
 use nix::mount::{MntFlags, umount2};
@@ -24,7 +26,8 @@ use crate::sys::scratch::RunDir;
 
 /// Removes the run's containers, mounts and cgroups, and names them.
 pub fn sweep(run_dir: &RunDir, watch: &dyn Watch) -> Result<Vec<String>> {
-    let mut removed = runtime::sweep(run_dir, watch)?;
+    let mut removed = served::end_processes(run_dir);
+    removed.extend(runtime::sweep(run_dir, watch)?);
     for mount in hierarchy::mounts().iter().rev() {
         if mount.mount_point.starts_with(run_dir.path()) {
             let name = format!("mount {}", mount.mount_point.display());
@@ -33,6 +36,7 @@ pub fn sweep(run_dir: &RunDir, watch: &dyn Watch) -> Result<Vec<String>> {
         }
     }
     removed.extend(cgroup::sweep(run_dir)?);
+    served::remove_files(run_dir)?;
     removed.extend(run_dir.annexes()?.iter().map(|annex| format!("directory {}", annex.display())));
     Ok(removed)
 }

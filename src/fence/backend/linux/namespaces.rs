@@ -12,16 +12,21 @@ pub const BACKEND: Backend =
 pub type Identities = BTreeMap<Namespace, String>;
 
 pub fn current() -> Identities {
+    of_process("self")
+}
+
+/// `process` is its name in /proc.
+pub fn of_process(process: impl std::fmt::Display) -> Identities {
     let mut identities = Identities::new();
     for namespace in Namespace::ALL {
-        if let Ok(identity) = std::fs::read_link(format!("/proc/self/ns/{}", namespace.name())) {
+        if let Ok(identity) = std::fs::read_link(format!("/proc/{process}/ns/{}", namespace.name())) {
             identities.insert(namespace, identity.display().to_string());
         }
     }
     identities
 }
 
-pub(super) mod inside {
+pub mod inside {
     use std::os::fd::AsRawFd;
     use std::{fs, io};
 
@@ -32,13 +37,12 @@ pub(super) mod inside {
     use nix::sys::wait::{WaitStatus, waitpid};
     use nix::unistd::{ForkResult, fork, getegid, geteuid};
 
+    use super::super::remedy::{FOR_NAMESPACES, for_privilege};
     use super::{Identities, current};
     use crate::fence::wire::{Namespace, Proof, Refusal};
 
     /// The cgroup namespace is left out: it would hide a CPU quota from the worker.
     const UNSHARED: [Namespace; 5] = [Namespace::Ipc, Namespace::Mount, Namespace::Net, Namespace::Pid, Namespace::Uts];
-    const REMEDY: &str = "run as root, or allow user namespaces: see the sysctls user.max_user_namespaces, \
-                          kernel.unprivileged_userns_clone and kernel.apparmor_restrict_unprivileged_userns";
 
     pub fn enter() -> Result<Proof> {
         let before = current();
@@ -74,7 +78,7 @@ pub(super) mod inside {
         separated.map_err(|error| {
             Refusal::unavailable(
                 format!("the kernel refuses new namespaces: {error}"),
-                super::super::remedy::for_privilege(REMEDY),
+                for_privilege(FOR_NAMESPACES),
             )
         })
     }
@@ -99,7 +103,7 @@ pub(super) mod inside {
         fs::write("/proc/self/gid_map", format!("{gid} {gid} 1"))
     }
 
-    fn raise_loopback() -> io::Result<()> {
+    pub fn raise_loopback() -> io::Result<()> {
         let socket = std::os::unix::net::UnixDatagram::unbound()?;
         let mut request = libc::ifreq {
             ifr_name: [0; libc::IFNAMSIZ],

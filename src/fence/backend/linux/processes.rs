@@ -34,7 +34,7 @@ fn describe(process: Process) -> Option<Running> {
 }
 
 /// Pages shared among processes are split among them, so that a sum counts each once.
-fn proportional_memory(pid: i32) -> Option<u64> {
+pub fn proportional_memory(pid: i32) -> Option<u64> {
     let rollup = Process::new(pid).ok()?.smaps_rollup().ok()?;
     rollup.memory_map_rollup.iter().find_map(|map| map.extension.map.get("Pss").copied())
 }
@@ -62,6 +62,10 @@ fn family(idle: &Idle) -> Vec<Running> {
     let is_a_head = |process: &Running| {
         process.pid == idle.launcher as i32 || idle.marks.iter().any(|mark| process.command_line.contains(mark))
     };
+    with_descendants(is_a_head)
+}
+
+pub fn with_descendants(is_a_head: impl Fn(&Running) -> bool) -> Vec<Running> {
     let (mut family, mut others): (Vec<_>, Vec<_>) = running().into_iter().partition(is_a_head);
     let mut next = 0;
     while let Some(member) = family.get(next) {

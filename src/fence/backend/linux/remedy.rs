@@ -4,6 +4,9 @@ use nix::sys::statvfs::statvfs;
 
 use crate::sys::scratch::RunDir;
 
+/// What a plain user can do about a kernel that refuses new namespaces.
+pub const FOR_NAMESPACES: &str = "run as root, or allow user namespaces: see the sysctls user.max_user_namespaces, \
+                                  kernel.unprivileged_userns_clone and kernel.apparmor_restrict_unprivileged_userns";
 /// A runtime's state takes a few dozen small files.
 const LEAST_ROOM: u64 = 256 * 1024;
 

@@ -1,6 +1,6 @@
 //! `command`: the user's own. Only the time from its start to its exit is counted.
 
-mod os;
+pub mod os;
 mod output;
 mod tree;
 

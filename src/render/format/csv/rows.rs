@@ -3,8 +3,8 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::compare::{Diff, Quantity, Reading};
-use crate::record::{Gap, Parcel, Record};
+use crate::compare::{Diff, Quantity, Reading, Unit};
+use crate::record::{Gap, Parcel, Record, Service, Tail};
 use crate::render::published::STUDIES;
 use crate::render::report::Report;
 use crate::render::view;
@@ -44,7 +44,8 @@ fn diff_rows(diff: &Diff) -> Vec<Row> {
         let sides = row![kind: "change", name: change.subject, probe: change.probe, quantity: change.quantity,
             unit: change.quantity.unit(), old: old, new: new];
         let outcome = row![moved: change.moved, reason: change.reason, partial: diff.partial];
-        rows.push([sides, reading("growth", change.growth), outcome].concat());
+        let service = change.service.as_ref().map_or(Vec::new(), |service| row![service: service]);
+        rows.push([sides, service, reading("growth", change.growth), outcome].concat());
     }
     for package in &diff.packages {
         let growth = package.growth_bytes.map(|bytes| whole(bytes as f64));
@@ -56,6 +57,7 @@ fn diff_rows(diff: &Diff) -> Vec<Row> {
 
 fn record_rows(report: &Report, record: &Record) -> Vec<Row> {
     let mut rows = fence_rows(record);
+    rows.extend(record.services.iter().flat_map(service_rows));
     rows.extend(record.parcels.iter().map(parcel_row));
     rows.extend(record.parcels.iter().flat_map(content_rows));
     // Elsewhere the `machine` column is all that is said of the machine.
@@ -91,6 +93,49 @@ fn fence_rows(record: &Record) -> Vec<Row> {
         for row in &mut rows {
             row.extend(row![baseline: baseline]);
         }
+    }
+    rows
+}
+
+/// One row for each figure of each fence.
+fn service_rows(service: &Service) -> Vec<Row> {
+    let mut rows = Vec::new();
+    for result in &service.results {
+        let mut figures = Vec::new();
+        for (name, cost) in [("latency", result.latency), ("cpu", result.cpu), ("client", result.client)] {
+            let Some(cost) = cost else { continue };
+            let sides = row![baseline_ns: cost.baseline_ns, fenced_ns: cost.fenced_ns, verdict: cost.verdict];
+            figures.push((name, Unit::Percent, Some(Reading::cost(cost)), sides));
+        }
+        if let Some(rates) = result.throughput {
+            let sides = row![baseline_rps: rates.baseline_rps, fenced_rps: rates.fenced_rps, verdict: rates.verdict];
+            figures.push(("throughput", Unit::Percent, Some(Reading::percent(rates.change_pct, Some(rates.ci95_pct))), sides));
+        }
+        if let Some(Tail { rate_rps, baseline, fenced }) = result.tail {
+            let p50 = ("p50", baseline.p50_ns, fenced.p50_ns, fenced.p50_ci95_ns);
+            for (name, baseline, fenced, ci95) in [p50, ("p99", baseline.p99_ns, fenced.p99_ns, fenced.p99_ci95_ns)] {
+                let sides = row![baseline_ns: baseline, fenced_ns: fenced, rate_rps: rate_rps];
+                figures.push((name, Unit::Ms, Some(Reading::nanos(fenced, ci95)), sides));
+            }
+        }
+        for quantity in [Quantity::FirstResponse, Quantity::Memory] {
+            let figure = quantity.of_a_service(result);
+            figures.push((quantity.name(), quantity.unit(), figure.ok(), row![reason: figure.err()]));
+        }
+        if let Some(crowd) = result.instances {
+            let all_answered = Reading::millis(crowd.all_answered_ms, Some(crowd.all_answered_ci95_ms));
+            let next = Reading::bytes(crowd.next_bytes, Some(crowd.next_ci95_bytes));
+            figures.push(("all-answered", Unit::Ms, Some(all_answered), row![instances: crowd.count]));
+            figures.push(("next-instance", Unit::Bytes, Some(next), row![instances: crowd.count]));
+        }
+        for (name, unit, figure, more) in figures {
+            let subject = row![kind: "service", service: service.name(), fence: result.fence, baseline: service.baseline,
+                status: result.status, errors: result.errors, quantity: name, unit: unit];
+            rows.push([subject, reading("value", figure), more].concat());
+        }
+    }
+    if service.results.is_empty() {
+        rows.push(row![kind: "service", service: service.name(), gaps: gaps(&service.gaps)]);
     }
     rows
 }

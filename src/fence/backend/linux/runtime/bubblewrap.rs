@@ -26,8 +26,14 @@ struct Bubblewrap {
 fn prepare(context: &Context) -> Result<Box<dyn Fence>> {
     let bwrap = Tool::find("bwrap", "bubblewrap")?;
     let version = bwrap.version(context)?;
-    let root = Root::plan(context)?;
-    let mut bwrap = bwrap.with(OPTIONS);
+    let bwrap = showing(bwrap.with(OPTIONS), &Root::plan(context)?);
+    let files = FilesOn::PlainDirectory.unless_a_command(context);
+    let outside = Outside::survey(context, Launcher::Runtime, files)?;
+    Ok(Box::new(Bubblewrap { bwrap, setup: setup::begin(version, files), outside }))
+}
+
+/// Adds the options that put `root` together.
+pub fn showing(mut bwrap: Tool, root: &Root) -> Tool {
     for (path, target) in &root.links {
         bwrap = bwrap.with(["--symlink"]).with([target, path]);
     }
@@ -35,9 +41,7 @@ fn prepare(context: &Context) -> Result<Box<dyn Fence>> {
         let option = if bind.writable { "--bind" } else { "--ro-bind" };
         bwrap = bwrap.with([option]).with([&bind.path, &bind.path]);
     }
-    let files = FilesOn::PlainDirectory.unless_a_command(context);
-    let outside = Outside::survey(context, Launcher::Runtime, files)?;
-    Ok(Box::new(Bubblewrap { bwrap, setup: setup::begin(version, files), outside }))
+    bwrap
 }
 
 impl Fence for Bubblewrap {

@@ -33,8 +33,7 @@ pub struct Outside {
 impl Outside {
     /// Also notes, for the sweep, that a runtime is about to be used.
     pub fn survey(context: &Context, launcher: Launcher, files: FilesOn) -> Result<Self> {
-        std::fs::write(context.run_dir.path().join(NOTE), "")?;
-        cgroup::note_use(context.run_dir)?;
+        note_use(context.run_dir)?;
         let kernel = if launcher.has_own_kernel() { Some(kernel()?) } else { None };
         let file = (context.job.files == Files::Own).then(|| context.run_dir.marker());
         Ok(Self { namespaces: namespaces::current(), kernel, file, works_in_own_root: files == FilesOn::OwnRoot })
@@ -46,6 +45,12 @@ impl Outside {
         launch.remedy = Some(remedy::unless_full(context.run_dir, usual_remedy));
         Plans::fenced(self)
     }
+}
+
+/// Must come before a runtime is used, so that the sweep looks for its containers.
+pub fn note_use(run_dir: &RunDir) -> std::io::Result<()> {
+    std::fs::write(run_dir.path().join(NOTE), "")?;
+    cgroup::note_use(run_dir)
 }
 
 pub fn was_used(run_dir: &RunDir) -> bool {

@@ -1,21 +1,24 @@
 //! `docker`: its default confinement, around an empty image that is imported for the run.
 
 use std::fs::{self, File};
+use std::io::{BufWriter, Write};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, ensure};
 use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
 use nix::unistd::{getegid, geteuid, getgroups};
 use serde_json::Value;
+use walkdir::WalkDir;
 
 use super::super::processes::{self, Running};
 use super::super::{cgroup, storage};
 use super::contained::{self, Outside};
 use super::root::{FilesOn, Root};
 use super::tool::Tool;
-use super::{engine, setup};
+use super::engine::{self, Engine};
+use super::setup;
 use crate::Watch;
 use crate::fence::backend::context::Context;
 use crate::fence::backend::fence::{Backend, Fence, Hidden, Plans};
@@ -31,6 +34,7 @@ pub const BACKEND: Backend = Backend { prepare, enter: contained::enter };
 /// A file in the run's directory with the daemon's address, so that `clean` asks the same daemon.
 const NOTE: &str = "docker-host";
 const LABEL: &str = "isoprof.run";
+const LONGEST_IMPORT: Duration = Duration::from_secs(600);
 const LONGEST_REMOVAL: Duration = Duration::from_secs(10);
 const REMEDY: &str = "see that dockerd runs on this machine and that you may use its socket, or set DOCKER_HOST";
 
@@ -46,7 +50,8 @@ struct Docker {
     id_file: PathBuf,
 }
 
-fn prepare(context: &Context) -> Result<Box<dyn Fence>> {
+/// Also returns the daemon's address. `place_files` is given what `docker info` says.
+pub fn open(context: &Context, place_files: impl FnOnce(&Value) -> FilesOn) -> Result<(Engine, String)> {
     let docker = Tool::find("docker", "Docker")?;
     let version = docker.ask(context, &["version", "--format={{.Server.Version}}"], REMEDY)?;
     let info = docker.ask(context, &["info", "--format={{json .}}"], REMEDY)?;
@@ -57,21 +62,32 @@ fn prepare(context: &Context) -> Result<Box<dyn Fence>> {
         _ => docker.ask(context, &["context", "inspect", "--format={{.Endpoints.docker.Host}}"], REMEDY)?,
     };
     check_kernel(&info)?;
-    let mut root = Root::plan(context)?;
-    let (files, work_root) = place_the_files(context, &info);
-    root.show(&work_root, true);
-    let outside = Outside::survey(context, Launcher::Runtime, files)?;
+    contained::note_use(context.run_dir)?;
     fs::write(context.run_dir.path().join(NOTE), &address)?;
-    let image = import(&docker, &root, context)?;
 
     let runtime = info["DefaultRuntime"].as_str().unwrap_or("its default runtime");
-    let mut setup = setup::begin_with_options(context, format!("Docker {version} on {runtime}"), files);
+    let mut setup = setup::begin_with_options(context, format!("Docker {version} on {runtime}"), place_files(&info));
     setup.rootless = has_security_option(&info, "name=rootless");
-    let mut run = engine::run_command(context, docker, &root, &mut setup)?;
-    run = run.with([format!("--label={LABEL}={}", context.run_dir.name())]);
-    if has_security_option(&info, "name=selinux") {
-        run = engine::without_selinux(run, &mut setup);
+    let mut engine = Engine::new(context, docker, info, setup)?;
+    engine.options.push(format!("--label={LABEL}={}", context.run_dir.name()).into());
+    if has_security_option(&engine.info, "name=selinux") {
+        engine.leave_out_selinux();
     }
+    Ok((engine, address))
+}
+
+fn prepare(context: &Context) -> Result<Box<dyn Fence>> {
+    let (mut files, mut work_root) = (FilesOn::Host, context.work_root());
+    let (mut engine, address) = open(context, |info| {
+        (files, work_root) = place_the_files(context, info);
+        files
+    })?;
+    let mut root = Root::plan(context)?;
+    root.show(&work_root, true);
+    let outside = Outside::survey(context, Launcher::Runtime, files)?;
+    let image = import(context, &engine.tool, &root.lay_out(context)?)?;
+    let mut run = engine.run_command(&root)?;
+    let Engine { info, mut setup, .. } = engine;
     // A daemon that runs as root would make the worker root too, which is more than its caller is.
     if !geteuid().is_root() && !setup.rootless {
         run = run.with([format!("--user={}:{}", geteuid(), getegid()), "--security-opt=no-new-privileges".to_owned()]);
@@ -104,15 +120,22 @@ fn place_the_files(context: &Context, info: &Value) -> (FilesOn, PathBuf) {
     }
 }
 
-fn import(docker: &Tool, root: &Root, context: &Context) -> Result<String> {
-    let dir = root.lay_out(context)?;
-    let path = dir.with_extension("tar");
-    let mut archive = tar::Builder::new(File::create_new(&path)?);
+/// Makes an image of `dir`, and returns its name.
+pub fn import(context: &Context, docker: &Tool, dir: &Path) -> Result<String> {
+    let path = context.run_dir.path().join(context.run_dir.fresh_name());
+    let mut archive = tar::Builder::new(BufWriter::new(File::create_new(&path)?));
     archive.follow_symlinks(false);
-    archive.append_dir_all(".", &dir)?;
-    archive.finish()?;
+    archive.sparse(false);
+    for entry in WalkDir::new(dir).min_depth(1) {
+        ensure!(!context.watch.stop_requested(), GaveUp::Interrupted);
+        let entry = entry?;
+        archive.append_path_with_name(entry.path(), entry.path().strip_prefix(dir)?)?;
+    }
+    archive.into_inner()?.flush()?;
     let image = format!("{}:{}", context.run_dir.name(), scratch::random_name(6));
-    docker.ask(context, &["import", path.to_str().context("TMPDIR is not UTF-8")?, &image], REMEDY)?;
+    let import = ["import", path.to_str().context("TMPDIR is not UTF-8")?, &image];
+    docker.ask_within(LONGEST_IMPORT, context, &import, REMEDY)?;
+    fs::remove_file(path)?;
     Ok(image)
 }
 

@@ -1,12 +1,16 @@
 //! The `run` command that Docker and Podman both take.
 
+use std::ffi::OsString;
+use std::path::Path;
+
 use anyhow::Result;
 use nix::sys::resource::{Resource, getrlimit};
 use procfs::process::Process;
+use serde_json::Value;
 
 use super::super::cgroup;
 use super::super::seccomp::RuntimeProfile;
-use super::root::{Bind, Root};
+use super::root::Root;
 use super::tool::Tool;
 use crate::fence::backend::context::Context;
 use crate::fence::wire::Refusal;
@@ -18,36 +22,54 @@ const DEPARTURES: [&str; 2] = [
     "--log-driver=none: the worker's replies are not written to disk between blocks",
 ];
 
-/// Notes in `setup` each option that changes a default.
-pub fn run_command(context: &Context, engine: Tool, root: &Root, setup: &mut RuntimeSetup) -> Result<Tool> {
-    let mut run = engine.with(RUN);
-    setup.departures.extend(DEPARTURES.map(str::to_owned));
-    if !may_raise_limits() {
-        let limits = highest_limits()?;
-        setup.departures.push(format!("{}: not even root may raise a limit here", limits.join(" ")));
-        run = run.with(limits);
-    }
-    if let Some(profile) = RuntimeProfile::asked_for(context)? {
-        // A copy, since the user's file may be a pipe.
-        let copy = context.run_dir.path().join(context.run_dir.fresh_name());
-        std::fs::write(&copy, profile.text)?;
-        run = run.with([format!("--security-opt=seccomp={}", copy.display())]);
-    }
-    if let Some(quota) = cgroup::quota_asked_for(context) {
-        run = run.with_option("--cpu-period", quota.period.as_micros().to_string());
-        run = run.with_option("--cpu-quota", quota.allowed.as_micros().to_string());
-    }
-    for bind in &root.binds {
-        run = run.with([mount_option(bind)?]);
-    }
-    Ok(run)
+/// Docker or Podman, ready to run containers.
+pub struct Engine {
+    pub tool: Tool,
+    /// What its `info` command says.
+    pub info: Value,
+    /// The options of `run` that this machine needs, and those that the user asked for.
+    pub options: Vec<OsString>,
+    /// It has a departure for each option that changes a default.
+    pub setup: RuntimeSetup,
 }
 
-/// SELinux keeps a container from the host's files, and isoprof must not label those anew.
-pub fn without_selinux(run: Tool, setup: &mut RuntimeSetup) -> Tool {
-    const OPTION: &str = "--security-opt=label=disable";
-    setup.departures.push(format!("{OPTION}: SELinux would keep it from the host's files"));
-    run.with([OPTION])
+impl Engine {
+    pub fn new(context: &Context, tool: Tool, info: Value, mut setup: RuntimeSetup) -> Result<Self> {
+        let mut options = Vec::new();
+        if !may_raise_limits() {
+            let limits = highest_limits()?;
+            setup.departures.push(format!("{}: not even root may raise a limit here", limits.join(" ")));
+            options.extend(limits);
+        }
+        if let Some(profile) = RuntimeProfile::asked_for(context)? {
+            // A copy, since the user's file may be a pipe.
+            let copy = context.run_dir.path().join(context.run_dir.fresh_name());
+            std::fs::write(&copy, profile.text)?;
+            options.push(format!("--security-opt=seccomp={}", copy.display()));
+        }
+        if let Some(quota) = cgroup::quota_asked_for(context) {
+            options.push(format!("--cpu-period={}", quota.period.as_micros()));
+            options.push(format!("--cpu-quota={}", quota.allowed.as_micros()));
+        }
+        Ok(Self { tool, info, options: options.into_iter().map(OsString::from).collect(), setup })
+    }
+
+    /// SELinux keeps a container from the host's files, and isoprof must not label those anew.
+    pub fn leave_out_selinux(&mut self) {
+        const OPTION: &str = "--security-opt=label=disable";
+        self.setup.departures.push(format!("{OPTION}: SELinux would keep it from the host's files"));
+        self.options.push(OPTION.into());
+    }
+
+    /// The command that runs a worker in `root`.
+    pub fn run_command(&mut self, root: &Root) -> Result<Tool> {
+        self.setup.departures.extend(DEPARTURES.map(str::to_owned));
+        let mut run = self.tool.clone().with(RUN).with(&self.options);
+        for bind in &root.binds {
+            run = run.with([mount_option(&bind.path, &bind.path, bind.writable)?]);
+        }
+        Ok(run)
+    }
 }
 
 /// Root may not where the machine is itself a container. An engine's default limits then make it fail.
@@ -70,12 +92,12 @@ fn highest_limits() -> Result<[String; 2]> {
     Ok([format!("--ulimit=nofile={open_files}:{open_files}"), format!("--ulimit=nproc={processes}:{processes}")])
 }
 
-fn mount_option(bind: &Bind) -> Result<String, Refusal> {
-    let plain_path = bind.path.to_str().filter(|path| !path.contains([',', '"', '\n']));
-    let Some(path) = plain_path else {
-        let reason = format!("the path {} cannot be written as a mount option", bind.path.display());
-        return Err(Refusal::unavailable(reason, "keep isoprof and TMPDIR at paths without commas or quotes"));
-    };
-    let access = if bind.writable { "" } else { ",readonly" };
-    Ok(format!("--mount=type=bind,source={path},target={path}{access}"))
+pub fn mount_option(source: &Path, target: &Path, writable: bool) -> Result<String, Refusal> {
+    let is_plain = |path: &Path| path.to_str().is_some_and(|path| !path.contains([',', '"', '\n']));
+    if let Some(path) = [source, target].into_iter().find(|path| !is_plain(path)) {
+        let reason = format!("the path {} cannot be written as a mount option", path.display());
+        return Err(Refusal::unavailable(reason, "keep isoprof, TMPDIR and mounts at paths without commas or quotes"));
+    }
+    let access = if writable { "" } else { ",readonly" };
+    Ok(format!("--mount=type=bind,source={},target={}{access}", source.display(), target.display()))
 }

@@ -2,14 +2,14 @@
 //! root is made of the host's own directories.
 
 pub mod bubblewrap;
-mod contained;
+pub mod contained;
 pub mod docker;
-mod engine;
+pub mod engine;
 pub mod oci;
 pub mod podman;
-mod root;
-mod setup;
-mod tool;
+pub mod root;
+pub mod setup;
+pub mod tool;
 
 use std::time::Duration;
 

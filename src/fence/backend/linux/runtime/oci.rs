@@ -1,7 +1,7 @@
 //! `runc`, `crun` and `gvisor`: runtimes that run a bundle, each with the configuration that its own `spec` writes.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
 use procfs::process::Process;
@@ -27,22 +27,23 @@ pub const RUNC: Backend = Backend { prepare: |context| RUNC_RUNTIME.prepare(cont
 pub const CRUN: Backend = Backend { prepare: |context| CRUN_RUNTIME.prepare(context), enter: contained::enter };
 pub const GVISOR: Backend = Backend { prepare: |context| RUNSC_RUNTIME.prepare(context), enter: contained::enter };
 
-const CONFIG: &str = "config.json";
+pub const CONFIG: &str = "config.json";
 const ROOTLESS_REMEDY: &str = "run as root, or allow user namespaces";
 const ROOTLESS_QUOTA_REMEDY: &str = "run as root, or in a login session under systemd 252 or later with cgroup v2";
 
-struct Runtime {
+pub struct Runtime {
     program: &'static str,
+    /// For a worker, which needs no network.
     options: &'static [&'static str],
     launcher: Launcher,
     remedy: fn() -> &'static str,
 }
 
-static RUNC_RUNTIME: Runtime =
+pub static RUNC_RUNTIME: Runtime =
     Runtime { program: "runc", options: &[], launcher: Launcher::Runtime, remedy: || for_privilege(ROOTLESS_REMEDY) };
-static CRUN_RUNTIME: Runtime =
+pub static CRUN_RUNTIME: Runtime =
     Runtime { program: "crun", options: &[], launcher: Launcher::Runtime, remedy: crun_remedy };
-static RUNSC_RUNTIME: Runtime = Runtime {
+pub static RUNSC_RUNTIME: Runtime = Runtime {
     program: "runsc",
     options: &["--network=none"],
     launcher: Launcher::RuntimeWithKernel,
@@ -67,7 +68,20 @@ struct Bundle {
     container: String,
 }
 
+/// A runtime, and its default configuration with the user's profile and quota.
+pub struct Configured {
+    pub tool: Tool,
+    pub config: Value,
+    pub setup: RuntimeSetup,
+    pub quota: Option<Quota>,
+    dir: PathBuf,
+}
+
 impl Runtime {
+    pub fn has_own_kernel(&self) -> bool {
+        self.launcher.has_own_kernel()
+    }
+
     /// Its containers' state is kept apart from the machine's own.
     fn state_dir(&self, run_dir: &RunDir) -> PathBuf {
         run_dir.path().join(self.program)
@@ -75,30 +89,51 @@ impl Runtime {
 
     fn tool(&self, run_dir: &RunDir) -> Result<Tool> {
         let tool = Tool::find(self.program, self.program)?;
-        Ok(tool.with_option("--root", self.state_dir(run_dir)).with(self.options))
+        Ok(tool.with_option("--root", self.state_dir(run_dir)))
     }
 
     fn prepare(&'static self, context: &Context) -> Result<Box<dyn Fence>> {
-        let mut tool = self.tool(context.run_dir)?;
-        let version = tool.version(context)?;
-        let dir = context.run_dir.path().join(context.run_dir.fresh_name());
-        let mut config = self.default_config(context, &tool, &dir)?;
-        let is_gvisor = self.launcher.has_own_kernel();
+        let is_gvisor = self.has_own_kernel();
         // gVisor's root has an overlay and a cache of its own, and a bind mount has neither.
         let files = if is_gvisor { FilesOn::OwnRoot } else { FilesOn::PlainDirectory }.unless_a_command(context);
-        let mut setup = setup::begin_with_options(context, version, files);
-        run_the_worker(context, &mut config)?;
+        let maps_its_user = !nix::unistd::geteuid().is_root() && !is_gvisor;
+        let Configured { mut tool, mut config, mut setup, quota, dir } = self.configure(context, files, maps_its_user)?;
+        tool = tool.with(self.options);
+        show_the_hosts_files(context, &mut config)?;
+        config["process"]["terminal"] = false.into();
+        config["process"]["args"] = Launch::plain(context).argv.iter().map(|word| word.to_string_lossy()).collect();
         if is_gvisor {
-            setup.platform = gvisor_platform(&tool, context.watch);
             setup.departures.push("--network=none: it has only a loopback".to_owned());
         }
         if files == FilesOn::OwnRoot {
             config["root"]["readonly"] = false.into();
             setup.departures.push("its root is writable, as it is under an engine".to_owned());
         }
+        if quota.is_some() && setup.rootless {
+            tool = tool.with(["--systemd-cgroup"]);
+            setup.departures.push("--systemd-cgroup: without root, only systemd can set the quota".to_owned());
+        }
+        fs::write(dir.join(CONFIG), config.to_string())?;
+        let outside = Outside::survey(context, self.launcher, files)?;
+        Ok(Box::new(Bundle { runtime: self, tool, dir, setup, quota, outside, container: String::new() }))
+    }
+
+    /// With `maps_its_user`, the runtime makes a user namespace itself.
+    pub fn configure(&self, context: &Context, files: FilesOn, maps_its_user: bool) -> Result<Configured> {
+        let mut tool = self.tool(context.run_dir)?;
+        let mut setup = setup::begin_with_options(context, tool.version(context)?, files);
+        let dir = context.run_dir.path().join(context.run_dir.fresh_name());
+        fs::create_dir(&dir)?;
+        let mut spec = vec!["spec", "--bundle", dir.to_str().context("TMPDIR is not UTF-8")?];
+        spec.extend(maps_its_user.then_some("--rootless"));
+        tool.ask(context, &spec, (self.remedy)())?;
+        let mut config: Value = serde_json::from_slice(&fs::read(dir.join(CONFIG))?)?;
+        if self.has_own_kernel() {
+            setup.platform = gvisor_platform(&tool, context.watch);
+        }
         if let Some(profile) = RuntimeProfile::asked_for(context)? {
             config["linux"]["seccomp"] = profile.for_a_bundle;
-            if is_gvisor {
+            if self.has_own_kernel() {
                 tool = tool.with(["--oci-seccomp"]);
                 setup.departures.push("--oci-seccomp: it would pass over the profile".to_owned());
             }
@@ -106,30 +141,13 @@ impl Runtime {
         let quota = cgroup::quota_asked_for(context);
         if let Some(Quota { allowed, period }) = quota {
             config["linux"]["resources"]["cpu"] = json!({ "quota": allowed.as_micros(), "period": period.as_micros() });
-            if setup.rootless {
-                tool = tool.with(["--systemd-cgroup"]);
-                setup.departures.push("--systemd-cgroup: without root, only systemd can set the quota".to_owned());
-            }
         }
-        fs::write(dir.join(CONFIG), config.to_string())?;
-        let outside = Outside::survey(context, self.launcher, files)?;
-        Ok(Box::new(Bundle { runtime: self, tool, dir, setup, quota, outside, container: String::new() }))
-    }
-
-    /// Has the runtime write its default configuration in the new directory `dir`.
-    fn default_config(&self, context: &Context, tool: &Tool, dir: &Path) -> Result<Value> {
-        fs::create_dir(dir)?;
-        let mut spec = vec!["spec", "--bundle", dir.to_str().context("TMPDIR is not UTF-8")?];
-        if !nix::unistd::geteuid().is_root() && !self.launcher.has_own_kernel() {
-            spec.push("--rootless");
-        }
-        tool.ask(context, &spec, (self.remedy)())?;
-        Ok(serde_json::from_slice(&fs::read(dir.join(CONFIG))?)?)
+        Ok(Configured { tool, config, setup, quota, dir })
     }
 }
 
-/// Changes a runtime's default configuration just enough to run the worker among the host's files.
-fn run_the_worker(context: &Context, config: &mut Value) -> Result<()> {
+/// Gives a configuration a root that is made of the host's own directories.
+pub fn show_the_hosts_files(context: &Context, config: &mut Value) -> Result<()> {
     let root = Root::plan(context)?;
     let mounts = config.get_mut("mounts").and_then(Value::as_array_mut).context("its spec has no mounts")?;
     for bind in &root.binds {
@@ -137,11 +155,7 @@ fn run_the_worker(context: &Context, config: &mut Value) -> Result<()> {
         let access = if bind.writable { "rw" } else { "ro" };
         mounts.push(json!({ "type": "bind", "source": path, "destination": path, "options": ["rbind", access] }));
     }
-    let root_dir = root.lay_out(context)?;
-    let worker = Launch::plain(context).argv;
-    config["root"]["path"] = root_dir.to_string_lossy().into();
-    config["process"]["terminal"] = false.into();
-    config["process"]["args"] = worker.iter().map(|word| word.to_string_lossy()).collect();
+    config["root"]["path"] = root.lay_out(context)?.to_string_lossy().into();
     Ok(())
 }
 

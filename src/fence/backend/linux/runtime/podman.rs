@@ -15,7 +15,8 @@ use super::super::{cgroup, hierarchy, processes};
 use super::contained::{self, Outside};
 use super::root::{FilesOn, Root};
 use super::tool::Tool;
-use super::{engine, setup};
+use super::engine::{self, Engine};
+use super::setup;
 use crate::Watch;
 use crate::fence::backend::context::Context;
 use crate::fence::backend::fence::{Backend, Fence, Hidden, Plans};
@@ -121,37 +122,50 @@ fn needs_runc() -> bool {
     hierarchy::is_hybrid() && which::which("runc").is_ok()
 }
 
-fn prepare(context: &Context) -> Result<Box<dyn Fence>> {
+pub fn open(context: &Context, files: FilesOn) -> Result<Engine> {
     let run_dir = context.run_dir;
     make_runtime_dir(run_dir)?;
     let podman = tool(run_dir)?;
-    // An overlay cannot keep its upper layer on another, as it would have to where TMPDIR is in a container's root.
-    let can_overlay = statfs(run_dir.path())?.filesystem_type() != OVERLAYFS_SUPER_MAGIC;
-    let files = if can_overlay { FilesOn::OwnRoot } else { FilesOn::Volume }.unless_a_command(context);
-    let outside = Outside::survey(context, Launcher::Runtime, files)?;
+    contained::note_use(run_dir)?;
     fs::create_dir_all(store(run_dir))?;
     // By default every store takes its locks from one pool in /dev/shm.
     fs::write(store(run_dir).join(CONFIGURATION), "[engine]\nlock_type = \"file\"\n")?;
     let info = podman.ask(context, &["info", "--format=json"], remedy(run_dir))?;
     let info: Value = serde_json::from_str(&info).context("`podman info` did not answer in JSON")?;
 
-    let mut setup = setup_of(context, &info, files);
-    let root = Root::plan(context)?;
-    let mut run = engine::run_command(context, podman, &root, &mut setup)?;
-    if info.pointer("/host/security/selinuxEnabled") == Some(&Value::Bool(true)) {
-        run = engine::without_selinux(run, &mut setup);
+    let setup = setup_of(context, &info, files);
+    let mut engine = Engine::new(context, podman, info, setup)?;
+    if engine.info.pointer("/host/security/selinuxEnabled") == Some(&Value::Bool(true)) {
+        engine.leave_out_selinux();
     }
     if geteuid().is_root() && !can_use_systemd(run_dir) {
         // Its default parent would stay behind.
-        run = run.with([format!("--cgroup-parent=/{}", run_dir.name())]);
+        engine.options.push(format!("--cgroup-parent=/{}", run_dir.name()).into());
     }
+    Ok(engine)
+}
+
+fn prepare(context: &Context) -> Result<Box<dyn Fence>> {
+    // An overlay cannot keep its upper layer on another, as it would have to where TMPDIR is in a container's root.
+    let can_overlay = statfs(context.run_dir.path())?.filesystem_type() != OVERLAYFS_SUPER_MAGIC;
+    let files = if can_overlay { FilesOn::OwnRoot } else { FilesOn::Volume }.unless_a_command(context);
+    let mut engine = open(context, files)?;
+    let outside = Outside::survey(context, Launcher::Runtime, files)?;
+    let root = Root::plan(context)?;
+    let run = engine.run_command(&root)?;
     let mut root = root.lay_out(context)?.into_os_string();
     if can_overlay {
         root.push(":O");
     }
+    let Engine { info, setup, .. } = engine;
     let quota = cgroup::quota_asked_for(context);
     let has_own_profile = context.options.seccomp_profile.is_none();
     Ok(Box::new(Podman { run, info, outside, setup, quota, has_own_profile, container: String::new(), root }))
+}
+
+/// The file from which it builds its default filter.
+pub fn seccomp_profile(info: &Value) -> Option<PathBuf> {
+    told(info, SECCOMP_PROFILE).map(PathBuf::from)
 }
 
 fn setup_of(context: &Context, info: &Value, files: FilesOn) -> RuntimeSetup {
@@ -186,7 +200,7 @@ impl Fence for Podman {
     fn disclose(&self, hidden: &mut Hidden) {
         hidden.quota_asked_for = self.quota;
         if self.has_own_profile {
-            hidden.seccomp_profile = told(&self.info, SECCOMP_PROFILE).map(PathBuf::from);
+            hidden.seccomp_profile = seccomp_profile(&self.info);
         }
     }
 

@@ -111,6 +111,10 @@ pub enum FilesOn {
     Volume,
     /// The bind mounts that show a command the host's files.
     Host,
+    /// The root of a parcel that is served.
+    Parcel,
+    /// The built-in server has none.
+    Nowhere,
 }
 
 impl FilesOn {
@@ -125,6 +129,8 @@ impl FilesOn {
             Self::PlainDirectory => "files are in a plain directory: it has no overlay, which an engine would add",
             Self::Volume => "files are on a volume, so the cost of its overlay is left out",
             Self::Host => "files are the host's, on bind mounts as in a volume, and not on an overlay",
+            Self::Parcel => "files are the parcel's, under a writable overlay",
+            Self::Nowhere => "the service uses no files",
         }
     }
 }

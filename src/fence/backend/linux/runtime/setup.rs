@@ -7,11 +7,12 @@ use crate::record::RuntimeSetup;
 
 /// What holds for every runtime. Each adds its own departures.
 pub fn begin(version: String, files: FilesOn) -> RuntimeSetup {
+    let departure = "the system's programs and libraries are the host's, on bind mounts";
     RuntimeSetup {
         version,
         rootless: !nix::unistd::geteuid().is_root(),
         files: files.description().to_owned(),
-        departures: vec!["the system's programs and libraries are the host's, on bind mounts".to_owned()],
+        departures: Vec::from_iter((files != FilesOn::Parcel).then(|| departure.to_owned())),
         ..RuntimeSetup::default()
     }
 }

@@ -61,14 +61,18 @@ impl Tool {
 
     /// Asks while preparing a fence. An ordinary error makes the fence `unavailable`, and a crash makes it `failed`.
     pub fn ask(&self, context: &Context, words: &[&str], remedy: &str) -> Result<String> {
-        let limit = context.longest_wait().min(LONGEST_RUN);
+        self.ask_within(LONGEST_RUN, context, words, remedy)
+    }
+
+    pub fn ask_within(&self, longest: Duration, context: &Context, words: &[&str], remedy: &str) -> Result<String> {
+        let limit = context.longest_wait().min(longest);
         let error = match self.run(words, Wait::new(context.watch, limit).with_grace(GRACE_TO_FINISH)) {
             Ok(answer) => return Ok(answer.output),
             Err(error) => error,
         };
         let refusal = match GaveUp::behind(&error) {
             Some(GaveUp::Interrupted) => return Err(error),
-            Some(GaveUp::TimedOut(_)) if limit < LONGEST_RUN => {
+            Some(GaveUp::TimedOut(_)) if limit < longest => {
                 Refusal::failed(format!("{error:#}; it hangs, or needs a longer --time")).with_remedy(remedy)
             }
             _ if error.is::<Crash>() => Refusal::failed(error.to_string()),
