@@ -13,6 +13,8 @@ pub mod fuzz;
 pub mod record;
 pub mod render;
 mod sampling;
+#[doc(hidden)]
+pub mod spec;
 mod sys;
 mod watch;
 pub mod weigh;

@@ -10,9 +10,9 @@ use syn::visit::{self, Visit};
 
 /// In each list, a module may import only from those after it.
 const ORDERS: [(&str, &[&str]); 3] = [
-    ("", &["cli", "render", "weigh_in", "compare", "fence", "weigh", "sys", "sampling", "record", "watch"]),
+    ("", &["cli", "render", "weigh_in", "compare", "fence", "weigh", "sys", "spec", "sampling", "record", "watch"]),
     ("fence", &["explain", "measure", "client", "worker", "backend", "probe", "wire"]),
-    ("weigh", &["install", "image", "analyze", "fs", "io"]),
+    ("weigh", &["unpack", "install", "image", "analyze", "fs", "io"]),
 ];
 
 /// A module's path below the crate, such as `["fence", "wire"]`.

@@ -1,6 +1,6 @@
 //! Times `isoprof weigh` on the Debian nginx image from a loopback registry. docs/weigh-speed.md has the method.
 //!
-//!     ISOPROF_DEBIAN_NGINX=LAYOUT cargo bench --bench weigh [-- peers|growth]
+//!     ISOPROF_DEBIAN_NGINX=LAYOUT cargo bench --bench weigh [-- peers|growth|unpack]
 
 #[allow(dead_code, unused_imports)]
 #[path = "../../tests/weigh/rig/mod.rs"]
@@ -11,6 +11,7 @@ mod support;
 mod bare;
 mod race;
 mod tenfold;
+mod unpack;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -29,13 +30,21 @@ fn main() -> Result<()> {
         ["tenfold"] => tenfold::make(&debian()?, &tenfold_layout()),
         ["peers"] => peers(),
         ["growth"] => growth(),
-        _ => peers().and_then(|()| growth()),
+        ["unpack-once", name, dir] => unpack::once(name, Path::new(dir)),
+        ["unpack"] => unpack::beside_umoci(&debian()?),
+        _ => {
+            peers()?;
+            growth()?;
+            unpack::beside_umoci(&debian()?)
+        }
     }
 }
 
 fn debian() -> Result<PathBuf> {
     let layout = std::env::var_os("ISOPROF_DEBIAN_NGINX");
-    Ok(std::path::absolute(layout.context("set ISOPROF_DEBIAN_NGINX to what tests/weigh/build-debian-nginx.sh made")?)?)
+    Ok(std::path::absolute(
+        layout.context("set ISOPROF_DEBIAN_NGINX to what tests/weigh/build-debian-images.sh made")?,
+    )?)
 }
 
 /// Kept from run to run, as it takes a minute to make.

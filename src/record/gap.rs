@@ -71,6 +71,11 @@ impl Gap {
         Self { code: Some(code), ..Self::note(Field::DownloadBytes, reason) }
     }
 
+    pub(crate) fn uncompressed_root() -> Self {
+        let reason = "the archive is not compressed; a server would send less";
+        Self { code: Some(GapCode::Uncompressed), ..Self::note(Field::DownloadBytes, reason) }
+    }
+
     pub(crate) fn failed(field: Field, reason: impl Into<String>) -> Self {
         Self::new(field, GapKind::Failed, reason.into())
     }

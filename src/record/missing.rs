@@ -122,6 +122,7 @@ fn kind_by_prefix(name: &str) -> ParcelKind {
     match name.split_once(':') {
         Some((prefix, _)) if prefix.eq_ignore_ascii_case("pkg") => ParcelKind::Pkg,
         Some((prefix, _)) if prefix.eq_ignore_ascii_case("dir") => ParcelKind::Dir,
+        Some((prefix, _)) if prefix.eq_ignore_ascii_case("rootfs") => ParcelKind::Rootfs,
         _ => ParcelKind::Image,
     }
 }

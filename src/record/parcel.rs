@@ -17,7 +17,7 @@ pub struct Parcel {
     pub name: String,
     /// What it is.
     pub kind: ParcelKind,
-    /// The digest of an image's manifest, or of a repository's catalogue.
+    /// The digest of an image's manifest, of a repository's catalogue, or of a root's tar.
     pub digest: Option<String>,
     /// An image's complete name at the registry that was read, which may be a mirror or the target of an alias.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -84,6 +84,8 @@ pub enum ParcelKind {
     Pkg,
     /// A root directory.
     Dir,
+    /// A tar of a root directory.
+    Rootfs,
 }
 
 impl ParcelKind {
@@ -96,7 +98,7 @@ impl ParcelKind {
     pub(crate) fn base_system(self) -> Option<&'static str> {
         match self {
             Self::Pkg => Some("FreeBSD"),
-            Self::Image | Self::Dir => None,
+            Self::Image | Self::Dir | Self::Rootfs => None,
         }
     }
 }

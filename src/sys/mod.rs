@@ -13,6 +13,7 @@ pub mod jail;
 #[cfg_attr(target_os = "freebsd", path = "process/freebsd.rs")]
 #[cfg_attr(target_os = "macos", path = "process/macos.rs")]
 pub mod process;
+mod removal;
 pub mod scratch;
 #[cfg_attr(target_os = "macos", allow(dead_code, reason = "no fence there runs a tool"))]
 pub mod wait;

@@ -3,12 +3,12 @@
 //! The run holds a lock on the directory. Whatever it makes elsewhere (a cgroup, a container, a jail) carries the
 //! directory's name and is noted in the directory first, so a killed run can be undone from the directory alone.
 
-use std::fs::{self, DirBuilder, File, Permissions};
+use std::fs::{self, DirBuilder, File};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 const PREFIX: &str = "isoprof-";
 const RANDOM_LETTERS: usize = 10;
@@ -171,27 +171,5 @@ pub(crate) fn random_name(letters: usize) -> String {
 
 /// Removes a directory of ours, but refuses while anything is mounted on or in it.
 pub(crate) fn remove_tree(path: &Path) -> Result<()> {
-    let context = || format!("cannot remove {}", path.display());
-    let device = fs::metadata(path.parent().unwrap_or(path)).with_context(context)?.dev();
-    let is_root = nix::unistd::geteuid().is_root();
-    let mut unvisited = vec![path.to_owned()];
-    // Each directory is visited once. What cannot be visited is left for the removal to report.
-    while let Some(dir) = unvisited.pop() {
-        let Ok(meta) = fs::symlink_metadata(&dir) else { continue };
-        if !meta.is_dir() {
-            continue;
-        }
-        ensure!(meta.dev() == device, "{}: {} is still mounted", context(), dir.display());
-        // Even its owner cannot empty a read-only directory, or list the one of mode 0 that overlayfs leaves.
-        if !is_root && meta.mode() & 0o700 != 0o700 {
-            fs::set_permissions(&dir, Permissions::from_mode(0o700)).with_context(context)?;
-        }
-        let Ok(entries) = fs::read_dir(&dir) else { continue };
-        for entry in entries.flatten() {
-            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                unvisited.push(entry.path());
-            }
-        }
-    }
-    fs::remove_dir_all(path).with_context(context)
+    super::removal::remove(path).with_context(|| format!("cannot remove {}", path.display()))
 }

@@ -54,7 +54,8 @@ pub fn archive(data: &[u8]) {
     std::fs::write(&file, with_checksums(data)).unwrap();
     let location = Location::Saved { path: file.path().to_owned(), image: None };
     let http = Http::new(Duration::ZERO, Vec::new(), &());
-    let request = Request { platform: None, wire_only: false, use_cache: false, http: &http, watch: &() };
+    let request =
+        Request { platform: None, wire_only: false, use_cache: false, scratch: None, http: &http, watch: &() };
     let mut parcel = Parcel::default();
     if image::weigh(&location, &request, &Summaries::new(false), &[], &mut parcel).is_ok() {
         assert!(parcel.installed_bytes.is_some() || !parcel.gaps.is_empty());

@@ -13,9 +13,12 @@ mod image;
 mod inputs;
 mod install;
 mod io;
+mod opened;
 mod options;
 mod parcel_ref;
+mod root_archive;
 mod root_directory;
+mod unpack;
 
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -23,6 +26,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use anyhow::{Result, ensure};
 
 use crate::record::{Field, Gap, Parcel, ParcelKind};
+use crate::spec::Unpacked;
 use crate::{Record, Watch};
 use analyze::sharing;
 use fs::summaries::Summaries;
@@ -33,6 +37,7 @@ use install::freebsd::Planner;
 pub(crate) use install::freebsd::pkg_abi;
 use io::cache;
 use io::http::Http;
+use opened::Opened;
 pub use options::Options;
 use parcel_ref::ParcelRef;
 
@@ -44,7 +49,7 @@ pub fn measure(options: &Options, watch: &dyn Watch) -> Record {
     let mut record = Record::begin(crate::sys::host::describe());
     let watch = ParcelWatch { whole: watch, done: AtomicUsize::new(0), count: options.parcels.len() };
     let http = Http::new(options.timeout, options.ca_files.clone(), &watch);
-    let run = Run { options, watch: &watch, http, summaries: Summaries::new(options.cache) };
+    let run = Run { options, watch: &watch, http, summaries: Summaries::new(options.cache), scratch: None };
     let planner = Planner::new(options, &run.http, &watch);
     for name in &options.parcels {
         let mut parcel = Parcel { name: parcel_ref::without_secrets(name), ..Parcel::default() };
@@ -66,6 +71,62 @@ pub fn measure(options: &Options, watch: &dyn Watch) -> Record {
     record
 }
 
+/// Why a parcel was not unpacked. The words begin with its name.
+#[doc(hidden)]
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The name is not that of a parcel which can be unpacked.
+    #[error("{0}")]
+    Usage(String),
+    #[error("{0}")]
+    Failed(String),
+    #[error("interrupted")]
+    Interrupted,
+}
+
+/// What a name stands for, by its spelling alone.
+#[doc(hidden)]
+pub fn kind_of(name: &str) -> Result<ParcelKind, Error> {
+    match ParcelRef::parse(name) {
+        Ok(parsed) => Ok(parsed.kind()),
+        Err(error) => Err(Error::Usage(format!("{}: {error:#}", parcel_ref::without_secrets(name)))),
+    }
+}
+
+/// Weighs one parcel and writes its root to `dir`, which must not exist. Nobody else may be able to enter the parent of
+/// `dir`, which is also used as scratch space. A failure leaves nothing behind.
+#[doc(hidden)]
+pub fn unpack(name: &str, options: &Options, dir: &Path, watch: &dyn Watch) -> Result<(Parcel, Unpacked), Error> {
+    let mut parcel = Parcel { name: parcel_ref::without_secrets(name), ..Parcel::default() };
+    if kind_of(name)?.is_install() {
+        return Err(Error::Usage(format!("{}: a plan of an install has no files to unpack", parcel.name)));
+    }
+    let options = &Options { wire_only: false, ..options.clone() };
+    let scratch = dir.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    // Weighing is the first half of the work, and writing is the second.
+    let watch = ParcelWatch { whole: watch, done: AtomicUsize::new(0), count: 2 };
+    let http = Http::new(options.timeout, options.ca_files.clone(), &watch);
+    let run = Run { options, watch: &watch, http, summaries: Summaries::new(options.cache), scratch: Some(scratch) };
+    let planner = Planner::new(options, &run.http, &watch);
+
+    watch.progress(&parcel.name, 0.0);
+    let outcome = weigh(name, &run, &planner, &mut parcel).and_then(|opened| {
+        watch.done.fetch_add(1, Ordering::Relaxed);
+        unpack::write(&opened, &unpack::Target { dir, scratch, name: &parcel.name, watch: &watch })
+    });
+    if options.cache {
+        cache::tidy();
+    }
+    match outcome {
+        Ok(unpacked) => {
+            fail_paths_kept_nowhere(&options.keep, std::slice::from_mut(&mut parcel));
+            Ok((parcel, unpacked))
+        }
+        Err(_) if watch.stop_requested() => Err(Error::Interrupted),
+        Err(error) => Err(Error::Failed(format!("{}: {error:#}", parcel.name))),
+    }
+}
+
 /// What the parcels of one run share.
 struct Run<'a> {
     options: &'a Options,
@@ -73,42 +134,42 @@ struct Run<'a> {
     watch: &'a dyn Watch,
     http: Http<'a>,
     summaries: Summaries,
+    /// Where to keep what can be read only once, if the files will be unpacked.
+    scratch: Option<&'a Path>,
 }
 
-fn weigh(name: &str, run: &Run, planner: &Planner, parcel: &mut Parcel) -> Result<()> {
+fn weigh<'a>(name: &str, run: &'a Run, planner: &Planner, parcel: &mut Parcel) -> Result<Opened<'a>> {
+    let Run { options, watch, http, summaries, scratch } = run;
     let parsed = ParcelRef::parse(name)?;
-    parcel.kind = match parsed {
-        ParcelRef::Image(_) => ParcelKind::Image,
-        ParcelRef::Directory(_) => ParcelKind::Dir,
-        ParcelRef::Pkg(_) => ParcelKind::Pkg,
-    };
-    ensure!(!run.watch.stop_requested(), "interrupted");
-    match parsed {
-        ParcelRef::Image(location) => {
-            let outcome = weigh_image(&location, run, parcel);
-            let is_in_registry = matches!(location, source::Location::Registry(_));
-            if outcome.is_err() && is_in_registry && Path::new(name).is_dir() {
-                run.watch.notice(&format!("{name} was taken for an image; dir:{name} weighs the directory"));
-            }
-            outcome
-        }
-        ParcelRef::Directory(root) => {
-            root_directory::weigh(&root, run.options.wire_only, &run.options.keep, run.watch, parcel)
-        }
-        ParcelRef::Pkg(names) => planner.weigh(&names, parcel),
-    }
-}
-
-fn weigh_image(location: &source::Location, run: &Run, parcel: &mut Parcel) -> Result<()> {
-    let Run { options, watch, http, summaries } = run;
+    parcel.kind = parsed.kind();
+    ensure!(!watch.stop_requested(), "interrupted");
     let request = source::Request {
         platform: options.platform.as_ref(),
         wire_only: options.wire_only,
         use_cache: options.cache,
+        scratch: *scratch,
         http,
         watch: *watch,
     };
-    image::weigh(location, &request, summaries, &options.keep, parcel)
+    match parsed {
+        ParcelRef::Image(location) => {
+            let outcome = image::weigh(&location, &request, summaries, &options.keep, parcel);
+            let is_in_registry = matches!(location, source::Location::Registry(_));
+            if outcome.is_err() && is_in_registry && Path::new(name).is_dir() {
+                watch.notice(&format!("{name} was taken for an image; dir:{name} weighs the directory"));
+            }
+            Ok(Opened::Image(Box::new(outcome?)))
+        }
+        ParcelRef::Directory(root) => {
+            let listed = root_directory::weigh(&root, options.wire_only, &options.keep, *watch, parcel)?;
+            Ok(listed.map_or(Opened::WithoutFiles, Opened::Directory))
+        }
+        ParcelRef::Rootfs(path) => {
+            let read = root_archive::weigh(&path, &request, &options.keep, parcel)?;
+            Ok(read.map_or(Opened::WithoutFiles, Opened::Archive))
+        }
+        ParcelRef::Pkg(names) => planner.weigh(&names, parcel).map(|()| Opened::WithoutFiles),
+    }
 }
 
 /// An option may suit only some parcels of a run. One that suits none is probably a mistake.

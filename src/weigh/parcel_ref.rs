@@ -5,18 +5,30 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow, bail, ensure};
 
 use super::image::source::{self, Location, Reference};
+use crate::record::ParcelKind;
 
-const PREFIXES: [&str; 5] = ["oci", "dir", "pkg", "docker-archive", "oci-archive"];
+const PREFIXES: [&str; 6] = ["oci", "dir", "rootfs", "pkg", "docker-archive", "oci-archive"];
 const ARCHIVE_ENDINGS: [&str; 8] = [".tar", ".tar.gz", ".tgz", ".tar.zst", ".tzst", ".tar.xz", ".txz", ".tar.bz2"];
 
 #[derive(Debug, PartialEq)]
 pub(super) enum ParcelRef {
     Image(Location),
     Directory(PathBuf),
+    /// A tar of a root directory.
+    Rootfs(PathBuf),
     Pkg(Vec<String>),
 }
 
 impl ParcelRef {
+    pub(super) fn kind(&self) -> ParcelKind {
+        match self {
+            Self::Image(_) => ParcelKind::Image,
+            Self::Directory(_) => ParcelKind::Dir,
+            Self::Rootfs(_) => ParcelKind::Rootfs,
+            Self::Pkg(_) => ParcelKind::Pkg,
+        }
+    }
+
     pub(super) fn parse(name: &str) -> Result<Self> {
         let name = trim(name);
         let (prefix, rest) = name.split_once(':').map_or(("", name), |(prefix, rest)| (prefix, rest.trim_start()));
@@ -31,6 +43,7 @@ impl ParcelRef {
                 Self::Pkg(names)
             }
             "dir" => Self::Directory(from_home(rest)),
+            "rootfs" => Self::Rootfs(from_home(rest)),
             "oci" | "docker-archive" | "oci-archive" => Self::Image(saved(rest)),
             "docker" | "https" | "http" if rest.starts_with("//") => {
                 Self::Image(Location::Registry(Reference::without_alias(&rest[2..])?))
@@ -47,7 +60,9 @@ impl ParcelRef {
 /// The file or directory that a name stands for, where it is on this machine.
 pub(super) fn local_path(name: &str) -> Option<PathBuf> {
     match ParcelRef::parse(name).ok()? {
-        ParcelRef::Image(Location::Saved { path, .. }) | ParcelRef::Directory(path) => Some(path),
+        ParcelRef::Image(Location::Saved { path, .. }) | ParcelRef::Directory(path) | ParcelRef::Rootfs(path) => {
+            Some(path)
+        }
         ParcelRef::Image(Location::Registry(_)) | ParcelRef::Pkg(_) => None,
     }
 }

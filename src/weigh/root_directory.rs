@@ -13,13 +13,20 @@ use super::io::confined::Confined;
 use crate::Watch;
 use crate::record::{Field, Gap, Parcel};
 
+/// A directory that has been listed.
+pub(super) struct OpenDirectory {
+    pub disk: Confined,
+    pub listing: Listing,
+}
+
+/// Gives nothing back if it was not listed.
 pub(super) fn weigh(
     root: &Path,
     wire_only: bool,
     keep: &[String],
     watch: &dyn Watch,
     parcel: &mut Parcel,
-) -> Result<()> {
+) -> Result<Option<OpenDirectory>> {
     let disk = Confined::open(root).with_context(|| format!("cannot open the directory {}", root.display()))?;
     for field in [Field::DownloadBytes, Field::UnpackMs] {
         parcel.gaps.push(Gap::absent(field, "a directory is not downloaded"));
@@ -33,11 +40,11 @@ pub(super) fn weigh(
     }
     if wire_only {
         analyze::omit(parcel, "--wire-only reads manifests alone, and a directory has none");
-        return Ok(());
+        return Ok(None);
     }
 
     let listing = Listing::of(&disk, watch)?;
-    let tree = Tree::of_directory(&listing.entries, &disk, watch)?;
+    let tree = Tree::of_root(&listing.entries, Some(&disk), watch)?;
     analyze::tree(&tree, &ProcessConfig::default(), keep, parcel)?;
 
     if let Some(first) = listing.unreadable.first() {
@@ -47,7 +54,7 @@ pub(super) fn weigh(
         let reason = format!("leaves out the kernel's file systems on {}", listing.kernel_mounts.join(", "));
         parcel.gaps.push(Gap::note(Field::InstalledBytes, reason));
     }
-    Ok(())
+    Ok(Some(OpenDirectory { disk, listing }))
 }
 
 /// Takes back the figures that would be too small because part of the tree was not seen.

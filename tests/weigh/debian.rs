@@ -1,5 +1,5 @@
 //! A real Debian image with nginx, against the system's own tools. `ISOPROF_DEBIAN_NGINX` names the layout
-//! that `build-debian-nginx.sh` made.
+//! that `build-debian-images.sh` made.
 
 use std::collections::BTreeSet;
 

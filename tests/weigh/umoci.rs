@@ -16,7 +16,15 @@ fn random_path(random: &mut Rng) -> String {
     (0..random.usize(1..=3)).map(|_| NAMES[random.usize(..NAMES.len())]).collect::<Vec<_>>().join("/")
 }
 
-fn random_layer(random: &mut Rng, files: &mut Vec<String>) -> Tar {
+/// An extended header that gives the next entry an owner, a time and perhaps an attribute.
+fn random_attributes(tar: Tar, random: &mut Rng) -> Tar {
+    let (uid, gid, time) = (random.u32(..3).to_string(), random.u32(..3).to_string(), random.u32(1..1 << 31));
+    let (time, name) = (format!("{time}.25"), format!("SCHILY.xattr.user.{}", random.u8(..2)));
+    let records = [("uid", uid.as_bytes()), ("gid", gid.as_bytes()), ("mtime", time.as_bytes()), (&name, b"x")];
+    tar.pax(&records[..random.usize(3..=4)])
+}
+
+pub fn random_layer(random: &mut Rng, files: &mut Vec<String>) -> Tar {
     (0..random.usize(1..10)).fold(Tar::new(), |tar, _| {
         let path = random_path(random);
         let (directory, name) = path.rsplit_once('/').unwrap_or((".", &path));
@@ -25,9 +33,13 @@ fn random_layer(random: &mut Rng, files: &mut Vec<String>) -> Tar {
             0..6 => {
                 files.push(path.clone());
                 let mode = [0o644, 0o755, 0o4755][random.usize(..3)];
-                tar.entry(EntryType::Regular, &spelled, "", mode, &vec![0; random.usize(..3000)])
+                let contents = vec![random.u8(..); random.usize(..3000)];
+                random_attributes(tar, random).entry(EntryType::Regular, &spelled, "", mode, &contents)
             }
-            6..9 => tar.directory(&spelled),
+            6..9 => {
+                let mode = [0o755, 0o555, 0o1777][random.usize(..3)];
+                random_attributes(tar, random).entry(EntryType::Directory, &spelled, "", mode, &[])
+            }
             9..11 => tar.symlink(&spelled, &format!("{}{}", ["", "/", "../"][random.usize(..3)], random_path(random))),
             11..13 => match files.last() {
                 Some(target) => tar.hard_link(&spelled, target),

@@ -134,6 +134,7 @@ fn identity(parcel: &Parcel) -> String {
         ParcelKind::Image => "an image",
         ParcelKind::Pkg => "packages without the base system",
         ParcelKind::Dir => "a root directory",
+        ParcelKind::Rootfs => "a tar of a root directory",
     };
     let abi = parcel.repository.as_ref().and_then(|repository| repository.abi.clone());
     let digest = parcel.digest.as_ref().map(|digest| digest.chars().take(SHORT_DIGEST).collect());

@@ -19,15 +19,23 @@ use crate::weigh::fs::tree::Tree;
 use crate::weigh::io::digest::WrongSize;
 use crate::weigh::io::{interruptible, limits};
 use platform::Platform;
-use source::{Image, LayerBlob, Location, Request};
+use source::{Image, LayerBlob, Location, Request, Store};
 
-pub(super) fn weigh(
+/// An image that has been weighed, and where its layers can be read again.
+pub(super) struct OpenImage<'a> {
+    pub store: Box<dyn Store + 'a>,
+    pub image: Image,
+    /// One for each layer, unless some were not read.
+    pub summaries: Option<Vec<Arc<Summary>>>,
+}
+
+pub(super) fn weigh<'a>(
     location: &Location,
-    request: &Request,
+    request: &Request<'a>,
     at_hand: &Summaries,
     keep: &[String],
     parcel: &mut Parcel,
-) -> Result<()> {
+) -> Result<OpenImage<'a>> {
     let (store, image) = source::open(location, request)?;
     parcel.pulled_from = store.pulled_from();
     limits::LAYERS.check(image.layers.len() as u64)?;
@@ -36,7 +44,7 @@ pub(super) fn weigh(
         let uncompressed = image.layers.iter().filter(|blob| blob.labelled_plain).count();
         note_uncompressed(uncompressed, location, parcel);
         analyze::omit(parcel, "--wire-only reads no layer");
-        return Ok(());
+        return Ok(OpenImage { store, image, summaries: None });
     }
     limits::UNPACKED.check(sharing::download(&parcel.layers).0)?;
 
@@ -62,7 +70,7 @@ pub(super) fn weigh(
         let reason = format!("foreign layers are kept elsewhere and were not opened: {}", unopened.join(", "));
         parcel.gaps.push(Gap::note(Field::DownloadBytes, "it counts foreign layers at their declared size"));
         analyze::omit(parcel, &reason);
-        return Ok(());
+        return Ok(OpenImage { store, image, summaries: None });
     }
 
     let uncompressed = summaries.iter().filter(|summary| !summary.compressed).count();
@@ -70,7 +78,7 @@ pub(super) fn weigh(
     if image.platform.as_ref().is_some_and(Platform::is_windows) {
         weigh_windows(&summaries, request.watch, parcel)?;
     } else {
-        let tree = unpack(&summaries, request.watch)?;
+        let tree = stack(&summaries, request.watch)?;
         let missed = tree.missed_contents(analyze::reads_whole);
         if missed.paths.is_empty() {
             analyze::tree(&tree, &image.process, keep, parcel)?;
@@ -78,12 +86,12 @@ pub(super) fn weigh(
             // Only the layers that hold those files are read again.
             let summaries: Vec<_> = pull(&missed)?.into_iter().flatten().collect();
             ensure!(summaries.len() == image.layers.len(), "a layer went missing while it was being read");
-            analyze::tree(&unpack(&summaries, request.watch)?, &image.process, keep, parcel)?;
+            analyze::tree(&stack(&summaries, request.watch)?, &image.process, keep, parcel)?;
         }
     }
     let unpack_ms = summaries.iter().fold(0.0, |total, summary| total + summary.unpack_ms.0);
     parcel.unpack_ms = Some(Millis(unpack_ms));
-    Ok(())
+    Ok(OpenImage { store, image, summaries: Some(summaries) })
 }
 
 fn note_uncompressed(count: usize, location: &Location, parcel: &mut Parcel) {
@@ -92,7 +100,7 @@ fn note_uncompressed(count: usize, location: &Location, parcel: &mut Parcel) {
     }
 }
 
-fn unpack<'a>(summaries: &'a [Arc<Summary>], watch: &'a dyn Watch) -> Result<Tree<'a>> {
+pub(super) fn stack<'a>(summaries: &'a [Arc<Summary>], watch: &'a dyn Watch) -> Result<Tree<'a>> {
     Tree::of_layers(summaries.iter().map(|summary| &summary.entries[..]), watch)
 }
 

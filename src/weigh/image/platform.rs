@@ -43,6 +43,14 @@ impl Platform {
         Self::new(std::env::consts::OS, std::env::consts::ARCH, None)
     }
 
+    pub(crate) fn os(&self) -> &str {
+        &self.os
+    }
+
+    pub(crate) fn architecture(&self) -> &str {
+        &self.arch
+    }
+
     pub(crate) fn with_linux(&self) -> Self {
         Self { os: "linux".into(), ..self.clone() }
     }

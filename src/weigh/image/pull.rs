@@ -2,24 +2,19 @@
 
 use std::cmp::Reverse;
 use std::io::{self, Read};
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
-use std::thread;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use foldhash::HashMap;
 
 use super::source::{Contents, LayerBlob, NotTheBlob, Store};
 use crate::Watch;
 use crate::weigh::fs::layer::{Allowances, Scan, Scanner, Summary, Wanted};
 use crate::weigh::fs::summaries::Summaries;
+use crate::weigh::io::crew::Crew;
 use crate::weigh::io::digest::check_size;
 use crate::weigh::io::interruptible;
-
-/// A download mostly waits, so even one core is worth this many.
-const FEWEST_THREADS: usize = 4;
-/// Each holds a decoder's window.
-const MOST_THREADS: usize = 8;
 
 /// Where one image's layers come from, and who is told of the progress.
 pub(crate) struct Puller<'a> {
@@ -44,20 +39,19 @@ impl Puller<'_> {
 
         let pull = Pull {
             puller: self,
-            layers,
             wanted,
             total_bytes: queue.iter().map(|&index| layers[index].size as f64).sum(),
-            queue,
-            next_in_queue: AtomicUsize::new(0),
             allowances: Allowances::default(),
             bytes_read: AtomicU64::new(0),
             summaries: vec![OnceLock::new(); layers.len()],
-            failure: OnceLock::new(),
         };
-        pull.work_on_threads();
-        if let Some(error) = pull.failure.into_inner() {
-            return Err(error);
-        }
+        Crew::run(&queue, self.watch, |&index, watch| {
+            let blob = &layers[index];
+            if let Some(summary) = pull.summarise(blob, watch).with_context(|| blob.label(index))? {
+                pull.summaries[index].get_or_init(|| summary);
+            }
+            Ok(())
+        })?;
         let summary_of = |blob: &LayerBlob| pull.summaries[first_listing[&blob.identity()]].get().cloned();
         Ok(layers.iter().map(summary_of).collect())
     }
@@ -66,52 +60,17 @@ impl Puller<'_> {
 /// What the threads that read one image's layers share.
 struct Pull<'a> {
     puller: &'a Puller<'a>,
-    layers: &'a [LayerBlob],
     wanted: &'a Wanted,
-    /// Indexes into `layers`.
-    queue: Vec<usize>,
-    next_in_queue: AtomicUsize,
     allowances: Allowances,
     total_bytes: f64,
     bytes_read: AtomicU64,
-    /// One place for each of `layers`.
+    /// One place for each layer.
     summaries: Vec<OnceLock<Arc<Summary>>>,
-    /// The first failure is the cause. It stops the other layers, whose failures say nothing.
-    failure: OnceLock<anyhow::Error>,
 }
 
 impl Pull<'_> {
-    fn work_on_threads(&self) {
-        let cores = thread::available_parallelism().map_or(1, usize::from);
-        let threads = cores.clamp(FEWEST_THREADS, MOST_THREADS).min(self.queue.len());
-        thread::scope(|scope| {
-            for _ in 1..threads {
-                // Where no more threads are allowed, this one does their share.
-                let _ = thread::Builder::new().spawn_scoped(scope, || self.work());
-            }
-            self.work();
-        });
-    }
-
-    fn work(&self) {
-        while self.failure.get().is_none() {
-            let turn = self.next_in_queue.fetch_add(1, Relaxed);
-            let Some(&index) = self.queue.get(turn) else { return };
-            let blob = &self.layers[index];
-            match self.summarise(blob) {
-                Ok(Some(summary)) => {
-                    self.summaries[index].get_or_init(|| summary);
-                }
-                Ok(None) => {}
-                Err(error) => {
-                    self.failure.get_or_init(|| error.context(format!("layer {} ({:.19})", index + 1, blob.digest)));
-                }
-            }
-        }
-    }
-
-    fn summarise(&self, blob: &LayerBlob) -> Result<Option<Arc<Summary>>> {
-        interruptible::check(self)?;
+    fn summarise(&self, blob: &LayerBlob, watch: &dyn Watch) -> Result<Option<Arc<Summary>>> {
+        interruptible::check(watch)?;
         let Puller { store, summaries, .. } = self.puller;
         let key = self.cache_key(blob);
         if let Some(key) = &key
@@ -127,7 +86,7 @@ impl Pull<'_> {
             ensure!(blob.foreign, "its blob is missing");
             return Ok(None);
         };
-        let summary = self.read(contents, blob)?;
+        let summary = self.read(contents, blob, watch)?;
         if let Some(key) = &key {
             summaries.remember(key, &summary);
         }
@@ -140,22 +99,22 @@ impl Pull<'_> {
         Some(format!("{} {:?} {:?} {validator}", blob.digest, blob.covers, blob.unknown_type))
     }
 
-    fn read(&self, contents: Contents, blob: &LayerBlob) -> Result<Arc<Summary>> {
+    fn read(&self, contents: Contents, blob: &LayerBlob, watch: &dyn Watch) -> Result<Arc<Summary>> {
         match contents {
             Contents::Scanned(scan) => accept(scan, blob),
-            Contents::Stream(stream) => accept(&self.scan(stream, blob)?, blob),
+            Contents::Stream(stream) => accept(&self.scan(stream, blob, watch)?, blob),
             Contents::Outside(stream) => {
-                let scan = self.scan(stream, blob)?;
+                let scan = self.scan(stream, blob, watch)?;
                 ensure!(scan.matches(&blob.digest, blob.size), NotTheBlob);
                 accept(&scan, blob)
             }
         }
     }
 
-    fn scan(&self, stream: impl Read, blob: &LayerBlob) -> io::Result<Scan> {
+    fn scan(&self, stream: impl Read, blob: &LayerBlob, watch: &dyn Watch) -> io::Result<Scan> {
         // One byte more than promised is enough to show a lie.
         let stream = Followed { stream: stream.take(blob.size + 1), pull: self };
-        let scanner = Scanner { allowances: &self.allowances, wanted: self.wanted, watch: self };
+        let scanner = Scanner { allowances: &self.allowances, wanted: self.wanted, watch };
         scanner.scan(stream, blob.digest.algorithm(), blob.covers)
     }
 
@@ -177,13 +136,6 @@ fn accept(scan: &Scan, blob: &LayerBlob) -> Result<Arc<Summary>> {
         );
     }
     accepted
-}
-
-/// A layer's reader also stops when another layer has failed.
-impl Watch for Pull<'_> {
-    fn stop_requested(&self) -> bool {
-        self.failure.get().is_some() || self.puller.watch.stop_requested()
-    }
 }
 
 /// A layer's stream, which moves the progress bar.

@@ -24,6 +24,10 @@ pub(crate) const LISTED: Limit = Limit::bytes(128 * MIB, "one list of paths in t
 pub(crate) const SEARCH_LIST: Limit = Limit::bytes(MIB, "a loader's list of directories or preloads");
 pub(crate) const START_UP: Limit = Limit::bytes(64 * MIB, "the commands and variables that an image starts with");
 pub(crate) const UNPACKED: Limit = Limit::bytes(128 * GIB, "an image's layers, stored or decompressed");
+pub(crate) const WRITTEN: Limit = Limit::bytes(128 * GIB, "the files of an unpacked root");
+pub(crate) const PLANNED: Limit = Limit::bytes(256 * MIB, "the paths and attributes held while a root is unpacked");
+pub(crate) const SPARSE_PIECES: Limit = Limit::count(65_536, "pieces of one sparse file");
+pub(crate) const ACCOUNTS: Limit = Limit::bytes(16 * MIB, "a file of users or groups");
 pub(crate) const REDIRECTS: Limit = Limit::count(10, "redirects");
 
 /// The most that isoprof accepts of something.

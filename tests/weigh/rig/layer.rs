@@ -42,6 +42,17 @@ impl Tar {
         self.raw(&header(kind, path, link, mode, data.len() as u64), data)
     }
 
+    /// An extended header for the next entry.
+    pub fn pax(self, records: &[(&str, &[u8])]) -> Self {
+        let mut data = Vec::new();
+        for (key, value) in records {
+            let rest = key.len() + value.len() + " =\n".len();
+            let length = (rest..).find(|length| rest + length.to_string().len() == *length).unwrap();
+            data.extend([format!("{length} {key}=").as_bytes(), value, b"\n"].concat());
+        }
+        self.entry(EntryType::XHeader, "pax", "", 0, &data)
+    }
+
     pub fn file(self, path: &str, data: impl AsRef<[u8]>) -> Self {
         self.entry(EntryType::Regular, path, "", 0o644, data.as_ref())
     }

@@ -10,4 +10,10 @@ pub(crate) struct ProcessConfig {
     pub directory: String,
     /// The JSON in which Cloud Native Buildpacks describe the image's processes.
     pub buildpacks_label: Option<String>,
+    /// `USER[:GROUP]`, by name or number.
+    pub user: Option<String>,
+    /// `PORT[-PORT][/PROTOCOL]`.
+    pub exposed_ports: Vec<String>,
+    pub stop_signal: Option<String>,
+    pub volumes: Vec<String>,
 }

@@ -19,7 +19,7 @@ use crate::weigh::io::interruptible::Stoppable;
 use crate::weigh::io::limits::{self, Limit};
 
 /// Large, because the inflater copies its 32 KiB window once for every call.
-const TAR_BUFFER: usize = 256 << 10;
+pub(crate) const TAR_BUFFER: usize = 256 << 10;
 
 /// Which bytes a layer's digest is of. Only those are hashed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,6 +50,16 @@ impl Scan {
         if let Some(found) = &self.digest {
             digest.check(found)?;
         }
+        self.summary()
+    }
+
+    /// The digest of a blob of which nothing was promised.
+    pub fn digest(&self) -> Option<&Digest> {
+        self.digest.as_ref()
+    }
+
+    /// The summary of such a blob.
+    pub fn summary(&self) -> Result<Arc<Summary>> {
         match &self.summary {
             Ok(summary) => Ok(Arc::clone(summary)),
             Err(error) => bail!("it cannot be unpacked: {error}"),

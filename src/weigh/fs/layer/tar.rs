@@ -10,10 +10,10 @@ use tar::{EntryType, Header};
 use super::capabilities::Capabilities;
 use crate::weigh::io::limits;
 
-const BLOCK: u64 = 512;
+pub(super) const BLOCK: u64 = 512;
 const CHECKSUM_FIELD: std::ops::Range<usize> = 148..156;
 /// The byte of a sparse map's block that says whether another follows.
-const MORE_SPARSE_BLOCKS: usize = 504;
+pub(super) const MORE_SPARSE_BLOCKS: usize = 504;
 
 /// A stream that can pass over bytes without copying them.
 pub(crate) trait Skip: Read {
@@ -62,6 +62,19 @@ pub(crate) struct Member {
     pub sparse_size: Option<u64>,
     /// The bytes that its headers took.
     pub header_bytes: u64,
+    pub(super) header: Header,
+    /// The records of its extended header.
+    pax: Vec<u8>,
+    /// The blocks that continue an old GNU sparse map.
+    pub(super) sparse_blocks: Vec<Header>,
+}
+
+impl Member {
+    /// The keys and values of its extended header, which the walk has found to be well formed.
+    pub(super) fn pax_records(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
+        let mut records = &self.pax[..];
+        std::iter::from_fn(move || next_pax_record(&mut records))
+    }
 }
 
 /// What the headers before a member say of it.
@@ -99,7 +112,7 @@ impl<R: Skip> Walk<R> {
                 EntryType::GNULongName => &mut extensions.long_name,
                 EntryType::GNULongLink => &mut extensions.long_link,
                 EntryType::XGlobalHeader => &mut Vec::new(),
-                _ => return self.member(&header, size, &extensions, header_bytes).map(Some),
+                _ => return self.member(&header, size, extensions, header_bytes).map(Some),
             };
             header_bytes = header_bytes.saturating_add(size);
             limits::TAR_METADATA.check(header_bytes)?;
@@ -110,7 +123,7 @@ impl<R: Skip> Walk<R> {
         Ok(None)
     }
 
-    fn member(&mut self, header: &Header, size: u64, extensions: &Extensions, header_bytes: u64) -> io::Result<Member> {
+    fn member(&mut self, header: &Header, size: u64, extensions: Extensions, header_bytes: u64) -> io::Result<Member> {
         let long = |name: &[u8]| Some(until_nul(name).to_vec()).filter(|name| !name.is_empty());
         let mut member = Member {
             path: header.path_bytes().into_owned(),
@@ -121,6 +134,9 @@ impl<R: Skip> Walk<R> {
             stored: size,
             sparse_size: None,
             header_bytes,
+            header: header.clone(),
+            pax: Vec::new(),
+            sparse_blocks: Vec::new(),
         };
         let mut sparse_name = None;
         let mut records = &extensions.pax[..];
@@ -142,6 +158,7 @@ impl<R: Skip> Walk<R> {
         }
         member.path = sparse_name.or_else(|| long(&extensions.long_name)).unwrap_or(member.path);
         member.link = long(&extensions.long_link).unwrap_or(member.link);
+        member.pax = extensions.pax;
         limits::PATH.check(member.path.len().max(member.link.len()) as u64)?;
 
         if header.as_old().linkflag == [0] && member.path.ends_with(b"/") {
@@ -156,7 +173,9 @@ impl<R: Skip> Walk<R> {
                 while more {
                     member.header_bytes += BLOCK;
                     limits::TAR_METADATA.check(member.header_bytes)?;
-                    more = self.block()?.ok_or_else(cut_short)?.as_bytes()[MORE_SPARSE_BLOCKS] != 0;
+                    let block = self.block()?.ok_or_else(cut_short)?;
+                    more = block.as_bytes()[MORE_SPARSE_BLOCKS] != 0;
+                    member.sparse_blocks.push(block);
                 }
             }
             _ => {}
@@ -223,7 +242,7 @@ fn checksum_holds(block: &[u8; BLOCK as usize]) -> bool {
 }
 
 /// A header's number: octal amid spaces and NULs, or big-endian binary after a set top bit.
-fn number(field: &[u8]) -> io::Result<u64> {
+pub(super) fn number(field: &[u8]) -> io::Result<u64> {
     let value = match field {
         [first @ 0x80..0xc0, rest @ ..] => binary(first & 0x3f, rest),
         _ => octal(field),
@@ -260,7 +279,7 @@ fn next_pax_record<'a>(records: &mut &'a [u8]) -> Option<(&'a [u8], &'a [u8])> {
     Some((&pair[..equals], &pair[equals + 1..]))
 }
 
-fn decimal(digits: &[u8]) -> Option<u64> {
+pub(super) fn decimal(digits: &[u8]) -> Option<u64> {
     str::from_utf8(digits).ok()?.parse().ok()
 }
 
@@ -268,10 +287,10 @@ pub(crate) fn until_nul(bytes: &[u8]) -> &[u8] {
     &bytes[..memchr::memchr(0, bytes).unwrap_or(bytes.len())]
 }
 
-fn invalid(fault: &str) -> io::Error {
+pub(super) fn invalid(fault: &str) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, format!("not a valid tar archive: it has {fault}"))
 }
 
-fn cut_short() -> io::Error {
+pub(crate) fn cut_short() -> io::Error {
     io::Error::new(io::ErrorKind::UnexpectedEof, "the tar archive is cut short")
 }

@@ -6,4 +6,4 @@ mod nodes;
 mod unpack;
 
 pub(crate) use files::Files;
-pub(crate) use nodes::{FileId, Leaf, NodeId, Tree};
+pub(crate) use nodes::{FileId, Leaf, NodeId, Origin, Tree};

@@ -49,6 +49,16 @@ pub(super) struct Node<'a> {
     /// The last layer that wrote it or anything beneath it.
     pub(super) layer: u16,
     pub(super) body: Body<'a>,
+    /// `None` for a directory that is only implied.
+    pub(super) origin: Option<Origin>,
+}
+
+/// The entry that gave a node its contents and its owner. Hard links share one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Origin {
+    pub layer: u16,
+    /// Its place in the layer.
+    pub entry: u32,
 }
 
 pub(super) enum Body<'a> {
@@ -137,6 +147,20 @@ impl<'a> Tree<'a> {
 
     pub(crate) fn names(&self) -> Vec<(NodeId, FileId)> {
         self.names_under(ROOT)
+    }
+
+    /// Every name in the tree, with each directory before what is in it.
+    pub(crate) fn walk(&self) -> impl Iterator<Item = NodeId> {
+        let mut pending = vec![ROOT];
+        std::iter::from_fn(move || {
+            let id = pending.pop()?;
+            pending.extend(self.children(id));
+            Some(id)
+        })
+    }
+
+    pub(crate) fn origin(&self, id: NodeId) -> Option<Origin> {
+        self.node(id).origin
     }
 
     /// Every regular file once, under the first of its names.

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::nodes::{Body, Directory, FileId, Leaf, Node, NodeId, ROOT, Source, Tree};
+use super::nodes::{Body, Directory, FileId, Leaf, Node, NodeId, Origin, ROOT, Source, Tree};
 use crate::Watch;
 use crate::weigh::fs::layer::{Entry, EntryKind};
 use crate::weigh::io::confined::Confined;
@@ -15,11 +15,11 @@ impl<'a> Tree<'a> {
     pub(crate) fn of_layers(layers: impl IntoIterator<Item = &'a [Entry]>, watch: &'a dyn Watch) -> Result<Self> {
         let mut tree = Self::empty(None, watch);
         for (entries, layer) in layers.into_iter().zip(0..) {
-            for entry in entries {
+            for (entry, index) in entries.iter().zip(0..) {
                 let outcome = if path::is_whiteout(&entry.path) {
                     tree.white_out(&entry.path, layer)
                 } else {
-                    tree.add(entry, layer)
+                    tree.add(entry, Origin { layer, entry: index })
                 };
                 outcome
                     .with_context(|| format!("layer {} cannot unpack /{:.200}", layer + 1, path::text(&entry.path)))?;
@@ -28,30 +28,35 @@ impl<'a> Tree<'a> {
         Ok(tree)
     }
 
-    /// The tree of a directory's listing, in which a whiteout's name means nothing.
-    pub(crate) fn of_directory(entries: &'a [Entry], disk: &'a Confined, watch: &'a dyn Watch) -> Result<Self> {
-        let mut tree = Self::empty(Some(disk), watch);
-        for entry in entries {
-            tree.add(entry, 0)?;
+    /// The tree of a whole root, in which a whiteout's name means nothing. A directory's contents are on `disk`.
+    pub(crate) fn of_root(entries: &'a [Entry], disk: Option<&'a Confined>, watch: &'a dyn Watch) -> Result<Self> {
+        let mut tree = Self::empty(disk, watch);
+        for (entry, index) in entries.iter().zip(0..) {
+            let outcome = tree.add(entry, Origin { layer: 0, entry: index });
+            outcome.with_context(|| format!("cannot unpack /{:.200}", path::text(&entry.path)))?;
         }
         Ok(tree)
     }
 
     fn empty(disk: Option<&'a Confined>, watch: &'a dyn Watch) -> Self {
-        let root = Node { name: b"", parent: ROOT, path_length: 0, layer: 0, body: Body::Directory(Box::default()) };
+        let body = Body::Directory(Box::default());
+        let root = Node { name: b"", parent: ROOT, path_length: 0, layer: 0, body, origin: None };
         Self { nodes: vec![root], files: Vec::new(), links: Vec::new(), disk, steps: Cell::new(0), watch }
     }
 
-    fn add(&mut self, entry: &'a Entry, layer: u16) -> Result<()> {
+    fn add(&mut self, entry: &'a Entry, mut origin: Origin) -> Result<()> {
+        let layer = origin.layer;
         let (directory, name) = path::split(&entry.path);
         if name.is_empty() {
             ensure!(matches!(entry.kind, EntryKind::Directory), "the root can only be a directory");
+            self.set_origin(ROOT, origin);
             return Ok(());
         }
         let parent = self.make_directories(directory, layer)?;
         let existing = self.child(parent, name).filter(|&id| self.directory(id).is_some());
         if let (EntryKind::Directory, Some(existing)) = (&entry.kind, existing) {
             self.mark(existing, layer);
+            self.set_origin(existing, origin);
             return Ok(());
         }
         self.unlink(parent, name);
@@ -64,16 +69,25 @@ impl<'a> Tree<'a> {
                 self.files.push(Source { file, path: &entry.path, layer });
                 Body::Leaf(Leaf::File(FileId(self.files.len() as u32 - 1)))
             }
-            EntryKind::HardLink(target) => match self.existing_name(target)?.and_then(|id| self.leaf(id)) {
-                Some(leaf) => Body::Leaf(leaf),
-                None => bail!("it is a hard link to /{:.200}, which is not a file there", path::text(target)),
-            },
+            EntryKind::HardLink(target) => {
+                let linked = self.existing_name(target)?.and_then(|id| self.leaf(id).zip(self.origin(id)));
+                let Some((leaf, first_origin)) = linked else {
+                    bail!("it is a hard link to /{:.200}, which is not a file there", path::text(target));
+                };
+                origin = first_origin;
+                Body::Leaf(leaf)
+            }
             EntryKind::Symlink(target) => Body::Leaf(Leaf::Symlink(target)),
             EntryKind::Special => Body::Leaf(Leaf::Special),
             EntryKind::Unreadable => Body::Leaf(Leaf::Unreadable),
         };
-        self.create(parent, name, body, layer)?;
+        let created = self.create(parent, name, body, layer)?;
+        self.set_origin(created, origin);
         Ok(())
+    }
+
+    fn set_origin(&mut self, id: NodeId, origin: Origin) {
+        self.nodes[id.0 as usize].origin = Some(origin);
     }
 
     fn make_directories(&mut self, path: &'a [u8], layer: u16) -> Result<NodeId> {
@@ -104,7 +118,7 @@ impl<'a> Tree<'a> {
         limits::PATH.check(path_length)?;
         limits::FILES.check(self.nodes.len() as u64)?;
         let id = NodeId(self.nodes.len() as u32);
-        self.nodes.push(Node { name, parent, path_length: path_length as u16, layer, body });
+        self.nodes.push(Node { name, parent, path_length: path_length as u16, layer, body, origin: None });
         if let Some(directory) = self.directory_mut(parent) {
             directory.children.insert(name, id);
         }

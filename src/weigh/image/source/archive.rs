@@ -2,9 +2,7 @@
 //! compressed file goes by once, so every layer in it is summarised before the manifest says which matter.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, IsTerminal, Read, Seek};
-use std::os::fd::AsFd;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -22,14 +20,18 @@ use crate::weigh::fs::layer::{Allowances, Covers, Scan, Scanner, Wanted};
 use crate::weigh::io::decompress::{self, Codec};
 use crate::weigh::io::digest::{Digest, SHA256};
 use crate::weigh::io::interruptible::{self, Interruptible, Stoppable};
-use crate::weigh::io::{limits, path};
+use crate::weigh::io::spool::{self, Slice};
+use crate::weigh::io::{input, limits, path};
 
 const HEADER_BYTES: u64 = 512;
 const STREAM_BUFFER: usize = 128 << 10;
+const UNREADABLE: &str = "cannot read it as a saved image";
 
 pub(super) struct Archive {
     file: File,
     members: HashMap<Vec<u8>, Member>,
+    /// The file is a copy that no later run will see.
+    is_temporary: bool,
 }
 
 enum Member {
@@ -50,13 +52,8 @@ enum Data {
 
 /// Whether the file begins as a tar archive or a compressed stream does. A pipe is taken on trust.
 pub(super) fn is_archive(path: &Path) -> bool {
-    let head = || open(path).and_then(|file| head(&file));
+    let head = || input::open_without_waiting(path).and_then(|file| head(&file));
     !path.is_file() || head().is_ok_and(|head| walk::is_header(&head) || Codec::sniff(&head) != Codec::Plain)
-}
-
-/// Not blocking, so that a FIFO with no writer can be interrupted.
-fn open(path: &Path) -> io::Result<File> {
-    File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)
 }
 
 fn head(file: &File) -> io::Result<Vec<u8>> {
@@ -67,26 +64,31 @@ fn head(file: &File) -> io::Result<Vec<u8>> {
 
 impl Archive {
     pub(super) fn open(path: &Path, request: &Request) -> Result<Self> {
-        let file =
-            if path == Path::new("-") { io::stdin().as_fd().try_clone_to_owned().map(File::from) } else { open(path) };
-        let file = file.with_context(|| format!("cannot open {}", path.display()))?;
-        ensure!(
-            !file.is_terminal(),
-            "it is a terminal; pipe a saved image in, as in `docker save NAME | isoprof weigh -`"
-        );
-        let allowances = Allowances::default();
-        let members = if file.metadata()?.is_file() && walk::is_header(&head(&file)?) {
-            (&file).rewind()?;
-            list(&file, &allowances, request.watch, |_, _, data| Ok(Data::At(data.get_mut().stream_position()?)))
-        } else {
-            let input = Interruptible { input: &file, give_up: || request.watch.stop_requested() };
-            // A few stored bytes can unpack for a long time, so both ends can be stopped.
-            let unpacked = Stoppable { stream: decompress::decompress(input)?, watch: request.watch };
-            let mut stream = BufReader::with_capacity(STREAM_BUFFER, unpacked);
-            ensure!(!stream.fill_buf()?.is_empty(), "it is empty");
-            absorb_all(stream, &allowances, request)
-        };
-        Ok(Self { members: members.context("cannot read it as a saved image")?, file })
+        let file = input::open(path, "pipe a saved image in, as in `docker save NAME | isoprof weigh -`")?;
+        Self::read(file, request)
+    }
+
+    pub(super) fn read(file: File, request: &Request) -> Result<Self> {
+        if file.metadata()?.is_file() && walk::is_header(&head(&file)?) {
+            return Self::index(file, false, request.watch);
+        }
+        let input = Interruptible { input: &file, give_up: || request.watch.stop_requested() };
+        // A few stored bytes can unpack for a long time, so both ends can be stopped.
+        let unpacked = Stoppable { stream: decompress::decompress(input)?, watch: request.watch };
+        let mut stream = BufReader::with_capacity(STREAM_BUFFER, unpacked);
+        ensure!(!stream.fill_buf()?.is_empty(), "it is empty");
+        if let Some(scratch) = request.scratch {
+            return Self::index(spool::whole(stream, scratch).context(UNREADABLE)?, true, request.watch);
+        }
+        let members = absorb_all(stream, &Allowances::default(), request).context(UNREADABLE)?;
+        Ok(Self { members, file, is_temporary: false })
+    }
+
+    fn index(file: File, is_temporary: bool, watch: &dyn Watch) -> Result<Self> {
+        (&file).rewind()?;
+        let locate = |_: &[u8], _, data: &mut io::Take<&File>| Ok(Data::At(data.get_mut().stream_position()?));
+        let members = list(&file, &Allowances::default(), watch, locate).context(UNREADABLE)?;
+        Ok(Self { members, file, is_temporary })
     }
 
     fn member(&self, path: &str) -> Result<Option<(u64, &Data)>> {
@@ -198,21 +200,10 @@ impl Members for Archive {
     }
 
     fn cache_validator(&self, path: &str) -> Option<String> {
+        if self.is_temporary {
+            return None;
+        }
         let (_, Data::At(offset)) = self.member(path).ok()?? else { return None };
         Some(format!("{} {offset}", layout::cache_validator(&self.file)?))
-    }
-}
-
-/// The rest of a file from `offset`, which several threads can read at once.
-struct Slice<'a> {
-    file: &'a File,
-    offset: u64,
-}
-
-impl Read for Slice<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.file.read_at(buffer, self.offset)?;
-        self.offset += count as u64;
-        Ok(count)
     }
 }

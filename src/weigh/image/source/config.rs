@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::description::LayerBlob;
 use super::history::{self, Step};
@@ -34,6 +35,15 @@ struct Process {
     working_dir: Option<String>,
     #[serde(alias = "labels")]
     labels: Option<Labels>,
+    /// Weighing needs none of the rest, so a builder's odd spelling of one must not stop it.
+    #[serde(default, alias = "user")]
+    user: Value,
+    #[serde(default, alias = "exposedPorts", alias = "exposedports")]
+    exposed_ports: Value,
+    #[serde(default, alias = "stopSignal", alias = "stopsignal")]
+    stop_signal: Value,
+    #[serde(default, alias = "volumes")]
+    volumes: Value,
 }
 
 #[derive(Clone, Deserialize)]
@@ -82,6 +92,10 @@ impl Config {
             environment: process.env.unwrap_or_default(),
             directory: process.working_dir.unwrap_or_default(),
             buildpacks_label: process.labels.and_then(|labels| labels.buildpacks),
+            user: word(process.user),
+            exposed_ports: keys(process.exposed_ports),
+            stop_signal: word(process.stop_signal),
+            volumes: keys(process.volumes),
         }
     }
 
@@ -100,5 +114,22 @@ impl Config {
         if instructions.len() == layers.len() {
             layers.iter_mut().zip(instructions).for_each(|(layer, instruction)| layer.instruction = instruction);
         }
+    }
+}
+
+fn word(value: Value) -> Option<String> {
+    match value {
+        Value::Null => None,
+        Value::String(text) => Some(text.trim().to_owned()).filter(|text| !text.is_empty()),
+        other => Some(other.to_string()),
+    }
+}
+
+/// Go writes a set as an object whose values are empty.
+fn keys(value: Value) -> Vec<String> {
+    match value {
+        Value::Object(set) => set.into_iter().map(|(key, _)| key).collect(),
+        Value::Array(list) => list.into_iter().filter_map(word).collect(),
+        _ => Vec::new(),
     }
 }

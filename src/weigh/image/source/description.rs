@@ -32,6 +32,11 @@ pub(crate) struct LayerBlob {
 }
 
 impl LayerBlob {
+    /// Names it in a message, given its place in the image.
+    pub(crate) fn label(&self, index: usize) -> String {
+        format!("layer {} ({:.19})", index + 1, self.digest)
+    }
+
     /// Layers that agree in this need reading only once.
     pub(crate) fn identity(&self) -> (&Digest, u64, Option<&str>) {
         (&self.digest, self.size, self.member.as_deref())

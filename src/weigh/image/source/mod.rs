@@ -13,6 +13,7 @@ mod manifest;
 mod registry;
 mod request;
 mod saved;
+mod spooled;
 mod store;
 
 use std::path::{Path, PathBuf};
@@ -42,7 +43,12 @@ pub(crate) fn open<'a>(location: &Location, request: &Request<'a>) -> Result<(Bo
             let found = registry::find(reference, request.http, request.use_cache)?;
             let mut image = choice::Chooser::new(&found.repository, request).image(found.document, found.digest)?;
             image.gaps.extend(found.notes);
-            Ok((Box::new(found.repository), image))
+            match request.scratch {
+                Some(scratch) => {
+                    Ok((Box::new(spooled::Spooled::new(found.repository, &image.layers, scratch)?), image))
+                }
+                None => Ok((Box::new(found.repository), image)),
+            }
         }
         Location::Saved { path, image } if path.is_dir() => {
             saved::open(layout::Layout::open(path)?, image.as_deref(), request)

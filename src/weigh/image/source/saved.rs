@@ -70,7 +70,8 @@ impl<M: Members> Saved<M> {
         let Some(listing) = self.0.document("manifest.json").context("manifest.json")? else {
             ensure!(index.is_none(), "it holds no image");
             bail!(
-                "it is not a saved image, as it has no index.json or manifest.json; dir:PATH weighs a root directory"
+                "it is not a saved image, as it has no index.json or manifest.json; dir:PATH weighs a root directory, \
+                 and rootfs:FILE a tar of one"
             );
         };
         if listing.trim_ascii_start().starts_with(b"{") {
