@@ -14,7 +14,8 @@ pub mod record;
 pub mod render;
 mod sampling;
 pub mod service;
-mod spec;
+#[doc(hidden)]
+pub mod spec;
 mod sys;
 mod watch;
 pub mod weigh;

@@ -12,7 +12,7 @@ use syn::visit::{self, Visit};
 const ORDERS: [(&str, &[&str]); 3] = [
     ("", &["cli", "render", "weigh_in", "service", "compare", "fence", "weigh", "sys", "spec", "sampling", "record", "watch"]),
     ("fence", &["hosting", "explain", "measure", "client", "worker", "backend", "probe", "wire"]),
-    ("weigh", &["install", "image", "analyze", "fs", "io"]),
+    ("weigh", &["unpack", "install", "image", "analyze", "fs", "io"]),
 ];
 
 /// A module's path below the crate, such as `["fence", "wire"]`.

@@ -34,18 +34,31 @@ pub(super) struct WeighArgs {
     /// An image (nginx:latest, oci:DIR[:TAG], a saved archive, or - for standard input), dir:PATH or pkg:NAME[,NAME]
     #[arg(value_name = "PARCEL", required = true)]
     parcels: Vec<String>,
-    /// The build to pick from an image [default: its only one, or else this machine's]
-    #[arg(long, value_name = "OS/ARCH[/VARIANT]")]
-    platform: Option<Platform>,
     /// Read manifests and catalogues alone, for download sizes
     #[arg(long, conflicts_with_all = ["pkg_files", "live"])]
     wire_only: bool,
-    /// Neither read nor write the cache of layer summaries and catalogues
-    #[arg(long)]
-    no_cache: bool,
     /// Count this program, file or directory as needed, with its libraries
     #[arg(long, value_name = "PATH")]
     keep: Vec<String>,
+    /// Stream the packages too, to count their executables
+    #[arg(long)]
+    pkg_files: bool,
+    /// Really install pkg: parcels, in a throwaway jail (FreeBSD, as root)
+    #[arg(long)]
+    live: bool,
+    #[command(flatten)]
+    source: SourceArgs,
+}
+
+/// Where parcels come from. `serve` has these too.
+#[derive(clap::Args)]
+pub(super) struct SourceArgs {
+    /// The build to pick from an image [default: its only one, or else this machine's]
+    #[arg(long, value_name = "OS/ARCH[/VARIANT]")]
+    platform: Option<Platform>,
+    /// Neither read nor write the cache of layer summaries and catalogues
+    #[arg(long)]
+    no_cache: bool,
     /// The pkg repository [default: this FreeBSD host's, or else FreeBSD's own]
     #[arg(long, value_name = "URL|DIR")]
     pkg_repo: Option<String>,
@@ -55,14 +68,8 @@ pub(super) struct WeighArgs {
     /// Require the pkg catalogue to be signed by a key whose fingerprint is in DIR/trusted
     #[arg(long, value_name = "DIR")]
     pkg_keys: Option<PathBuf>,
-    /// Stream the packages too, to count their executables
+    /// Run scripts and services from a remote repository that no trusted key has signed
     #[arg(long)]
-    pkg_files: bool,
-    /// Really install pkg: parcels, in a throwaway jail (FreeBSD, as root)
-    #[arg(long)]
-    live: bool,
-    /// Let --live run scripts and services from a remote repository that no trusted key has signed
-    #[arg(long, requires = "live")]
     run_unverified_scripts: bool,
     /// The longest silence to bear from a server [default: 20s]
     #[arg(long, value_name = "TIME", value_parser = timeout)]
@@ -74,17 +81,25 @@ pub(super) struct WeighArgs {
 
 impl WeighArgs {
     pub(super) fn into_options(self) -> Options {
-        let defaults = Options::new(self.parcels);
+        Options {
+            wire_only: self.wire_only,
+            keep: self.keep,
+            pkg_files: self.pkg_files,
+            live: self.live,
+            ..self.source.into_options(self.parcels)
+        }
+    }
+}
+
+impl SourceArgs {
+    pub(super) fn into_options(self, parcels: Vec<String>) -> Options {
+        let defaults = Options::new(parcels);
         Options {
             platform: self.platform,
-            wire_only: self.wire_only,
             cache: !self.no_cache,
-            keep: self.keep,
             pkg_repo: self.pkg_repo,
             pkg_abi: self.pkg_abi,
             pkg_keys: self.pkg_keys,
-            pkg_files: self.pkg_files,
-            live: self.live,
             run_unverified_scripts: self.run_unverified_scripts,
             timeout: self.timeout.unwrap_or(defaults.timeout),
             ca_files: self.ca_file,

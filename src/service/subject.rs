@@ -39,6 +39,9 @@ pub fn of_a_parcel(
     weighed: &mut Option<Parcel>,
 ) -> Result<Workload> {
     match weigh::kind_of(name)? {
+        ParcelKind::Pkg if !cfg!(target_os = "freebsd") => {
+            bail!(Refusal::unavailable("its packages run only on FreeBSD", "serve it there, as root"))
+        }
         ParcelKind::Pkg => {
             let zfs = options.fences.jail.zfs.as_deref();
             let (parcel, installed) = weigh::install_for_a_jail(name, &options.parcels, site.run_dir(), zfs, watch)?;

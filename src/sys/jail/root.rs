@@ -132,6 +132,18 @@ impl Root {
         mount::nullfs(source, &self.path.join(inside), Access::ReadOnly)
     }
 
+    /// Writes a file at `inside`, in place of whatever is there. No jail may be running on this root.
+    pub fn write(&self, inside: &str, contents: impl AsRef<[u8]>) -> Result<()> {
+        let inside = Path::new(inside.trim_start_matches('/'));
+        make_dir(&self.path, inside.parent().unwrap_or(inside))?;
+        let path = self.path.join(inside);
+        // A clone may have a link there that leads to a file of the host's.
+        if path.symlink_metadata().is_ok() {
+            fs::remove_file(&path)?;
+        }
+        fs::write(&path, contents).with_context(|| format!("cannot write {}", path.display()))
+    }
+
     /// Waits for one of a jail's commands, but not for the daemons that it starts, and returns its output.
     pub fn run(&self, mut command: Command, watch: &dyn Watch) -> Result<String> {
         tool::run(&self.place, &mut command, tool::until_stopped(watch))

@@ -39,6 +39,8 @@ use anyhow::{Context, Result, anyhow};
 
 use crate::Watch;
 use crate::record::{Field, Gap, Parcel};
+use crate::spec::Installed;
+use crate::sys::scratch::RunDir;
 use crate::weigh::io::http::Http;
 use crate::weigh::options::Options;
 use plan::Plan;
@@ -86,6 +88,15 @@ impl<'a> Planner<'a> {
             self.install(&plan, repository, parcel)?;
         }
         Ok(())
+    }
+
+    /// As [`Self::weigh`], and installs the packages for good.
+    pub fn provision(&self, names: &[String], run_dir: &RunDir, zfs: Option<&str>, parcel: &mut Parcel) -> Result<Installed> {
+        self.weigh(names, parcel)?;
+        let Some(Ok(repository)) = self.repository.get() else { anyhow::bail!("the repository was not read") };
+        let plan = plan::resolve(&repository.catalogue, names, &repository.system, self.session.watch)?;
+        self.session.watch.progress("pkg install, in a jail", 0.0);
+        live::provision(&plan, repository, self.session, run_dir, zfs)
     }
 
     fn read_packages(&self, plan: &Plan, repository: &Repository, parcel: &mut Parcel) -> Result<()> {

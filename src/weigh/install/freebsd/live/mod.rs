@@ -3,4 +3,4 @@
 mod jailed_pkg;
 mod steps;
 
-pub(super) use steps::install;
+pub(super) use steps::{install, provision};
