@@ -5,11 +5,14 @@ mod effects;
 mod lmbench;
 mod noise;
 mod planted;
+mod repeat;
 
-const BENCHMARKS: [(&str, fn()); 5] = [
+const BENCHMARKS: [(&str, fn()); 7] = [
     ("quiet", noise::quiet),
     ("busy", noise::busy),
-    ("planted", planted::compare),
+    ("repeat", repeat::measure),
+    ("planted", planted::in_a_probe),
+    ("command", planted::in_a_command),
     ("lmbench", lmbench::compare),
     ("effects", effects::find),
 ];

@@ -1,4 +1,4 @@
-//! A known difference: 1% more calls to getppid, and none more, each given one second. Beside hyperfine.
+//! A known difference: 1% more calls to getppid, and none more, in a probe and in a command. Beside hyperfine.
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
@@ -63,11 +63,18 @@ type Finding = [f64; 3];
 /// Takes the path of this program, and the percentage of the usual work that the second side does.
 type Tool = fn(&str, u64) -> Finding;
 
-pub fn compare() {
-    let tools: [(&str, Tool); 3] =
-        [("isoprof, `syscall` probe", by_probe), ("isoprof, whole command", by_command), ("hyperfine", by_hyperfine)];
+pub fn in_a_probe() {
+    let by_hyperfine: Tool = |this, percent| by_hyperfine(this, percent, 1.0);
+    compare([("isoprof, `syscall` probe", by_probe), ("hyperfine", by_hyperfine)], runs(100));
+}
+
+pub fn in_a_command() {
+    let by_hyperfine: Tool = |this, percent| by_hyperfine(this, percent, 5.0);
+    compare([("isoprof", by_command), ("hyperfine", by_hyperfine)], runs(20));
+}
+
+fn compare(tools: [(&str, Tool); 2], count: usize) {
     let this = std::env::current_exe().expect("the benchmark has a path").display().to_string();
-    let count = runs(100);
     println!("The command makes {} calls.\n", *CALLS);
     println!("| Planted | Tool | Interval excludes zero | Median estimate | Median interval | Median time |");
     println!("| --- | --- | --- | --- | --- | --- |");
@@ -93,17 +100,17 @@ pub fn compare() {
 
 fn by_probe(this: &str, percent: u64) -> Finding {
     let wrap = format!("planted={}", shell_words::join([this, RELAY, &percent.to_string()]));
-    in_one_second(&["--wrap", &wrap, "--probe", "syscall"], "syscall")
+    finding(&["--time=1s", "--wrap", &wrap, "--probe", "syscall"], "syscall")
 }
 
 fn by_command(this: &str, percent: u64) -> Finding {
     let wrap = format!("planted=env {WORK}={percent}");
-    in_one_second(&["--wrap", &wrap, "--", this, TASK, &CALLS.to_string()], "command")
+    finding(&["--time=5s", "--wrap", &wrap, "--", this, TASK, &CALLS.to_string()], "command")
 }
 
-/// A stall can leave too little of the second for any figure. That run has found nothing.
-fn in_one_second(args: &[&str], probe: &str) -> Finding {
-    let output = isoprof().args(["fence", "--format=json", "--time=1s"]).args(args).output().expect("isoprof starts");
+/// A stall can leave too little of the time for any figure. That run has found nothing.
+fn finding(args: &[&str], probe: &str) -> Finding {
+    let output = isoprof().args(["fence", "--format=json"]).args(args).output().expect("isoprof starts");
     let record: Value = serde_json::from_slice(&output.stdout).expect("isoprof writes JSON");
     let planted = result(&record["fence"], "planted", probe);
     if planted["status"] == "measured" {
@@ -114,11 +121,11 @@ fn in_one_second(args: &[&str], probe: &str) -> Finding {
 }
 
 /// hyperfine gives no interval for a ratio, so it gets the usual one: 1.96 standard errors of the two means.
-fn by_hyperfine(this: &str, percent: u64) -> Finding {
+fn by_hyperfine(this: &str, percent: u64, seconds: f64) -> Finding {
     let export = tempfile::NamedTempFile::new().expect("a scratch file");
     let began = Instant::now();
     assert!(Command::new(this).args([TASK, &CALLS.to_string()]).status().expect("the task starts").success());
-    let runs_each = (0.5 / began.elapsed().as_secs_f64()).round().max(2.0);
+    let runs_each = (seconds / 2.0 / began.elapsed().as_secs_f64()).round().max(2.0);
     let command = |calls: u64| shell_words::join([this, TASK, &calls.to_string()]);
     let mut hyperfine = Command::new("hyperfine");
     hyperfine.args(["-N", "--warmup", "2", "--runs", &runs_each.to_string(), "--export-json"]).arg(export.path());

@@ -30,6 +30,11 @@ pub trait Subject {
     /// How many figures each sample adds to.
     fn figures(&self) -> usize;
 
+    /// It gets time in proportion to this.
+    fn weight(&self) -> f64 {
+        1.0
+    }
+
     /// The log-ratios that it has so far.
     fn estimates(&self) -> Vec<Estimate>;
 
@@ -145,7 +150,10 @@ impl<'a> Schedule<'a> {
             let is_worth_a_try = subject.samples() < FEWEST_SAMPLES && account.likely_sample / 2 < in_the_run;
             account.is_open_for(subject) && (account.likely_sample < in_the_share || is_worth_a_try)
         };
-        let served = |index: &usize| (subjects[*index].samples().min(FIRST_SAMPLES), accounts[*index].spent);
+        let served = |&index: &usize| {
+            let subject = &subjects[index];
+            (subject.samples().min(FIRST_SAMPLES), accounts[index].spent.div_f64(subject.weight()))
+        };
         (0..subjects.len()).filter(can_go).min_by_key(served)
     }
 

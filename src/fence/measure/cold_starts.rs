@@ -6,6 +6,8 @@ use crate::fence::backend::launch::Phases;
 use crate::record::{ColdStart, Millis, Phase};
 use crate::sampling::stats;
 
+const FEWEST_FOR_AN_INTERVAL: usize = 6;
+
 #[derive(Default)]
 pub struct ColdStarts {
     times: Vec<Duration>,
@@ -31,7 +33,10 @@ impl ColdStarts {
         let samples_ms: Vec<Millis> = self.times.iter().skip(1).map(|&time| time.into()).collect();
         let samples = || samples_ms.iter().map(|millis| millis.0);
         let median_ms = Millis(stats::median(samples())?);
-        let ci95_ms = stats::median_interval(samples()).map(|interval| interval.map(Millis));
+        let level =
+            stats::level_over_time(samples().map(f64::ln)).filter(|_| samples_ms.len() >= FEWEST_FOR_AN_INTERVAL);
+        let ci95_ms =
+            level.map(|level| [level.low, level.high].map(|end| Millis(median_ms.0 * (end - level.centre).exp())));
         Some(ColdStart { fence: fence.to_owned(), median_ms, ci95_ms, samples_ms, phases: self.median_phases() })
     }
 

@@ -72,8 +72,8 @@ impl CommandFigures {
         // The first pair warms the caches.
         let warm = self.first_runs.get(1..)?;
         let log = |time: Duration| (time.as_nanos().max(1) as f64).ln();
-        let ratio = stats::trimmed_mean(warm.iter().map(|run| log(run.fenced) - log(run.host)))?;
-        let log_host = stats::trimmed_mean(warm.iter().map(|run| log(run.host)))?.centre;
+        let ratio = stats::ratio_over_time(warm.iter().map(|run| log(run.fenced) - log(run.host)))?;
+        let log_host = stats::level_over_time(warm.iter().map(|run| log(run.host)))?.centre;
         Some(FirstRun {
             host_ns: Nanos(log_host.exp()),
             fenced_ns: Nanos((log_host + ratio.centre).exp()),

@@ -8,6 +8,7 @@ use super::rate::{Rate, shortest_block};
 use super::samples::{Calibration, ProbeSamples};
 use super::workers::Workers;
 use crate::fence::client::{Fault, Side, Sides};
+use crate::fence::probe;
 use crate::fence::wire::{Block, Quota, Timing};
 use crate::record::{Nanos, Pair};
 use crate::sampling::stats;
@@ -16,6 +17,9 @@ use crate::sampling::stats;
 const SELF_WARMING: Duration = Duration::from_millis(100);
 /// Enough for a median, and to repay the round that was spent on warming up.
 const FEWEST_WARMED_ROUNDS: u32 = 3;
+/// A command's runs differ more than its pairs do, so after the first few pairs less time goes into warming up.
+const ROUNDS_OF_A_COMMAND: u32 = 7;
+const QUICK_PAIRS: usize = 4;
 const MOST_ROUNDS: u32 = 128;
 /// Periods of a quota over which sustained work is timed.
 const QUOTA_PERIODS: u32 = 3;
@@ -42,7 +46,9 @@ pub fn sample(
     };
     samples.calibration = Some(calibration);
 
-    let rounds = play(workers, calibration, samples.timed_part(time), rng)?;
+    let is_a_settled_command = samples.probe == probe::COMMAND && samples.pairs.len() >= QUICK_PAIRS;
+    let fewest = if is_a_settled_command { ROUNDS_OF_A_COMMAND } else { FEWEST_WARMED_ROUNDS };
+    let rounds = play(workers, calibration, samples.timed_part(time), fewest, rng)?;
     let pair = reduce(&rounds).ok_or_else(|| Fault::Garbled("the clock is too coarse to time a block".to_owned()))?;
     samples.pairs.push(pair);
     samples.command.add_rounds(&rounds);
@@ -76,6 +82,7 @@ fn play(
     workers: &mut impl Workers,
     calibration: Calibration,
     time: Duration,
+    fewest_if_warmed: u32,
     rng: &mut Rng,
 ) -> Result<Vec<Round>, Fault> {
     let Calibration { blocks, round, .. } = calibration;
@@ -84,7 +91,7 @@ fn play(
     if needs_warming {
         play_round()?;
     }
-    let fewest = if needs_warming { FEWEST_WARMED_ROUNDS } else { 1 };
+    let fewest = if needs_warming { fewest_if_warmed } else { 1 };
     let that_fit = time.div_duration_f64(round) as u32;
     (0..that_fit.clamp(fewest, MOST_ROUNDS)).map(|_| play_round()).collect()
 }

@@ -51,7 +51,7 @@ impl ProbeSamples {
         if self.refusal.is_some() {
             return None;
         }
-        stats::trimmed_mean(self.pairs.iter().map(|pair| pair.log_ratio))
+        stats::ratio_over_time(self.pairs.iter().map(|pair| pair.log_ratio))
     }
 
     /// `shortfall` is the result when the probe has neither enough samples nor a refusal of its own.
@@ -69,7 +69,7 @@ impl ProbeSamples {
 
     fn paired_figures(&self, margin_pct: f64) -> Option<Comparison> {
         let estimate = self.estimate()?;
-        let log_host = stats::trimmed_mean(self.pairs.iter().map(|pair| pair.host_ns.0.ln()))?.centre;
+        let log_host = stats::level_over_time(self.pairs.iter().map(|pair| pair.host_ns.0.ln()))?.centre;
         let sum_of_totals: f64 = self.pairs.iter().map(|pair| pair.total_log_ratio).sum();
         Some(Comparison {
             status: Status::Measured,

@@ -57,6 +57,11 @@ impl Subject for PairedTrial<'_> {
         self.trial.probes.len()
     }
 
+    fn weight(&self) -> f64 {
+        // A command's samples are few, and the fences need them more than the noise floor does.
+        if self.trial.stack.is_control() && self.context.job.runs_long { 0.5 } else { 1.0 }
+    }
+
     fn estimates(&self) -> Vec<Estimate> {
         self.trial.probes.iter().filter_map(ProbeSamples::estimate).collect()
     }
