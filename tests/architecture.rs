@@ -10,7 +10,13 @@ use syn::visit::{self, Visit};
 
 /// In each list, a module may import only from those after it.
 const ORDERS: [(&str, &[&str]); 3] = [
-    ("", &["cli", "render", "weigh_in", "service", "compare", "fence", "weigh", "sys", "spec", "sampling", "record", "watch"]),
+    (
+        "",
+        &[
+            "cli", "render", "weigh_in", "service", "compare", "fence", "weigh", "sys", "spec", "sampling", "record",
+            "watch",
+        ],
+    ),
     ("fence", &["hosting", "explain", "measure", "client", "worker", "backend", "probe", "wire"]),
     ("weigh", &["unpack", "install", "image", "analyze", "fs", "io"]),
 ];

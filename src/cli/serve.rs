@@ -84,7 +84,11 @@ pub(super) struct ServiceArgs {
 }
 
 impl ServiceArgs {
-    pub(super) fn into_options(self, parcels: weigh::Options, fences: fence::Options) -> Result<service::Options, Usage> {
+    pub(super) fn into_options(
+        self,
+        parcels: weigh::Options,
+        fences: fence::Options,
+    ) -> Result<service::Options, Usage> {
         let defaults = service::Options::default();
         let options = service::Options {
             parcels,
@@ -115,9 +119,16 @@ pub(super) fn run(args: Args, terminal: &Terminal) -> anyhow::Result<Exit> {
 
 /// The files that the options name, those in the client's command included.
 pub(super) fn inputs(options: &service::Options) -> Vec<PathBuf> {
-    let of_the_client = fence::Options { prepare: options.load_command.clone().map(Into::into), ..fence::Options::default() };
+    let of_the_client =
+        fence::Options { prepare: options.load_command.clone().map(Into::into), ..fence::Options::default() };
     let mounted = options.mounts.iter().map(|mount| mount.from.clone()).collect();
-    [weigh::inputs(&options.parcels), super::fence::inputs(&options.fences), super::fence::inputs(&of_the_client), mounted].concat()
+    [
+        weigh::inputs(&options.parcels),
+        super::fence::inputs(&options.fences),
+        super::fence::inputs(&of_the_client),
+        mounted,
+    ]
+    .concat()
 }
 
 fn variable(text: &str) -> Result<(String, String), &'static str> {

@@ -81,7 +81,9 @@ impl Budget {
         match self.quantity {
             Quantity::Overhead => results_asked_for(record).map(overhead).collect(),
             Quantity::ColdStart => cold_starts(record),
-            quantity if quantity.is_of_a_service() => record.services.iter().flat_map(|service| served(service, quantity)).collect(),
+            quantity if quantity.is_of_a_service() => {
+                record.services.iter().flat_map(|service| served(service, quantity)).collect()
+            }
             quantity => record.parcels.iter().map(|parcel| weight(parcel, quantity)).collect(),
         }
     }

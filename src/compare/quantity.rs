@@ -48,7 +48,8 @@ impl From<Quantity> for &str {
 impl Quantity {
     pub const OF_PARCELS: [Self; 4] = [Self::Download, Self::Installed, Self::Packages, Self::Executables];
     pub const OF_FENCES: [Self; 2] = [Self::Overhead, Self::ColdStart];
-    pub const OF_SERVICES: [Self; 6] = [Self::Latency, Self::Cpu, Self::Client, Self::P99, Self::FirstResponse, Self::Memory];
+    pub const OF_SERVICES: [Self; 6] =
+        [Self::Latency, Self::Cpu, Self::Client, Self::P99, Self::FirstResponse, Self::Memory];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -101,11 +102,15 @@ impl Quantity {
             Self::Latency => (result.latency.map(Reading::cost), Field::Latency),
             Self::Cpu => (result.cpu.map(Reading::cost), Field::Cpu),
             Self::Client => (result.client.map(Reading::cost), Field::All),
-            Self::P99 => (result.tail.map(|tail| Reading::nanos(tail.fenced.p99_ns, tail.fenced.p99_ci95_ns)), Field::Tail),
+            Self::P99 => {
+                (result.tail.map(|tail| Reading::nanos(tail.fenced.p99_ns, tail.fenced.p99_ci95_ns)), Field::Tail)
+            }
             Self::FirstResponse => {
                 (result.first_response_ms.map(|time| Reading::millis(time, result.first_response_ci95_ms)), Field::All)
             }
-            Self::Memory => (result.memory_bytes.map(|size| Reading::bytes(size, result.memory_ci95_bytes)), Field::MemoryBytes),
+            Self::Memory => {
+                (result.memory_bytes.map(|size| Reading::bytes(size, result.memory_ci95_bytes)), Field::MemoryBytes)
+            }
             _ => (None, Field::All),
         };
         let reason = result.reason.as_ref().or(Gap::on(field, &result.gaps).map(|gap| &gap.reason));

@@ -7,7 +7,10 @@ use crate::record::{Service, ServiceResult};
 const LIKE_RATES: f64 = 1.25;
 
 /// By name, or else by what they run, as two versions of an image do.
-pub(super) fn pair_services<'a>(old: &'a [Service], new: &'a [Service]) -> Vec<(Option<&'a Service>, Option<&'a Service>)> {
+pub(super) fn pair_services<'a>(
+    old: &'a [Service],
+    new: &'a [Service],
+) -> Vec<(Option<&'a Service>, Option<&'a Service>)> {
     let mut pairs: Vec<_> = new.iter().map(|service| (None, Some(service))).collect();
     let mut unpaired = Vec::from_iter(old);
     let tests: [fn(&Service, &Service) -> bool; 2] = [

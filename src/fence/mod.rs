@@ -24,7 +24,7 @@ pub(crate) use backend::leftovers::clean;
 pub use backend::os::seccomp::fuzz as fuzz_seccomp;
 pub(crate) use backend::table::help as help_on_fences;
 pub use options::{Error, JailOptions, Options};
+pub use roles::serve_if_worker;
 pub use run::measure;
 pub(crate) use run::{check, survey};
-pub use roles::serve_if_worker;
 pub(crate) use wire::Refusal;

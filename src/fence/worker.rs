@@ -15,8 +15,7 @@ use super::probe;
 use super::probe::timed::Probe;
 use super::probe::workspace::Workspace;
 use super::wire::{
-    Block, Fact, GREETING, Observation, Proof, Ready, Refusal, Reply, Request, Setup, Step, Timing, VERSION,
-    cpu_ranges,
+    Block, Fact, GREETING, Observation, Proof, Ready, Refusal, Reply, Request, Setup, Step, Timing, VERSION, cpu_ranges,
 };
 use crate::record::Status;
 use crate::sys::{affinity, host, process};

@@ -97,6 +97,18 @@ impl Spread {
     }
 }
 
+/// The plain mean of independent values. It takes two.
+pub fn mean(values: &[f64]) -> Option<Estimate> {
+    around(average(values), values)
+}
+
+/// A figure of a whole run, such as a percentile, with the interval that the same figure of its `parts` gives it.
+pub fn around(whole: f64, parts: &[f64]) -> Option<Estimate> {
+    let t = student(parts.len())?;
+    let squares: f64 = parts.iter().map(|part| (part - whole).powi(2)).sum();
+    Some(Estimate::within(whole, t * (squares / (parts.len() * (parts.len() - 1)) as f64).sqrt()))
+}
+
 /// `items` in at most `count` unbroken parts of nearly one length.
 pub fn stretches<T>(items: &[T], count: usize) -> impl Iterator<Item = &[T]> {
     let count = count.min(items.len());

@@ -26,7 +26,13 @@ pub fn measure(venue: &Venue, dialogue: &Dialogue, count: usize, watch: &dyn Wat
     outcome.with_context(|| format!("with {} of {count} instances up", instances.len()))
 }
 
-fn gather<'a>(instances: &mut Vec<Instance<'a>>, venue: &'a Venue, dialogue: &Dialogue, count: usize, watch: &dyn Watch) -> Result<Crowd> {
+fn gather<'a>(
+    instances: &mut Vec<Instance<'a>>,
+    venue: &'a Venue,
+    dialogue: &Dialogue,
+    count: usize,
+    watch: &dyn Watch,
+) -> Result<Crowd> {
     let step = (count - 1).div_ceil(MOST_READINGS);
     let mut starts = Vec::new();
     let mut additions = Vec::new();

@@ -28,7 +28,8 @@ pub fn fill_in(result: &mut ServiceResult, totals: &Totals, margin_pct: f64) {
         result.first_response_ms = Some(Millis(centre));
         result.first_response_ci95_ms = Some([low, high].map(Millis));
     }
-    if let Some([centre, low, high]) = typical(samples.iter().filter_map(|sample| Some(sample.memory_bytes?.0 as f64))) {
+    if let Some([centre, low, high]) = typical(samples.iter().filter_map(|sample| Some(sample.memory_bytes?.0 as f64)))
+    {
         result.memory_bytes = Some(Bytes(centre.round() as u64));
         result.memory_ci95_bytes = Some([low, high].map(|end| Bytes(end.round() as u64)));
     }
@@ -53,7 +54,7 @@ pub fn fill_in(result: &mut ServiceResult, totals: &Totals, margin_pct: f64) {
 
 /// The log of the fence's latency over the baseline's.
 pub fn latency(samples: &[ServiceSample]) -> Option<Estimate> {
-    stats::over_time(samples.iter().filter_map(|sample| sample.latency_log_ratio))
+    stats::ratio_over_time(samples.iter().filter_map(|sample| sample.latency_log_ratio))
 }
 
 fn log_ratio(sample: &ServiceSample, figure: fn(&InstanceFigures) -> Option<f64>) -> Option<f64> {
@@ -62,7 +63,7 @@ fn log_ratio(sample: &ServiceSample, figure: fn(&InstanceFigures) -> Option<f64>
 
 /// A positive figure, and the ends of its interval.
 fn typical(values: impl Iterator<Item = f64>) -> Option<[f64; 3]> {
-    stats::over_time(values.filter(|&value| value > 0.0).map(f64::ln)).map(unlogged)
+    stats::level_over_time(values.filter(|&value| value > 0.0).map(f64::ln)).map(unlogged)
 }
 
 fn unlogged(Estimate { centre, low, high }: Estimate) -> [f64; 3] {
@@ -75,7 +76,7 @@ fn cost(
     log_ratio: fn(&ServiceSample) -> Option<f64>,
     margin_pct: f64,
 ) -> Option<Cost> {
-    let estimate = stats::over_time(samples.iter().filter_map(log_ratio))?;
+    let estimate = stats::ratio_over_time(samples.iter().filter_map(log_ratio))?;
     let [baseline, ..] = typical(samples.iter().filter_map(|sample| Some(time(&sample.baseline)?.0)))?;
     Some(Cost {
         baseline_ns: Nanos(baseline),
@@ -88,7 +89,7 @@ fn cost(
 }
 
 fn throughput(samples: &[ServiceSample], is_limited: bool, margin_pct: f64) -> Option<Throughput> {
-    let estimate = stats::over_time(samples.iter().filter_map(|sample| log_ratio(sample, |side| side.rps)))?;
+    let estimate = stats::ratio_over_time(samples.iter().filter_map(|sample| log_ratio(sample, |side| side.rps)))?;
     let [baseline_rps, ..] = typical(samples.iter().filter_map(|sample| sample.baseline.rps))?;
     let [low, high] = estimate.interval_pct();
     let loss = [Percent(-high.0), Percent(-low.0)];
@@ -104,7 +105,9 @@ fn throughput(samples: &[ServiceSample], is_limited: bool, margin_pct: f64) -> O
 /// An error says why there is none.
 fn tail(totals: &Totals, rate_rps: f64, sustained: f64) -> Result<Tail, String> {
     if rate_rps > sustained {
-        return Err(format!("the slower side sustains {sustained:.0} requests a second, and not {rate_rps:.0}; lower --rate"));
+        return Err(format!(
+            "the slower side sustains {sustained:.0} requests a second, and not {rate_rps:.0}; lower --rate"
+        ));
     }
     let of = |side| percentiles(&Vec::from_iter(totals.tails.iter().map(|pair: &[Histogram; 2]| &pair[side])));
     let (baseline, fenced) = of(BASELINE).zip(of(FENCED)).ok_or("too few requests for a p99; give a longer --time")?;
@@ -117,7 +120,8 @@ fn percentiles(pairs: &[&Histogram]) -> Option<Percentiles> {
     if whole.count() < FEWEST_FOR_A_TAIL {
         return None;
     }
-    let sections: Vec<_> = stats::stretches(pairs, SECTIONS).map(|part| Histogram::merged(part.iter().copied())).collect();
+    let sections: Vec<_> =
+        stats::stretches(pairs, SECTIONS).map(|part| Histogram::merged(part.iter().copied())).collect();
     let quantile = |share| {
         let of_sections: Vec<_> = sections.iter().filter_map(|section| section.log_quantile(share)).collect();
         stats::around(whole.log_quantile(share)?, &of_sections).map(|estimate| unlogged(estimate).map(Nanos))
@@ -138,7 +142,8 @@ mod tests {
     fn a_stall_in_one_pair_of_ten_shows_in_p99_and_not_in_p50() {
         let mut pairs = vec![Histogram::default(); 10];
         for (index, pair) in pairs.iter_mut().enumerate() {
-            (0..100).for_each(|request| pair.add(Duration::from_millis(if index == 3 && request < 20 { 50 } else { 1 })));
+            (0..100)
+                .for_each(|request| pair.add(Duration::from_millis(if index == 3 && request < 20 { 50 } else { 1 })));
         }
         let found = percentiles(&Vec::from_iter(&pairs)).unwrap();
         assert_eq!([found.p50_ns, found.p99_ns].map(|time| (time.0 / 1e6).round()), [1.0, 50.0]);

@@ -34,16 +34,29 @@ impl Endpoint for Instance<'_> {
 }
 
 /// Returns the instance, and the time from the request for its fence to that answer.
-pub fn start<'a>(venue: &'a Venue, dialogue: &Dialogue, limit: Duration, watch: &dyn Watch) -> Result<(Instance<'a>, Duration)> {
+pub fn start<'a>(
+    venue: &'a Venue,
+    dialogue: &Dialogue,
+    limit: Duration,
+    watch: &dyn Watch,
+) -> Result<(Instance<'a>, Duration)> {
     let instance = venue.start(limit).map_err(|error| match GaveUp::behind(&error) {
-        Some(GaveUp::TimedOut(_)) => anyhow::anyhow!("the fence was not up in {}; give a longer --time", seconds(limit)),
+        Some(GaveUp::TimedOut(_)) => {
+            anyhow::anyhow!("the fence was not up in {}; give a longer --time", seconds(limit))
+        }
         _ => error,
     })?;
     let took = await_answer(&instance, venue, dialogue, limit, watch)?;
     Ok((instance, took))
 }
 
-fn await_answer(instance: &Instance, venue: &Venue, dialogue: &Dialogue, limit: Duration, watch: &dyn Watch) -> Result<Duration> {
+fn await_answer(
+    instance: &Instance,
+    venue: &Venue,
+    dialogue: &Dialogue,
+    limit: Duration,
+    watch: &dyn Watch,
+) -> Result<Duration> {
     let mut generator = Generator::new(instance, dialogue, watch)?;
     // A relay closes a connection that leads nowhere, just as a service closes a bare one.
     let must_ask_inside = venue.is_relayed() && dialogue.load == Load::Connect;
@@ -55,7 +68,9 @@ fn await_answer(instance: &Instance, venue: &Venue, dialogue: &Dialogue, limit: 
             let block = Block { longest_connect, longest_answer: limit, ..Block::of(1) };
             match generator.run(block, &mut drop) {
                 Ok(done) if done.answers > 0 => return Ok(instance.began.elapsed()),
-                Err(error) if error.is::<Hung>() => bail!(instance.failure(&format!("the service took a connection, but {error}"))),
+                Err(error) if error.is::<Hung>() => {
+                    bail!(instance.failure(&format!("the service took a connection, but {error}")))
+                }
                 outcome => outcome?,
             };
         }

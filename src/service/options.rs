@@ -89,7 +89,9 @@ impl Options {
         }
         let jail = &self.fences.jail;
         if jail.profile.is_some() || jail.conf.is_some() || jail.running.is_some() {
-            return Err("a service gets a throwaway VNET jail, so it takes no --jail, --jail-profile or --jail-conf".into());
+            return Err(
+                "a service gets a throwaway VNET jail, so it takes no --jail, --jail-profile or --jail-conf".into()
+            );
         }
         Ok(())
     }

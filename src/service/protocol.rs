@@ -90,7 +90,13 @@ pub fn in_turn<T>(mut work: impl FnMut(usize) -> Result<T>) -> Result<[T; 2]> {
 
 impl Protocol<'_> {
     /// Fills in `sample`. A client may take `longest_client` for one run.
-    pub fn load(&self, pair: &[Instance; 2], sample: &mut ServiceSample, totals: &mut Totals, longest_client: Duration) -> Result<()> {
+    pub fn load(
+        &self,
+        pair: &[Instance; 2],
+        sample: &mut ServiceSample,
+        totals: &mut Totals,
+        longest_client: Duration,
+    ) -> Result<()> {
         in_turn(|side| Ok(pair[side].confine(self.placement.service())?))?;
         if let Some(script) = self.client {
             self.time_the_client(script, pair, sample, longest_client)?;
@@ -106,7 +112,13 @@ impl Protocol<'_> {
         Ok(())
     }
 
-    fn time_the_client(&self, script: &str, pair: &[Instance; 2], sample: &mut ServiceSample, limit: Duration) -> Result<()> {
+    fn time_the_client(
+        &self,
+        script: &str,
+        pair: &[Instance; 2],
+        sample: &mut ServiceSample,
+        limit: Duration,
+    ) -> Result<()> {
         in_turn(|side| self.run_until_admitted(script, &pair[side], limit))?;
         let used_before = pair.each_ref().map(Instance::processor_time);
         let began = Instant::now();
@@ -195,7 +207,8 @@ impl<'a> Loaded<'a, '_> {
         let needed = Duration::try_from_secs_f64(answers_wanted / baseline.min(fenced)).unwrap_or_default();
         let planned = protocol.each_block(SATURATION, SATURATION_ROUNDS);
         // A slow service gets fewer and longer blocks.
-        let rounds = (f64::from(SATURATION_ROUNDS) * planned.div_duration_f64(needed)).clamp(1.0, SATURATION_ROUNDS.into());
+        let rounds =
+            (f64::from(SATURATION_ROUNDS) * planned.div_duration_f64(needed)).clamp(1.0, SATURATION_ROUNDS.into());
         let block = Block::lasting(planned.max(needed.min(protocol.time)));
         let sustained = self.saturate(&mut generators, sample, block, rounds as u32)?;
 
@@ -214,7 +227,13 @@ impl<'a> Loaded<'a, '_> {
     }
 
     /// Returns the requests a second of the slower side.
-    fn saturate(&mut self, generators: &mut [Generator; 2], sample: &mut ServiceSample, block: Block, rounds: u32) -> Result<f64> {
+    fn saturate(
+        &mut self,
+        generators: &mut [Generator; 2],
+        sample: &mut ServiceSample,
+        block: Block,
+        rounds: u32,
+    ) -> Result<f64> {
         let used_before = self.pair.each_ref().map(Instance::processor_time);
         let mut efforts = [Effort::default(); 2];
         for _ in 0..rounds {
@@ -258,11 +277,22 @@ impl<'a> Loaded<'a, '_> {
         })
     }
 
-    fn round(&mut self, generators: &mut [Generator; 2], block: Block, on_answer: &mut dyn FnMut(usize, Duration)) -> Result<[Done; 2]> {
+    fn round(
+        &mut self,
+        generators: &mut [Generator; 2],
+        block: Block,
+        on_answer: &mut dyn FnMut(usize, Duration),
+    ) -> Result<[Done; 2]> {
         in_turn(|side| self.play(&mut generators[side], side, block, &mut |time| on_answer(side, time)))
     }
 
-    fn play(&mut self, generator: &mut Generator, side: usize, block: Block, on_answer: &mut dyn FnMut(Duration)) -> Result<Done> {
+    fn play(
+        &mut self,
+        generator: &mut Generator,
+        side: usize,
+        block: Block,
+        on_answer: &mut dyn FnMut(Duration),
+    ) -> Result<Done> {
         anyhow::ensure!(!self.protocol.watch.stop_requested(), GaveUp::Interrupted);
         let outcome = generator.run(block, on_answer);
         let tally = &mut self.totals.tallies[side];

@@ -113,7 +113,8 @@ impl Run<'_> {
         let protocol = self.protocol(&placement, limits.time.map(|time| time / available));
         self.describe(&protocol, service);
         let baseline = Baseline::new(&choices.baseline.name, &reference);
-        let venues = [Ok(&reference)].into_iter().chain(others.iter().map(|venue| venue.as_ref().map_err(Refusal::clone)));
+        let venues =
+            [Ok(&reference)].into_iter().chain(others.iter().map(|venue| venue.as_ref().map_err(Refusal::clone)));
         let trial = |(venue, choice): (_, &Choice)| Trial::new(&protocol, &baseline, venue, choice.shape());
         let mut trials: Vec<_> = venues.zip(&choices.fences).map(trial).collect();
 

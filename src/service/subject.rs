@@ -141,7 +141,8 @@ fn environment(startup: &Startup, options: &Options) -> Vec<(String, String)> {
     // An engine would fill in a name without a value, or one with a star, from the host's own variables.
     let is_plain = |name: &str| !name.is_empty() && !name.contains(['*', '\n', '\r']);
     let own = startup.environment.iter().filter_map(|entry| entry.split_once('=')).filter(|(name, _)| is_plain(name));
-    let mut all: Vec<_> = usual.into_iter().chain(own).map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+    let mut all: Vec<_> =
+        usual.into_iter().chain(own).map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
     all.extend(options.environment.iter().cloned());
     all
 }
@@ -167,7 +168,8 @@ mod tests {
 
     #[test]
     fn an_image_cannot_ask_for_the_hosts_variables() {
-        let startup = Startup { environment: ["TOKEN", "AWS_*=", "A=1"].map(str::to_owned).into(), ..Startup::default() };
+        let startup =
+            Startup { environment: ["TOKEN", "AWS_*=", "A=1"].map(str::to_owned).into(), ..Startup::default() };
         let names: Vec<_> = environment(&startup, &Options::default()).into_iter().map(|(name, _)| name).collect();
         assert_eq!(names, ["PATH", "HOME", "A"]);
     }

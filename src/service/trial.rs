@@ -55,7 +55,16 @@ impl<'a> Trial<'a> {
         shape: FenceShape,
     ) -> Self {
         let (venue, refusal) = (venue.as_ref().ok().copied(), venue.err());
-        Self { protocol, baseline, venue, shape, samples: Vec::new(), totals: Totals::default(), refusal, gaps: Vec::new() }
+        Self {
+            protocol,
+            baseline,
+            venue,
+            shape,
+            samples: Vec::new(),
+            totals: Totals::default(),
+            refusal,
+            gaps: Vec::new(),
+        }
     }
 
     pub fn latency(&self) -> Option<Estimate> {
@@ -137,7 +146,8 @@ impl<'a> Trial<'a> {
         let [baseline, fenced] = &self.totals.tallies;
         let requests = Some(baseline.requests + fenced.requests).filter(|&count| count > 0);
         let errors = requests.map(|_| baseline.errors + fenced.errors);
-        let mut result = ServiceResult { fence: self.shape.fence.clone(), requests, errors, ..ServiceResult::default() };
+        let mut result =
+            ServiceResult { fence: self.shape.fence.clone(), requests, errors, ..ServiceResult::default() };
         if let Some(Refusal { status, reason, remedy }) = self.refusal() {
             return ServiceResult { status, reason: Some(reason), remedy, ..result };
         }

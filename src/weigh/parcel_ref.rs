@@ -68,7 +68,7 @@ pub(super) fn local_path(name: &str) -> Option<PathBuf> {
 }
 
 /// The name for a record or a message: a login typed before a host is left out.
-pub(super) fn without_secrets(name: &str) -> String {
+pub(crate) fn without_secrets(name: &str) -> String {
     let name = trim(name);
     let (scheme, rest) = name.split_at(name.find("://").map_or(0, |at| at + 3));
     let is_local = || !matches!(ParcelRef::parse(name), Err(_) | Ok(ParcelRef::Image(Location::Registry(_))));

@@ -51,7 +51,9 @@ impl Choices {
             let choice = choice.completed(&baseline, origin);
             match fences.iter_mut().find(|earlier| earlier.is_same_as(&choice)) {
                 // The baseline keeps its own row beside the control's, if the user named it.
-                Some(earlier) if earlier.is_control() && choice.requested && !choice.is_control() => fences.push(choice),
+                Some(earlier) if earlier.is_control() && choice.requested && !choice.is_control() => {
+                    fences.push(choice)
+                }
                 Some(earlier) => earlier.requested |= choice.requested,
                 None => fences.push(choice),
             }
@@ -192,7 +194,10 @@ impl Choice {
         if self.is_native() {
             return Ok(());
         }
-        Err(Refusal::unavailable(format!("{} does not exist on this system", self.name), "run isoprof on one that has it"))
+        Err(Refusal::unavailable(
+            format!("{} does not exist on this system", self.name),
+            "run isoprof on one that has it",
+        ))
     }
 
     fn is_same_as(&self, other: &Self) -> bool {

@@ -130,7 +130,9 @@ impl<'a> Instance<'a> {
         }
         let mut spare = self.spare_sockets.borrow_mut();
         if spare.is_empty() {
-            let Reply::Sockets = self.ask(&Request::Sockets(MOST_SOCKETS), LONGEST_SILENCE)? else { bail!(OUT_OF_TURN) };
+            let Reply::Sockets = self.ask(&Request::Sockets(MOST_SOCKETS), LONGEST_SILENCE)? else {
+                bail!(OUT_OF_TURN)
+            };
             *spare = self.channel.receive_descriptors().context("cannot take more sockets; raise `ulimit -n`")?;
         }
         Ok(spare.pop().context("the keeper sent no socket")?.into())

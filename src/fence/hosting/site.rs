@@ -47,7 +47,12 @@ impl<'a> Site<'a> {
     }
 
     /// `keeper_cpu` is where the keepers run, out of the service's way.
-    pub fn venue<'b>(&'b self, choice: &Choice, workload: &'b Workload, keeper_cpu: Option<usize>) -> Result<Venue<'b>> {
+    pub fn venue<'b>(
+        &'b self,
+        choice: &Choice,
+        workload: &'b Workload,
+        keeper_cpu: Option<usize>,
+    ) -> Result<Venue<'b>> {
         Venue::prepare(self.context(), choice, workload, keeper_cpu)
     }
 

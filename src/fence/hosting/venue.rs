@@ -50,8 +50,7 @@ impl<'a> Venue<'a> {
     ) -> Result<Self> {
         choice.check_system()?;
         choice.check_fit(workload.kind())?;
-        let is_self_imposed =
-            |part: &&Part| matches!(part, Part::Fence(id) if !id.launches() && ![THINNEST, FenceId::Capsicum].contains(id));
+        let is_self_imposed = |part: &&Part| matches!(part, Part::Fence(id) if !id.launches() && ![THINNEST, FenceId::Capsicum].contains(id));
         let self_imposed = Stack::from_parts(choice.parts.iter().filter(is_self_imposed).cloned().collect());
         if let Some(Part::Wrapper { .. }) = choice.launcher() {
             // It looks for the wrapper's program.

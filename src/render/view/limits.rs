@@ -178,7 +178,8 @@ fn service_gaps(record: &Record) -> Vec<(&str, &Vec<Gap>)> {
 fn absent_from_services(record: &Record) -> Vec<String> {
     let mut reasons = Vec::new();
     for (subject, gaps) in service_gaps(record) {
-        reasons.extend(gaps.iter().filter(|gap| gap.kind == GapKind::Absent).map(|gap| (abridged(&gap.reason), subject)));
+        reasons
+            .extend(gaps.iter().filter(|gap| gap.kind == GapKind::Absent).map(|gap| (abridged(&gap.reason), subject)));
     }
     let texts = grouped(reasons).into_iter();
     texts.map(|(reason, subjects)| format!("{}: {reason}", list_some(distinct(subjects), 3))).collect()

@@ -19,7 +19,8 @@ const CLIENT: CostOf = (|result| result.client, "client: one run of the load com
 const CPU: CostOf = (|result| result.cpu, "processor time: the service and its fence");
 
 pub(super) fn sections(report: &Report) -> Vec<Section> {
-    let views = report.each(|record| &record.services).into_iter().map(|(record, service)| View { report, record, service });
+    let views =
+        report.each(|record| &record.services).into_iter().map(|(record, service)| View { report, record, service });
     views.flat_map(|view| [view.costs(), view.tail(), view.holdings(), view.unmeasured()]).collect()
 }
 
@@ -45,8 +46,14 @@ impl View<'_> {
         }
         let rates = self.service.results.iter().filter_map(|result| Some(throughput_row(result, result.throughput?)));
         rows.extend(rates.map(|row| row.under("throughput: requests a second")));
-        let columns =
-            [words("fence"), figures("baseline"), figures("fenced"), figures("change"), figures("95% interval"), words("verdict")];
+        let columns = [
+            words("fence"),
+            figures("baseline"),
+            figures("fenced"),
+            figures("change"),
+            figures("95% interval"),
+            words("verdict"),
+        ];
         section.tables.push(Table::new(columns, rows));
         section
     }
@@ -66,9 +73,20 @@ impl View<'_> {
             clip(self.service.name(), LONGEST_NAME)
         );
         let axis = Axis::of_overheads(costs.iter().flat_map(|(_, cost)| Reading::cost(*cost).ends()));
-        let legend = [(Ink::Up, "slower"), (Ink::Down, "faster"), (Ink::Neutral, "same or inconclusive"), (Ink::Noise, "noise floor")];
+        let legend = [
+            (Ink::Up, "slower"),
+            (Ink::Down, "faster"),
+            (Ink::Neutral, "same or inconclusive"),
+            (Ink::Noise, "noise floor"),
+        ];
         let conditions = machine::caption(self.report, &method);
-        let chart = Chart { title: heading.to_owned(), conditions, axis, legend: Vec::new(), rows: costs.iter().map(point).collect() };
+        let chart = Chart {
+            title: heading.to_owned(),
+            conditions,
+            axis,
+            legend: Vec::new(),
+            rows: costs.iter().map(point).collect(),
+        };
         chart.with_legend(&legend)
     }
 
@@ -86,7 +104,8 @@ impl View<'_> {
                 let is_muted = result.is_control() || ink == Ink::Neutral;
                 let tone = if is_muted { Tone::Muted } else { Tone::Plain };
                 rows.push(row([name.to_owned(), rate.clone(), p50, p99.clone()]).toned(tone));
-                let reading = Reading { value: percentiles.p99_ns.0, ci95: Some(percentiles.p99_ci95_ns.map(|end| end.0)) };
+                let reading =
+                    Reading { value: percentiles.p99_ns.0, ci95: Some(percentiles.p99_ci95_ns.map(|end| end.0)) };
                 let mark = Mark::Point { ink: if is_muted { Ink::Neutral } else { ink }, reading, noise: None };
                 points.push((reading, ChartRow { label: format!("{name} at {rate} a second"), value: p99, mark }));
             }
@@ -108,9 +127,14 @@ impl View<'_> {
     fn holdings(&self) -> Section {
         let (mut alone, mut together) = (Vec::new(), Vec::new());
         for result in self.service.results.iter().filter(|result| result.status == Status::Measured) {
-            let name = if result.is_control() { format!("{} (baseline)", self.service.baseline) } else { result.fence.clone() };
-            let [start, memory] = [Quantity::FirstResponse, Quantity::Memory]
-                .map(|quantity| cell(quantity.of_a_service(result).ok(), |it| number::with_interval(it, quantity.unit())));
+            let name = if result.is_control() {
+                format!("{} (baseline)", self.service.baseline)
+            } else {
+                result.fence.clone()
+            };
+            let [start, memory] = [Quantity::FirstResponse, Quantity::Memory].map(|quantity| {
+                cell(quantity.of_a_service(result).ok(), |it| number::with_interval(it, quantity.unit()))
+            });
             alone.push(row([name.clone(), start, memory]).toned(tone(result, None)));
             together.extend(result.instances.map(|crowd| crowd_row(name, crowd).toned(tone(result, None))));
         }
@@ -126,7 +150,8 @@ impl View<'_> {
         let mut section = Section::new(self.title("without a figure"), Depth::Main);
         let control = self.service.results.iter().find(|result| result.is_control());
         for result in &self.service.results {
-            let repeats_the_control = !result.is_control() && control.is_some_and(|control| control.reason == result.reason);
+            let repeats_the_control =
+                !result.is_control() && control.is_some_and(|control| control.reason == result.reason);
             if result.status != Status::Measured && !repeats_the_control {
                 let status = if result.status == Status::Unavailable { "unavailable" } else { "failed" };
                 let cause = clip(&join([result.reason.clone(), result.remedy.clone()], "; "), LONGEST_CAUSE);
@@ -161,7 +186,8 @@ fn change_row(result: &ServiceResult, sides: [String; 2], change: Reading, verdi
     };
     let [baseline, fenced] = sides;
     let interval = number::interval(change, Unit::Percent).unwrap_or_default();
-    row([result.fence.clone(), baseline, fenced, number::overhead(change), interval, word.to_owned()]).toned(tone(result, verdict))
+    row([result.fence.clone(), baseline, fenced, number::overhead(change), interval, word.to_owned()])
+        .toned(tone(result, verdict))
 }
 
 fn cost_row(result: &ServiceResult, cost: Cost) -> Row {

@@ -26,7 +26,8 @@ pub(super) fn add_to_headline(record: &Record, headline: &mut Headline) {
     for service in &record.services {
         let name = clip(service.name(), LONGEST_NAME);
         let control = service.results.iter().find(|result| result.is_control());
-        let mut costs: Vec<_> = service.results.iter().filter_map(|result| Some((result, main_cost(result)?))).collect();
+        let mut costs: Vec<_> =
+            service.results.iter().filter_map(|result| Some((result, main_cost(result)?))).collect();
         let Some(&(first, cost)) = costs.first() else {
             let sentence = format!("{} was not measured as a service.", capitalised(&name, service));
             if Gap::on(Field::All, &service.gaps).is_none() || record.fence.is_none() {
@@ -35,7 +36,8 @@ pub(super) fn add_to_headline(record: &Record, headline: &mut Headline) {
             continue;
         };
         let work = if first.latency.is_some() { "a request" } else { "a run of the client" };
-        let place = if service.is_on_the_host() { "on the host".to_owned() } else { format!("in {}", service.baseline) };
+        let place =
+            if service.is_on_the_host() { "on the host".to_owned() } else { format!("in {}", service.baseline) };
         let time = number::nanos(control.and_then(main_cost).unwrap_or(cost).baseline_ns);
         costs.retain(|(result, _)| !result.is_control());
         costs.sort_by(|(_, a), (_, b)| b.overhead_pct.0.total_cmp(&a.overhead_pct.0));
@@ -102,7 +104,8 @@ pub(super) fn load(service: &Service) -> String {
         let connections = service.connections.map(|count| format!("up to {}{reuse}", counted(count, "connection")));
         join([Some(clip(load, LONGEST_COMMAND)), connections], " over ")
     });
-    let client = service.load_command.as_ref().map(|command| format!("the client is {}", clip(command, LONGEST_COMMAND)));
+    let client =
+        service.load_command.as_ref().map(|command| format!("the client is {}", clip(command, LONGEST_COMMAND)));
     let sharing = if generated.is_some() { ", and shares one with the generator for latency" } else { "" };
     let cpus = format!("the service has {}{sharing}", counted(service.service_cpus.len(), "CPU"));
     join([generated, client, Some(cpus).filter(|_| !service.service_cpus.is_empty())], "; ")
@@ -112,7 +115,8 @@ fn noise_floor(service: &Service) -> Option<String> {
     let control = main_cost(service.results.iter().find(|result| result.is_control())?)?;
     let reach = largest(control.ci95_pct.map(|end| end.0.abs()));
     let reach = number::overhead(Reading { value: reach, ci95: Some([-reach, reach]) });
-    let mut floor = format!("the 95% interval of {} against itself reaches {}", baseline(service), reach.trim_start_matches('+'));
+    let mut floor =
+        format!("the 95% interval of {} against itself reaches {}", baseline(service), reach.trim_start_matches('+'));
     if matches!(control.verdict, Verdict::Slower | Verdict::Faster) {
         floor += ", and misses zero: distrust a verdict that small";
     }

@@ -29,7 +29,13 @@ enum Reader {
 }
 
 impl Connection {
-    pub fn open(socket: Socket, address: SocketAddrV4, load: &Load, registry: &Registry, token: Token) -> io::Result<Self> {
+    pub fn open(
+        socket: Socket,
+        address: SocketAddrV4,
+        load: &Load,
+        registry: &Registry,
+        token: Token,
+    ) -> io::Result<Self> {
         socket.set_nonblocking(true)?;
         socket.set_tcp_nodelay(true)?;
         match socket.connect(&address.into()) {
@@ -115,7 +121,9 @@ pub enum Heard {
     Part,
     /// A part, and there is more to read at once.
     Flood,
-    Answer { is_last: bool },
+    Answer {
+        is_last: bool,
+    },
 }
 
 impl Drop for Connection {

@@ -228,7 +228,9 @@ impl<'a> Generator<'a> {
                 let (address, load) = (self.endpoint.address(), &self.dialogue.load);
                 match Connection::open(socket, address, load, self.poll.registry(), Token(index)) {
                     Ok(connection) => slot.connection.insert(connection),
-                    Err(error) if error.kind() == ErrorKind::AddrNotAvailable => bail!("the generator ran out of ports"),
+                    Err(error) if error.kind() == ErrorKind::AddrNotAvailable => {
+                        bail!("the generator ran out of ports")
+                    }
                     Err(error) => return self.fail(index, error.into(), play),
                 }
             }

@@ -108,7 +108,8 @@ impl Head {
     fn parse(bytes: &[u8]) -> Result<Option<Self>, Wrong> {
         let mut headers = [const { std::mem::MaybeUninit::uninit() }; MOST_HEADERS];
         let mut response = httparse::Response::new(&mut []);
-        let parsed = httparse::ParserConfig::default().parse_response_with_uninit_headers(&mut response, bytes, &mut headers);
+        let parsed =
+            httparse::ParserConfig::default().parse_response_with_uninit_headers(&mut response, bytes, &mut headers);
         let httparse::Status::Complete(length) = parsed.map_err(|_| GARBLED)? else { return Ok(None) };
         let values = |name: &'static str| {
             let named = response.headers.iter().filter(move |header| header.name.eq_ignore_ascii_case(name));
@@ -126,7 +127,8 @@ impl Head {
             },
             status => return Err(Wrong::Status(status)),
         };
-        let closes = if response.version == Some(0) { !says("connection", "keep-alive") } else { says("connection", "close") };
+        let closes =
+            if response.version == Some(0) { !says("connection", "keep-alive") } else { says("connection", "close") };
         Ok(Some(Self { length, next, closes }))
     }
 }

@@ -73,7 +73,9 @@ impl Root {
         let mounts = mount::list()?;
         let target = self.path().join(inside);
         // Making room for it would change the host's files.
-        let is_nested = mounts.iter().any(|it| it.path != self.path() && it.path.starts_with(self.path()) && target.starts_with(&it.path));
+        let is_nested = mounts
+            .iter()
+            .any(|it| it.path != self.path() && it.path.starts_with(self.path()) && target.starts_with(&it.path));
         ensure!(!is_nested && target != self.path(), "nothing can be mounted at /{}", inside.display());
         if source.is_dir() {
             make_dir(self.path(), inside)?;

@@ -27,8 +27,8 @@ use anyhow::{Context, Result, ensure};
 
 pub(crate) use blueprint::{Blueprint, Network};
 pub(crate) use golden::Golden;
-pub(crate) use nest::{Link, Nest};
 pub(crate) use instance::{Jail, leave_terminal};
+pub(crate) use nest::{Link, Nest};
 pub(crate) use process::{Process, processes};
 pub(crate) use root::{Layout, Root};
 pub(crate) use sweep::{sweep, sweep_strays};

@@ -76,10 +76,7 @@ pub mod inside {
     pub fn unshare_mounts_and(others: CloneFlags) -> Result<(), Refusal> {
         let separated = separate(others | CloneFlags::CLONE_NEWNS);
         separated.map_err(|error| {
-            Refusal::unavailable(
-                format!("the kernel refuses new namespaces: {error}"),
-                for_privilege(FOR_NAMESPACES),
-            )
+            Refusal::unavailable(format!("the kernel refuses new namespaces: {error}"), for_privilege(FOR_NAMESPACES))
         })
     }
 

@@ -23,7 +23,11 @@ const SUBORDINATE: &str = "subordinate";
 /// A service may overwrite the environment by which the run's other processes are found.
 pub fn note_process(instance_dir: &Path, pid: i32) -> io::Result<()> {
     let Some(line) = identity(pid) else { return Ok(()) };
-    File::options().create(true).append(true).open(instance_dir.join(PROCESSES))?.write_all(format!("{line}\n").as_bytes())
+    File::options()
+        .create(true)
+        .append(true)
+        .open(instance_dir.join(PROCESSES))?
+        .write_all(format!("{line}\n").as_bytes())
 }
 
 /// It tells a living process from any other that has had its id, in this boot or another.
@@ -38,7 +42,11 @@ pub fn note_subordinate_ids(run_dir: &RunDir) -> io::Result<()> {
 }
 
 pub fn remove_dir(run_dir: &RunDir, dir: &Path) -> Result<()> {
-    if run_dir.path().join(SUBORDINATE).exists() { SubordinateIds::of_this_user()?.remove(dir) } else { remove_tree(dir) }
+    if run_dir.path().join(SUBORDINATE).exists() {
+        SubordinateIds::of_this_user()?.remove(dir)
+    } else {
+        remove_tree(dir)
+    }
 }
 
 /// Ends the noted processes and their descendants, and names them.

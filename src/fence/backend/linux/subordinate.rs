@@ -88,8 +88,8 @@ mod inside {
     use nix::sys::wait::{WaitStatus, waitpid};
     use nix::unistd::{ForkResult, Pid, fork, getegid, geteuid, getpid};
 
-    use super::{REMEDY, Ranges, SubordinateIds, Task};
     use super::super::remedy::FOR_NAMESPACES;
+    use super::{REMEDY, Ranges, SubordinateIds, Task};
     use crate::fence::wire::Refusal;
     use crate::spec::Ownership;
     use crate::sys::scratch::remove_tree;
@@ -118,7 +118,8 @@ mod inside {
     /// Makes this process, which must have one thread, root in a new user namespace.
     pub fn enter(ids: Option<&SubordinateIds>) -> Result<()> {
         let (uid, gid) = (geteuid().as_raw(), getegid().as_raw());
-        let refusal = |error| Refusal::unavailable(format!("the kernel refuses a user namespace: {error}"), FOR_NAMESPACES);
+        let refusal =
+            |error| Refusal::unavailable(format!("the kernel refuses a user namespace: {error}"), FOR_NAMESPACES);
         let Some(ids) = ids else {
             unshare(CloneFlags::CLONE_NEWUSER).map_err(io::Error::from).map_err(refusal)?;
             fs::write("/proc/self/setgroups", "deny").map_err(refusal)?;

@@ -56,7 +56,8 @@ impl Enclosure {
             ensure!(!self.dir.try_exists()?, "the host's files are still in sight");
             proof.push("the host's files are out of sight".to_owned());
             let groups: Vec<_> = [user.gid].iter().chain(&user.groups).copied().map(Gid::from_raw).collect();
-            let changed = setgroups(&groups).and_then(|()| setgid(groups[0])).and_then(|()| setuid(Uid::from_raw(user.uid)));
+            let changed =
+                setgroups(&groups).and_then(|()| setgid(groups[0])).and_then(|()| setuid(Uid::from_raw(user.uid)));
             changed.with_context(|| format!("cannot become user {}:{}", user.uid, user.gid))?;
         }
         Ok(proof)

@@ -50,17 +50,25 @@ impl Holder {
         if has_own_network {
             require_root("create a jail, or a network for a fixed port")?;
             let remedy = "boot a kernel with options VIMAGE, as GENERIC has";
-            ensure!(Nest::is_supported(), Refusal::unavailable("this kernel gives a jail no network of its own", remedy));
+            ensure!(
+                Nest::is_supported(),
+                Refusal::unavailable("this kernel gives a jail no network of its own", remedy)
+            );
         }
         let files = match workload.parcel() {
             Some(parcel) => Files::Parcel {
-                golden: Golden { dir: parcel.dir.clone(), snapshot: parcel.snapshot.clone(), needs_base: parcel.needs_base },
+                golden: Golden {
+                    dir: parcel.dir.clone(),
+                    snapshot: parcel.snapshot.clone(),
+                    needs_base: parcel.needs_base,
+                },
                 user: parcel.user.clone(),
                 mounts: parcel.mounts.clone(),
                 working_dir: parcel.working_dir.clone().into(),
             },
             None if is_jailed => {
-                let layout = Layout { zfs: context.options.jail.zfs.as_deref(), shows_host_files: true, ..Layout::default() };
+                let layout =
+                    Layout { zfs: context.options.jail.zfs.as_deref(), shows_host_files: true, ..Layout::default() };
                 Files::Shown(Root::build(context.run_dir, &layout, context.watch)?)
             }
             None => Files::Hosts,
@@ -115,7 +123,10 @@ impl Holder {
 
     pub fn inspect(&self, _: &Context, family: &[Member], shape: &mut FenceShape) -> Result<()> {
         if self.is_sandboxed {
-            ensure!(family.iter().any(|member| table::is_in_capability_mode(member.pid)), "it is not in capability mode");
+            ensure!(
+                family.iter().any(|member| table::is_in_capability_mode(member.pid)),
+                "it is not in capability mode"
+            );
             shape.proof.push("the kernel lists it as in capability mode".to_owned());
         }
         match &self.files {

@@ -15,9 +15,9 @@ use nix::sched::{CloneFlags, setns};
 use nix::unistd::{getegid, geteuid, sethostname};
 
 use super::blueprint::{Blueprint, CONTAINER_FILE, HOSTNAME, Ids, Noted, Start};
+use super::layer;
 use super::network::{self, Route};
 use super::privileges::{self, Caller};
-use super::layer;
 use crate::fence::backend::os::remedy::{FOR_NAMESPACES, for_privilege};
 use crate::fence::backend::os::{namespaces, processes, served, subordinate};
 use crate::fence::hosting::messages::{Orders, Started};
@@ -187,7 +187,8 @@ impl Enclosure {
     }
 
     fn find_by_id(&mut self, id: &str) -> Option<i32> {
-        let is_its_shim = |process: &processes::Running| process.name.contains("shim") && process.command_line.contains(id);
+        let is_its_shim =
+            |process: &processes::Running| process.name.contains("shim") && process.command_line.contains(id);
         let family = processes::with_descendants(is_its_shim);
         let container = family.iter().find(|process| self.has_left(process.pid, Namespace::Pid))?;
         self.shim = Some(family[0].pid);

@@ -37,7 +37,8 @@ pub struct Containers {
 impl Containers {
     pub fn of_podman(context: &Context, workload: &Workload, files: FilesOn) -> Result<Self> {
         let mut engine = podman::open(context, files)?;
-        let seccomp_profile = podman::seccomp_profile(&engine.info).filter(|_| context.options.seccomp_profile.is_none());
+        let seccomp_profile =
+            podman::seccomp_profile(&engine.info).filter(|_| context.options.seccomp_profile.is_none());
         engine.options.extend(["--log-driver=k8s-file", "--http-proxy=false"].map(OsString::from));
         if workload.parcel().is_some() {
             // Otherwise it shows the container the host's names, and on some systems its subscription keys.

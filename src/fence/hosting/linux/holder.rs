@@ -106,7 +106,8 @@ impl Holder {
                 Start::Engine(containers.noted)
             }
         };
-        let blueprint = Blueprint { ids: self.ids.clone(), network: self.network.clone(), layer: self.layer.clone(), start };
+        let blueprint =
+            Blueprint { ids: self.ids.clone(), network: self.network.clone(), layer: self.layer.clone(), start };
         orders.enclosure = Plan::of(&blueprint)?;
         Ok(())
     }
@@ -130,7 +131,8 @@ impl Holder {
             let has_left = |kind| own.get(kind).is_some_and(|identity| hosts.get(kind) != Some(identity));
             [Namespace::Mount, Namespace::Net, Namespace::Pid].iter().all(has_left)
         };
-        let inside = family.iter().rfind(is_contained).context("none of its processes has left the host's namespaces")?;
+        let inside =
+            family.iter().rfind(is_contained).context("none of its processes has left the host's namespaces")?;
         shape.proof.push("/proc shows that its mnt, net and pid namespaces differ from the host's".to_owned());
         let filters = |process: procfs::ProcResult<Process>| process.and_then(|it| it.status()).ok()?.seccomp;
         // gVisor's own filter is on its kernel, and not on the service.

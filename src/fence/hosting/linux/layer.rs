@@ -53,7 +53,12 @@ pub fn mount_root(layer: &Layer, in_user_namespace: bool) -> Result<()> {
     let targets = within_the_root(|| {
         KERNELS_DIRS.iter().try_for_each(|dir| make_real_dir(Path::new(dir)))?;
         fs::create_dir_all(&layer.working_dir).context("cannot make its working directory")?;
-        layer.mounts.iter().zip(sources_are_dirs).map(|(mount, is_dir)| make_target(mount, is_dir)).collect::<Result<Vec<_>>>()
+        layer
+            .mounts
+            .iter()
+            .zip(sources_are_dirs)
+            .map(|(mount, is_dir)| make_target(mount, is_dir))
+            .collect::<Result<Vec<_>>>()
     })?;
     for (mount, target) in layer.mounts.iter().zip(targets) {
         let target = Path::new(ROOT).join(target);

@@ -178,7 +178,12 @@ fn feed(command: &mut Command, input: &str) -> Result<()> {
 }
 
 /// Returns its id, and what `is_ready` gave.
-fn start_relay<T>(mut relay: Command, path: &Path, vigil: &mut Vigil, is_ready: impl Fn() -> Option<T>) -> Result<(i32, T)> {
+fn start_relay<T>(
+    mut relay: Command,
+    path: &Path,
+    vigil: &mut Vigil,
+    is_ready: impl Fn() -> Option<T>,
+) -> Result<(i32, T)> {
     let log = File::options().create(true).append(true).open(LOG)?;
     relay.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log);
     // SAFETY: the hook makes one system call.

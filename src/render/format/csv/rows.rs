@@ -109,7 +109,12 @@ fn service_rows(service: &Service) -> Vec<Row> {
         }
         if let Some(rates) = result.throughput {
             let sides = row![baseline_rps: rates.baseline_rps, fenced_rps: rates.fenced_rps, verdict: rates.verdict];
-            figures.push(("throughput", Unit::Percent, Some(Reading::percent(rates.change_pct, Some(rates.ci95_pct))), sides));
+            figures.push((
+                "throughput",
+                Unit::Percent,
+                Some(Reading::percent(rates.change_pct, Some(rates.ci95_pct))),
+                sides,
+            ));
         }
         if let Some(Tail { rate_rps, baseline, fenced }) = result.tail {
             let p50 = ("p50", baseline.p50_ns, fenced.p50_ns, fenced.p50_ci95_ns);

@@ -91,7 +91,13 @@ impl<'a> Planner<'a> {
     }
 
     /// As [`Self::weigh`], and installs the packages for good.
-    pub fn provision(&self, names: &[String], run_dir: &RunDir, zfs: Option<&str>, parcel: &mut Parcel) -> Result<Installed> {
+    pub fn provision(
+        &self,
+        names: &[String],
+        run_dir: &RunDir,
+        zfs: Option<&str>,
+        parcel: &mut Parcel,
+    ) -> Result<Installed> {
         self.weigh(names, parcel)?;
         let Some(Ok(repository)) = self.repository.get() else { anyhow::bail!("the repository was not read") };
         let plan = plan::resolve(&repository.catalogue, names, &repository.system, self.session.watch)?;

@@ -97,7 +97,8 @@ impl Runtime {
         // gVisor's root has an overlay and a cache of its own, and a bind mount has neither.
         let files = if is_gvisor { FilesOn::OwnRoot } else { FilesOn::PlainDirectory }.unless_a_command(context);
         let maps_its_user = !nix::unistd::geteuid().is_root() && !is_gvisor;
-        let Configured { mut tool, mut config, mut setup, quota, dir } = self.configure(context, files, maps_its_user)?;
+        let Configured { mut tool, mut config, mut setup, quota, dir } =
+            self.configure(context, files, maps_its_user)?;
         tool = tool.with(self.options);
         show_the_hosts_files(context, &mut config)?;
         config["process"]["terminal"] = false.into();

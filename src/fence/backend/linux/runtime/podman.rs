@@ -13,10 +13,10 @@ use serde_json::Value;
 
 use super::super::{cgroup, hierarchy, processes};
 use super::contained::{self, Outside};
-use super::root::{FilesOn, Root};
-use super::tool::Tool;
 use super::engine::{self, Engine};
+use super::root::{FilesOn, Root};
 use super::setup;
+use super::tool::Tool;
 use crate::Watch;
 use crate::fence::backend::context::Context;
 use crate::fence::backend::fence::{Backend, Fence, Hidden, Plans};

@@ -46,7 +46,13 @@ pub fn install(plan: &Plan, repository: &Repository, session: Session) -> Result
 }
 
 /// Installs the packages in a root that stays, so that they can be served.
-pub fn provision(plan: &Plan, repository: &Repository, session: Session, run_dir: &RunDir, zfs: Option<&str>) -> Result<Installed> {
+pub fn provision(
+    plan: &Plan,
+    repository: &Repository,
+    session: Session,
+    run_dir: &RunDir,
+    zfs: Option<&str>,
+) -> Result<Installed> {
     ensure!(Scripts::allowed_by(repository, session) == Scripts::Run, UNVERIFIED);
     let installer = Installer::new(plan, repository, session, run_dir, zfs)?;
     let (_, services) = installer.install()?;
@@ -56,7 +62,8 @@ pub fn provision(plan: &Plan, repository: &Repository, session: Session, run_dir
 
 impl Scripts {
     fn allowed_by(repository: &Repository, session: Session) -> Self {
-        let is_unverified = matches!((&repository.location, &repository.signer), (Location::Remote(_), Signer::Unknown(_)));
+        let is_unverified =
+            matches!((&repository.location, &repository.signer), (Location::Remote(_), Signer::Unknown(_)));
         if is_unverified && !session.options.run_unverified_scripts { Self::Skip } else { Self::Run }
     }
 }
@@ -87,7 +94,13 @@ struct Installer<'a> {
 }
 
 impl<'a> Installer<'a> {
-    fn new(plan: &'a Plan, repository: &'a Repository, session: Session<'a>, run_dir: &RunDir, zfs: Option<&str>) -> Result<Self> {
+    fn new(
+        plan: &'a Plan,
+        repository: &'a Repository,
+        session: Session<'a>,
+        run_dir: &RunDir,
+        zfs: Option<&str>,
+    ) -> Result<Self> {
         ensure!(!plan.packages.iter().any(|entry| entry.is_base()), "the base system cannot be installed in a jail");
         let pkg = jailed_pkg::find()?;
         let root = Root::build(run_dir, &Layout { zfs, ..Layout::default() }, session.watch)?;
