@@ -64,26 +64,24 @@ type Finding = [f64; 3];
 type Tool = fn(&str, u64) -> Finding;
 
 pub fn in_a_probe() {
-    let by_hyperfine: Tool = |this, percent| by_hyperfine(this, percent, 1.0);
-    compare([("isoprof, `syscall` probe", by_probe), ("hyperfine", by_hyperfine)], runs(100));
+    compare(&[("isoprof", by_probe)], runs(100));
 }
 
 pub fn in_a_command() {
-    let by_hyperfine: Tool = |this, percent| by_hyperfine(this, percent, 5.0);
-    compare([("isoprof", by_command), ("hyperfine", by_hyperfine)], runs(20));
+    println!("The command makes {} calls.\n", *CALLS);
+    compare(&[("isoprof", by_command), ("hyperfine", by_hyperfine)], runs(20));
 }
 
-fn compare(tools: [(&str, Tool); 2], count: usize) {
+fn compare(tools: &[(&str, Tool)], count: usize) {
     let this = std::env::current_exe().expect("the benchmark has a path").display().to_string();
-    println!("The command makes {} calls.\n", *CALLS);
     println!("| Planted | Tool | Interval excludes zero | Median estimate | Median interval | Median time |");
     println!("| --- | --- | --- | --- | --- | --- |");
     for percent in [101, 100] {
-        let timed = |(_, tool): (_, Tool)| {
+        let timed = |(_, tool): &(_, Tool)| {
             let began = Instant::now();
             (tool(&this, percent), began.elapsed().as_secs_f64())
         };
-        let rounds: Vec<_> = (0..count).map(|_| tools.map(timed)).collect();
+        let rounds: Vec<_> = (0..count).map(|_| Vec::from_iter(tools.iter().map(timed))).collect();
         for (index, (tool, _)) in tools.iter().enumerate() {
             let results = || rounds.iter().map(|round| round[index]);
             println!(
@@ -121,11 +119,11 @@ fn finding(args: &[&str], probe: &str) -> Finding {
 }
 
 /// hyperfine gives no interval for a ratio, so it gets the usual one: 1.96 standard errors of the two means.
-fn by_hyperfine(this: &str, percent: u64, seconds: f64) -> Finding {
+fn by_hyperfine(this: &str, percent: u64) -> Finding {
     let export = tempfile::NamedTempFile::new().expect("a scratch file");
     let began = Instant::now();
     assert!(Command::new(this).args([TASK, &CALLS.to_string()]).status().expect("the task starts").success());
-    let runs_each = (seconds / 2.0 / began.elapsed().as_secs_f64()).round().max(2.0);
+    let runs_each = (2.5 / began.elapsed().as_secs_f64()).round().max(2.0);
     let command = |calls: u64| shell_words::join([this, TASK, &calls.to_string()]);
     let mut hyperfine = Command::new("hyperfine");
     hyperfine.args(["-N", "--warmup", "2", "--runs", &runs_each.to_string(), "--export-json"]).arg(export.path());

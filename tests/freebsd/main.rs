@@ -10,6 +10,7 @@ mod leftovers;
 mod profiles;
 mod rig;
 mod running_jail;
+mod serve;
 mod throwaway;
 mod twin;
 mod zfs;

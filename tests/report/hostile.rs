@@ -5,14 +5,15 @@ use pulldown_cmark::{Event, Options, Parser, Tag};
 use serde_json::{Value, json};
 
 use crate::formats::csv_rows;
-use crate::made_up::{change_leaves, every_field, later, poisoned};
+use crate::made_up::{change_leaves, every_field_and_a_service, later, poisoned};
 use crate::workspace::{FORMATS, Workspace};
 
 pub const MARKUP: &str = "</script></title></svg><img src=/leak onerror=alert(1)>\"'><!-- ";
 
 /// Every view of a record that has `text` in all its strings.
 fn views(text: &str, format: &str) -> [String; 3] {
-    let workspace = Workspace::with(&[("clean", &every_field()), ("bad", &poisoned(text)), ("later", &later(text))]);
+    let workspace =
+        Workspace::with(&[("clean", &every_field_and_a_service()), ("bad", &poisoned(text)), ("later", &later(text))]);
     ["report bad.json", "report bad.json clean.json", "diff bad.json later.json"]
         .map(|command| workspace.stdout(&format!("{command} --details --format {format}")))
 }
@@ -79,10 +80,10 @@ fn no_formula_gets_into_a_spreadsheet() {
     }
 }
 
-/// [`every_field`], with some of its figures at their extremes and some of its lists and strings emptied.
+/// [`every_field_and_a_service`], with some of its figures at their extremes and some of its lists and strings emptied.
 fn absurd(seed: u64) -> Value {
     let mut random = fastrand::Rng::with_seed(seed);
-    let mut record = every_field();
+    let mut record = every_field_and_a_service();
     change_leaves(&mut record, &mut |leaf| {
         let extremes = match leaf {
             _ if random.u8(..3) > 0 => return,

@@ -46,6 +46,47 @@ pub fn weighing(parcels: &[Value]) -> Value {
     json!({"schema": 1, "host": host(), "parcels": parcels})
 }
 
+/// A service behind two fences, the second of which adds `overhead` percent, and one that the machine lacks.
+pub fn service(parcel: &str, overhead: f64) -> Value {
+    let row = |fence: &str, overhead: f64, verdict: &str| {
+        let factor = 1.0 + overhead / 100.0;
+        let cost = json!({"baseline_ns": 40e3, "fenced_ns": 40e3 * factor, "overhead_pct": overhead,
+            "ci95_pct": [overhead - 0.5, overhead + 0.5], "verdict": verdict});
+        let tail = |factor: f64| {
+            json!({"p50_ns": 60e3 * factor, "p50_ci95_ns": [58e3 * factor, 62e3 * factor],
+            "p99_ns": 2e6 * factor, "p99_ci95_ns": [1.8e6 * factor, 2.2e6 * factor]})
+        };
+        let change = 100.0 / factor - 100.0;
+        json!({"fence": fence, "status": "measured", "requests": 90_000, "errors": 0, "latency": cost, "cpu": cost,
+            "throughput": {"baseline_rps": 50e3, "fenced_rps": 50e3 / factor, "change_pct": change,
+                "ci95_pct": [change - 0.5, change + 0.5], "verdict": verdict},
+            "tail": {"rate_rps": 12e3, "baseline": tail(1.0), "fenced": tail(factor)},
+            "first_response_ms": 100.0 * factor, "first_response_ci95_ms": [90.0 * factor, 110.0 * factor],
+            "memory_bytes": 20_000_000, "memory_ci95_bytes": [19_000_000, 21_000_000],
+            "instances": {"count": 100, "all_answered_ms": 9e3, "all_answered_ci95_ms": [8e3, 1e4], "total_bytes": 320_000_000,
+                "next_bytes": 3_000_000, "next_ci95_bytes": [2_900_000, 3_100_000]}})
+    };
+    let runtime =
+        json!({"version": "Podman 5.4", "rootless": true, "seccomp_filter": true, "files": "files are the parcel's"});
+    json!({"parcel": parcel, "command": ["nginx"], "baseline": "namespaces", "load": "http:/", "keepalive": true,
+        "connections": 16, "service_cpus": [0], "generator_cpu": 1,
+        "results": [row("control", 0.0, "same"), row("runc", 0.2, "same"), row("podman+pasta", overhead, "slower"),
+            {"fence": "gvisor", "status": "unavailable", "reason": "there is no runsc on PATH", "remedy": "install runsc"}],
+        "fences": [{"fence": "podman+pasta", "requested": true, "shares_host_cpu": true, "runtime": runtime, "proof": ["it left"]},
+            {"fence": "gvisor", "requested": false}]})
+}
+
+pub fn serving(services: &[Value]) -> Value {
+    json!({"schema": 1, "host": host(), "services": services})
+}
+
+/// [`every_field`], and a service.
+pub fn every_field_and_a_service() -> Value {
+    let mut record = every_field();
+    record["services"] = json!([service("web:1", 50.0)]);
+    record
+}
+
 /// Calls `change` on each string and number, but for the words that the schema fixes.
 pub fn change_leaves(value: &mut Value, change: &mut impl FnMut(&mut Value)) {
     const FIXED: [&str; 6] = ["schema", "kind", "code", "status", "verdict", "protocol"];
@@ -60,9 +101,9 @@ pub fn change_leaves(value: &mut Value, change: &mut impl FnMut(&mut Value)) {
     }
 }
 
-/// [`every_field`], with `text` in front of every string.
+/// [`every_field_and_a_service`], with `text` in front of every string.
 pub fn poisoned(text: &str) -> Value {
-    let mut record = every_field();
+    let mut record = every_field_and_a_service();
     change_leaves(&mut record, &mut |leaf| {
         if let Value::String(own) = leaf {
             own.insert_str(0, text);
@@ -80,5 +121,6 @@ pub fn later(text: &str) -> Value {
     record["parcels"][0]["packages"]["items"][0]["version"] = json!(text);
     record["parcels"][0]["packages"]["items"][1]["name"] = json!(text);
     record["parcels"][1]["name"] = json!(text);
+    record["services"][0]["results"][2]["memory_bytes"] = json!(1);
     record
 }

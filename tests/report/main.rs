@@ -16,6 +16,7 @@ mod pairing;
 mod precious;
 mod reading;
 mod runtimes;
+mod services;
 mod signals;
 mod slimmed;
 mod snapshots;

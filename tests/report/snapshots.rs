@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::made_up::every_field;
+use crate::made_up::{every_field, service, serving};
 use crate::support::project_file;
 use crate::workspace::{FORMATS, Workspace};
 
@@ -17,6 +17,7 @@ fn saved_records() -> Workspace {
     later["parcels"][0]["packages"]["items"][0]["version"] = json!("9.9");
 
     let workspace = Workspace::with(&[("made-up", &every_field()), ("later", &later)]);
+    workspace.write("served.json", serving(&[service("web:1", 50.0)]).to_string());
     workspace.write("real.json", std::fs::read(project_file("fixtures/records/schema-1.json")).unwrap());
     workspace
 }
@@ -50,6 +51,11 @@ fn a_record_with_every_field_and_budgets() {
 }
 
 #[test]
+fn a_service() {
+    assert_every_format("served", "report served.json --details --budget latency=10% --budget p99=5ms", 3);
+}
+
+#[test]
 fn several_records() {
     assert_snapshot("several-table", saved_records().stdout("report real.json made-up.json later.json --details"));
 }
@@ -63,7 +69,7 @@ fn a_diff() {
 fn help_and_the_manual_page() {
     let workspace = Workspace::with(&[]);
     assert_snapshot("help", workspace.stdout("--help"));
-    for command in ["fence", "weigh", "weigh-in", "report", "diff", "host", "clean", "completions", "man"] {
+    for command in ["fence", "serve", "weigh", "weigh-in", "report", "diff", "host", "clean", "completions", "man"] {
         assert_snapshot(&format!("help-{command}"), workspace.stdout(&format!("{command} --help")));
     }
     assert_snapshot("man", workspace.stdout("man"));

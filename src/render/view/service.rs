@@ -32,7 +32,7 @@ struct View<'a> {
 
 impl View<'_> {
     fn title(&self, topic: &str) -> String {
-        format!("{}: {topic}", self.report.name(self.record, &clip(self.service.name(), LONGEST_NAME)))
+        format!("{}: {topic}", self.report.name(self.record, &service_answer::heading(self.service)))
     }
 
     fn costs(&self) -> Section {
@@ -110,7 +110,7 @@ impl View<'_> {
                 points.push((reading, ChartRow { label: format!("{name} at {rate} a second"), value: p99, mark }));
             }
         }
-        let table = Table::new([words("fence"), figures("a second"), figures("p50"), figures("p99")], rows);
+        let table = Table::new([words("fence"), figures("rate"), figures("p50"), figures("p99")], rows);
         let mut section = Section::of_table(self.title("latency at a fixed rate"), Depth::Main, table);
         let method = "Each request is timed from when it was due, with 95% intervals; log scale. \
                       The rates differ, so compare a fence with its own baseline.";

@@ -29,7 +29,7 @@ pub(super) fn add_to_headline(record: &Record, headline: &mut Headline) {
         let mut costs: Vec<_> =
             service.results.iter().filter_map(|result| Some((result, main_cost(result)?))).collect();
         let Some(&(first, cost)) = costs.first() else {
-            let sentence = format!("{} was not measured as a service.", capitalised(&name, service));
+            let sentence = format!("{} was not measured as a service.", heading(service));
             if Gap::on(Field::All, &service.gaps).is_none() || record.fence.is_none() {
                 headline.answer.push(sentence);
             }
@@ -51,10 +51,10 @@ pub(super) fn add_to_headline(record: &Record, headline: &mut Headline) {
     }
 }
 
-/// A name that is the user's own stays as it was typed.
-fn capitalised(name: &str, service: &Service) -> String {
+/// Its name at the start of a sentence. One that is the user's own stays as it was typed.
+pub(super) fn heading(service: &Service) -> String {
     let is_built_in = service.parcel.is_none() && service.command.is_empty();
-    if is_built_in { name.replacen('t', "T", 1) } else { name.to_owned() }
+    if is_built_in { "The built-in server".to_owned() } else { clip(service.name(), LONGEST_NAME) }
 }
 
 fn differences(costs: &[(&ServiceResult, Cost)]) -> Option<String> {

@@ -72,6 +72,16 @@ pub(super) fn end_processes(run_dir: &RunDir) -> Vec<String> {
     family.iter().map(|process| format!("process {} ({})", process.pid, process.name)).collect()
 }
 
+/// Removes every directory of the run's in which subordinate ids may own files. Podman's store is one of them.
 pub(super) fn remove_files(run_dir: &RunDir) -> Result<()> {
-    if run_dir.served().exists() { remove_dir(run_dir, &run_dir.served()) } else { Ok(()) }
+    if !run_dir.path().join(SUBORDINATE).exists() {
+        return Ok(());
+    }
+    for entry in fs::read_dir(run_dir.path())? {
+        let entry = entry?;
+        if entry.file_type()?.is_dir() && remove_tree(&entry.path()).is_err() {
+            remove_dir(run_dir, &entry.path())?;
+        }
+    }
+    Ok(())
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::blueprint::HOSTNAME;
+use super::layer::{HIDDEN, READ_ONLY};
 use super::privileges::CAPABILITIES;
 use crate::fence::backend::context::Context;
 use crate::fence::backend::os::runtime::root::{FilesOn, Root};
@@ -40,7 +41,11 @@ impl Bubblewrap {
                 }
             }
         }
-        Ok(Self { bwrap: bwrap.with(["--proc", "/proc", "--dev", "/dev"]), setup })
+        bwrap = bwrap.with(["--proc", "/proc", "--dev", "/dev"]);
+        if workload.parcel().is_some() {
+            bwrap = guard_the_kernel(bwrap);
+        }
+        Ok(Self { bwrap, setup })
     }
 
     /// The process that starts `service`. A parcel's variables are given as options, so that they cannot steer bwrap.
@@ -52,4 +57,19 @@ impl Bubblewrap {
         let argv = bwrap.with(["--"]).with(&service.argv).words;
         Process { argv, environment: Vec::new(), cwd: "/".into(), ..service }
     }
+}
+
+/// bubblewrap expects a plain user, and leaves the kernel's settings open to a service that is root.
+fn guard_the_kernel(mut bwrap: Tool) -> Tool {
+    let in_proc = |places: &'static [&str]| {
+        places.iter().map(|place| Path::new("/").join(place)).filter(|path| path.starts_with("/proc") && path.exists())
+    };
+    for path in in_proc(&READ_ONLY) {
+        bwrap = bwrap.with(["--ro-bind"]).with([&path, &path]);
+    }
+    for path in in_proc(&HIDDEN) {
+        let cover: &[&str] = if path.is_dir() { &["--tmpfs"] } else { &["--ro-bind", "/dev/null"] };
+        bwrap = bwrap.with(cover).with([path]);
+    }
+    bwrap
 }
