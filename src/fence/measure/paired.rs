@@ -218,7 +218,8 @@ mod tests {
     #[test]
     fn a_planted_ten_percent_is_recovered_from_noise() {
         let samples = measure(&mut Script { noise: 0.05, ..script(200.0, 220.0) }, 40);
-        assert_finds(&samples, 10.0, 1.0);
+        assert_finds(&samples, 10.0, 2.5);
+        assert!((samples.estimate().unwrap().centre.exp() - 1.1).abs() < 0.003);
         let result = samples.result("scripted", 1.0, &Refusal::failed(""));
         assert_eq!(result.verdict, Some(Verdict::Slower));
         assert!((result.host_ns.unwrap().0 - 200.0).abs() < 2.0, "{:?}", result.host_ns);

@@ -124,6 +124,9 @@ fn lay_out(context: &Context, workload: &Workload, engine: &mut Engine) -> Resul
     let mut options = vec![format!("--user={}:{}", parcel.user.uid, parcel.user.gid), format!("--hostname={HOSTNAME}")];
     options.extend(parcel.user.groups.iter().map(|group| format!("--group-add={group}")));
     options.push("--sysctl=net.ipv4.ip_unprivileged_port_start=0".to_owned());
+    // Only a cgroup would stand between a device that it made and the host's disk, and not every machine has one.
+    options.push("--cap-drop=MKNOD".to_owned());
+    engine.setup.departures.push("it may not make devices, and any of its users may listen on any port".to_owned());
     for mount in &parcel.mounts {
         options.push(mount_option(&mount.from, &mount.to, mount.writable)?);
     }
