@@ -1,3 +1,5 @@
+//! What each default fence adds to the latency of the built-in server.
+
 use std::time::Duration;
 
 fn main() -> Result<(), isoprof::fence::Error> {

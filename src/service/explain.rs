@@ -1,6 +1,6 @@
 //! `--explain`: raises the layers of each slow fence alone around the service, and times its latency in them.
 
-use super::protocol::Protocol;
+use super::protocol::plan::Protocol;
 use super::trial::{Baseline, Trial};
 use crate::fence::Refusal;
 use crate::fence::hosting::choice::Choice;

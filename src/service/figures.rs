@@ -1,6 +1,7 @@
 //! From the samples of one fence to its figures, each with an interval.
 
-use super::protocol::{BASELINE, FENCED, Totals};
+use super::protocol::plan::Totals;
+use super::protocol::sides::{BASELINE, FENCED};
 use crate::record::{
     Bytes, Cost, Field, Gap, InstanceFigures, Millis, Nanos, Percent, Percentiles, ServiceResult, ServiceSample, Tail,
     Throughput,

@@ -9,7 +9,7 @@ use super::load::generator::Dialogue;
 use super::load::kind::Load;
 use super::options::Options;
 use super::placement::Placement;
-use super::protocol::Protocol;
+use super::protocol::plan::Protocol;
 use super::trial::{Baseline, Trial};
 use super::{crowd, subject};
 use crate::fence::hosting::choice::{Choice, Choices};

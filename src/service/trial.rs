@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::protocol::{BASELINE, FENCED, OnSide, Protocol, Totals, figures_of, in_turn, too_many_errors};
+use super::protocol::client::time_the_client;
+use super::protocol::generated::put_load_on;
+use super::protocol::plan::{Protocol, Totals, too_many_errors};
+use super::protocol::sides::{BASELINE, FENCED, OnSide, figures_of, in_turn};
 use super::{figures, first_response};
 use crate::fence::Refusal;
 use crate::fence::hosting::instance::Instance;
@@ -80,7 +83,12 @@ impl<'a> Trial<'a> {
             figures_of(&mut sample, side).first_response_ms = Some(took.into());
             Ok(instance)
         })?;
-        self.protocol.load(&pair, &mut sample, &mut self.totals, turn.longest_wait.max(limit))?;
+        if let Some(script) = self.protocol.client {
+            time_the_client(self.protocol, script, &pair, &mut sample, turn.longest_wait.max(limit))?;
+        }
+        if self.protocol.generates {
+            put_load_on(self.protocol, &pair, &mut sample, &mut self.totals)?;
+        }
         in_turn(|side| pair[side].check_running())?;
         if self.samples.is_empty() {
             let shape = venue.inspect(&mut pair[FENCED])?;

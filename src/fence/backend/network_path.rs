@@ -29,7 +29,7 @@ impl NetworkPath {
     }
 
     pub fn is_native(self) -> bool {
-        if self == Self::Epair { cfg!(target_os = "freebsd") } else { cfg!(target_os = "linux") }
+        std::env::consts::OS == if self == Self::Epair { "freebsd" } else { "linux" }
     }
 
     /// A program relays it, and so accepts a connection whether or not the service does.

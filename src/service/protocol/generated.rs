@@ -1,22 +1,18 @@
-//! What is done with one pair of running instances. The two take turns in a shuffled order, so that drift cancels.
+//! A pair under the generator's load: warming up, latency, full load, and then a fixed rate.
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use nix::time::ClockId;
 
-use super::load::generator::{Block, Dialogue, Done, Generator, Hung, Tally};
-use super::placement::Placement;
-use crate::Watch;
+use super::plan::{Protocol, Totals, too_many_errors};
+use super::sides::{BASELINE, FENCED, figures_of, in_turn, median_log_ratio, nanos};
 use crate::fence::hosting::instance::Instance;
-use crate::record::{InstanceFigures, Nanos, ServiceSample};
+use crate::record::{Nanos, ServiceSample};
 use crate::sampling::histogram::Histogram;
 use crate::sampling::stats;
+use crate::service::load::generator::{Block, Done, Generator, Hung};
 use crate::sys::wait::GaveUp;
-
-/// The two sides, as places in an array.
-pub const BASELINE: usize = 0;
-pub const FENCED: usize = 1;
 
 // The shares of a sample's time, for both sides together.
 const WARMING: f64 = 0.12;
@@ -39,122 +35,24 @@ const FEWEST_ANSWERS: f64 = 3.0;
 const FULL: f64 = 0.95;
 /// Past this share of errors there is no point in going on.
 const HOPELESS: f64 = 0.05;
-/// A database may accept connections for this long before it lets a client in.
-const TIME_TO_ADMIT: Duration = Duration::from_secs(5);
 
-/// What every sample of a run does.
-pub struct Protocol<'a> {
-    /// By which an instance is known to be ready, and the load itself if `generates`.
-    pub dialogue: Dialogue,
-    pub generates: bool,
-    pub client: Option<&'a str>,
-    pub connections: usize,
-    pub rate: Option<f64>,
-    /// About how long one pair is loaded.
-    pub time: Duration,
-    pub placement: &'a Placement,
-    pub watch: &'a dyn Watch,
+pub fn put_load_on(
+    protocol: &Protocol,
+    pair: &[Instance; 2],
+    sample: &mut ServiceSample,
+    totals: &mut Totals,
+) -> Result<()> {
+    let placement = protocol.placement;
+    let confine = |cpus: &[usize]| in_turn(|side| Ok(pair[side].confine(cpus)?));
+    let mut loaded = Loaded { protocol, pair, totals };
+    confine(placement.service())?;
+    let warm_rates = placement.on(placement.generator(), || loaded.warm_up())?;
+    confine(&[placement.shared()])?;
+    placement.on(placement.shared(), || loaded.latency(sample))?;
+    confine(placement.service())?;
+    placement.on(placement.generator(), || loaded.under_load(sample, warm_rates))
 }
 
-/// What the pairs of one fence add up to, beside their samples.
-#[derive(Default)]
-pub struct Totals {
-    pub tallies: [Tally; 2],
-    /// The rate of the tail, which the first pair settles.
-    pub rate: Option<f64>,
-    /// Of each pair that could keep up with that rate.
-    pub tails: Vec<[Histogram; 2]>,
-    /// The pairs in which the generator was the limit.
-    pub limited_pairs: usize,
-}
-
-/// An error, and the side that it came from.
-#[derive(Debug, thiserror::Error)]
-#[error("{error:#}")]
-pub struct OnSide {
-    pub side: usize,
-    pub error: anyhow::Error,
-}
-
-pub fn shuffled() -> [usize; 2] {
-    if fastrand::bool() { [BASELINE, FENCED] } else { [FENCED, BASELINE] }
-}
-
-/// Does `work` for each side in a shuffled order.
-pub fn in_turn<T>(mut work: impl FnMut(usize) -> Result<T>) -> Result<[T; 2]> {
-    let [first, second] = shuffled();
-    let mut on = |side| work(side).map_err(|error| anyhow::Error::new(OnSide { side, error }));
-    let (of_the_first, of_the_second) = (on(first)?, on(second)?);
-    Ok(if first == BASELINE { [of_the_first, of_the_second] } else { [of_the_second, of_the_first] })
-}
-
-impl Protocol<'_> {
-    /// Fills in `sample`. A client may take `longest_client` for one run.
-    pub fn load(
-        &self,
-        pair: &[Instance; 2],
-        sample: &mut ServiceSample,
-        totals: &mut Totals,
-        longest_client: Duration,
-    ) -> Result<()> {
-        in_turn(|side| Ok(pair[side].confine(self.placement.service())?))?;
-        if let Some(script) = self.client {
-            self.time_the_client(script, pair, sample, longest_client)?;
-        }
-        if self.generates {
-            let mut loaded = Loaded { protocol: self, pair, totals };
-            let warm_rates = self.placement.on(self.placement.generator(), || loaded.warm_up())?;
-            in_turn(|side| Ok(pair[side].confine(&[self.placement.shared()])?))?;
-            self.placement.on(self.placement.shared(), || loaded.latency(sample))?;
-            in_turn(|side| Ok(pair[side].confine(self.placement.service())?))?;
-            self.placement.on(self.placement.generator(), || loaded.under_load(sample, warm_rates))?;
-        }
-        Ok(())
-    }
-
-    fn time_the_client(
-        &self,
-        script: &str,
-        pair: &[Instance; 2],
-        sample: &mut ServiceSample,
-        limit: Duration,
-    ) -> Result<()> {
-        in_turn(|side| self.run_until_admitted(script, &pair[side], limit))?;
-        let used_before = pair.each_ref().map(Instance::processor_time);
-        let began = Instant::now();
-        let mut rounds = Vec::new();
-        while rounds.is_empty() || began.elapsed() < self.time {
-            rounds.push(in_turn(|side| Ok(nanos(pair[side].run_client(script, limit)?)))?);
-        }
-        sample.client_log_ratio = median_log_ratio(&rounds);
-        for side in [BASELINE, FENCED] {
-            let used = pair[side].processor_time().saturating_sub(used_before[side]);
-            let figures = figures_of(sample, side);
-            figures.client_ns = stats::median(rounds.iter().map(|round| round[side])).map(Nanos);
-            figures.cpu_ns = Some(Nanos(nanos(used) / rounds.len() as f64));
-        }
-        Ok(())
-    }
-
-    fn run_until_admitted(&self, script: &str, instance: &Instance, limit: Duration) -> Result<Duration> {
-        let began = Instant::now();
-        loop {
-            match instance.run_client(script, limit) {
-                Err(error) if GaveUp::behind(&error).is_none() && began.elapsed() < TIME_TO_ADMIT => {
-                    instance.check_running()?;
-                    std::thread::sleep(TIME_TO_ADMIT / 50);
-                }
-                outcome => return outcome.context("the client did not finish"),
-            }
-        }
-    }
-
-    fn each_block(&self, share: f64, rounds: u32) -> Duration {
-        self.time.mul_f64(share) / (2 * rounds)
-    }
-}
-
-/// A pair under the generator's load.
 struct Loaded<'a, 'b> {
     protocol: &'a Protocol<'a>,
     pair: &'a [Instance<'b>; 2],
@@ -162,10 +60,14 @@ struct Loaded<'a, 'b> {
 }
 
 impl<'a> Loaded<'a, '_> {
+    fn each_block(&self, share: f64, rounds: u32) -> Duration {
+        self.protocol.time.mul_f64(share) / (2 * rounds)
+    }
+
     /// Returns each side's requests a second.
     fn warm_up(&mut self) -> Result<[f64; 2]> {
         let mut generators = self.generators(self.protocol.connections)?;
-        let block = Block::lasting(self.protocol.each_block(WARMING, 1));
+        let block = Block::lasting(self.each_block(WARMING, 1));
         let done = self.round(&mut generators, block, &mut |_, _| {})?;
         Ok(done.map(|done| done.timely_answers as f64 / done.timely_span.as_secs_f64()))
     }
@@ -205,7 +107,7 @@ impl<'a> Loaded<'a, '_> {
         let mut generators = self.generators(protocol.connections)?;
         let answers_wanted = FEWEST_ANSWERS * protocol.connections as f64;
         let needed = Duration::try_from_secs_f64(answers_wanted / baseline.min(fenced)).unwrap_or_default();
-        let planned = protocol.each_block(SATURATION, SATURATION_ROUNDS);
+        let planned = self.each_block(SATURATION, SATURATION_ROUNDS);
         // A slow service gets fewer and longer blocks.
         let rounds =
             (f64::from(SATURATION_ROUNDS) * planned.div_duration_f64(needed)).clamp(1.0, SATURATION_ROUNDS.into());
@@ -217,7 +119,7 @@ impl<'a> Loaded<'a, '_> {
         if protocol.rate.is_some() && rate > 2.0 * sustained {
             return Ok(());
         }
-        let block = Block { rate: Some(rate), ..Block::lasting(protocol.each_block(TAIL, TAIL_ROUNDS)) };
+        let block = Block { rate: Some(rate), ..Block::lasting(self.each_block(TAIL, TAIL_ROUNDS)) };
         let mut tails = [Histogram::default(), Histogram::default()];
         for _ in 0..TAIL_ROUNDS {
             self.round(&mut generators, block, &mut |side, time| tails[side].add(time))?;
@@ -328,23 +230,6 @@ impl Effort {
         self.elapsed += elapsed;
         self.busy += busy;
     }
-}
-
-pub fn too_many_errors(tally: &Tally, share: f64) -> Option<String> {
-    let wrong = tally.last_error.as_ref().filter(|_| tally.errors as f64 > share * tally.requests as f64)?;
-    Some(format!("{} of {} requests went wrong: {wrong}", tally.errors, tally.requests))
-}
-
-pub fn figures_of(sample: &mut ServiceSample, side: usize) -> &mut InstanceFigures {
-    if side == BASELINE { &mut sample.baseline } else { &mut sample.fenced }
-}
-
-fn median_log_ratio(rounds: &[[f64; 2]]) -> Option<f64> {
-    stats::median(rounds.iter().map(|[baseline, fenced]| (fenced / baseline).ln()))
-}
-
-fn nanos(time: Duration) -> f64 {
-    time.as_nanos() as f64
 }
 
 fn thread_time() -> nix::Result<Duration> {

@@ -1,0 +1,39 @@
+//! What every pair of a run does, and what a fence's pairs add up to.
+
+use std::time::Duration;
+
+use crate::Watch;
+use crate::sampling::histogram::Histogram;
+use crate::service::load::generator::{Dialogue, Tally};
+use crate::service::placement::Placement;
+
+/// What every sample of a run does.
+pub struct Protocol<'a> {
+    /// By which an instance is known to be ready, and the load itself if `generates`.
+    pub dialogue: Dialogue,
+    pub generates: bool,
+    pub client: Option<&'a str>,
+    pub connections: usize,
+    pub rate: Option<f64>,
+    /// About how long one pair is loaded.
+    pub time: Duration,
+    pub placement: &'a Placement,
+    pub watch: &'a dyn Watch,
+}
+
+/// What the pairs of one fence add up to, beside their samples.
+#[derive(Default)]
+pub struct Totals {
+    pub tallies: [Tally; 2],
+    /// The rate of the tail, which the first pair settles.
+    pub rate: Option<f64>,
+    /// Of each pair that could keep up with that rate.
+    pub tails: Vec<[Histogram; 2]>,
+    /// The pairs in which the generator was the limit.
+    pub limited_pairs: usize,
+}
+
+pub fn too_many_errors(tally: &Tally, share: f64) -> Option<String> {
+    let wrong = tally.last_error.as_ref().filter(|_| tally.errors as f64 > share * tally.requests as f64)?;
+    Some(format!("{} of {} requests went wrong: {wrong}", tally.errors, tally.requests))
+}
