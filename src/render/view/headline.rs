@@ -12,10 +12,12 @@ pub(super) fn of(record: &Record) -> Headline {
     service_answer::add_to_headline(record, &mut headline);
     verdicts::add_to_headline(record, &mut headline);
     headline.findings.extend(explain::findings(record));
-    let about_services = headline.answer.len();
-    parcel_answer::add_to_headline(record, &mut headline);
     if record.has_served() {
-        headline.findings.extend(headline.answer.split_off(about_services));
+        let mut of_parcels = Headline::default();
+        parcel_answer::add_to_headline(record, &mut of_parcels);
+        headline.findings.extend(of_parcels.answer);
+    } else {
+        parcel_answer::add_to_headline(record, &mut headline);
     }
     headline.findings.extend(first_start::finding(record));
     headline

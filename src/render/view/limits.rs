@@ -86,7 +86,7 @@ fn conditions(record: &Record, in_diff: bool) -> Vec<Fact> {
 /// What qualifies the figures, and what has none.
 fn caveats(record: &Record, in_diff: bool) -> Vec<Fact> {
     let mut limits = Vec::new();
-    if !in_diff {
+    if !in_diff && !record.has_served() {
         let parcel_gaps = record.parcels.iter().flat_map(|parcel| &parcel.gaps);
         limits.extend(parcel_gaps.filter(|gap| is_lower_bound(gap)).map(|gap| fact("Needed", &gap.reason)));
     }

@@ -59,11 +59,12 @@ pub(super) fn heading(service: &Service) -> String {
 
 fn differences(costs: &[(&ServiceResult, Cost)]) -> Option<String> {
     let differing = costs.iter().filter(|(_, cost)| matches!(cost.verdict, Verdict::Slower | Verdict::Faster));
-    let describe = |(result, cost): &(&ServiceResult, Cost)| {
-        format!("{} in {}", number::with_interval(Reading::cost(*cost), Unit::Percent), result.fence)
+    let describe = |(index, (result, cost)): (usize, &(&ServiceResult, Cost))| {
+        let verb = if index == 0 { " costs" } else { "" };
+        format!("{}{verb} {}", result.fence, number::with_interval(Reading::cost(*cost), Unit::Percent))
     };
-    let differences = list_some(differing.map(describe), MOST_COSTS);
-    (!differences.is_empty()).then(|| format!("Against that it is {differences}."))
+    let differences = list_some(differing.enumerate().map(describe), MOST_COSTS);
+    (!differences.is_empty()).then(|| format!("Over that, {differences}."))
 }
 
 fn those_that_are(verdict: Verdict, lead: &str, costs: &[(&ServiceResult, Cost)]) -> Option<String> {

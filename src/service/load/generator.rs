@@ -23,6 +23,9 @@ const MOST_CONNECTIONS_IN_A_BLOCK: u64 = 2000;
 /// A timer may be late by this much, so the last of a wait is spent looking at the clock.
 const TIMER_SLACK: Duration = Duration::from_millis(2);
 
+/// Its loop is far quicker than this, unless the machine has kept it from running.
+const LONGEST_TURN: Duration = Duration::from_micros(100);
+
 /// Where requests go.
 pub trait Endpoint {
     fn address(&self) -> SocketAddrV4;
@@ -45,6 +48,8 @@ pub struct Block {
     pub most_requests: u64,
     /// Requests fall due at this many a second. Without it, each is due as soon as a connection is free.
     pub rate: Option<f64>,
+    /// The generator has a CPU to itself, so a pause of its own is not the service's doing. The schedule waits for it.
+    pub is_apart: bool,
     /// A connection that is not established in this time counts as an error.
     pub longest_connect: Duration,
     pub longest_answer: Duration,
@@ -53,7 +58,14 @@ pub struct Block {
 impl Block {
     pub fn lasting(time: Duration) -> Self {
         let longest = LONGEST_ANSWER;
-        Self { time, most_requests: u64::MAX, rate: None, longest_connect: longest, longest_answer: longest }
+        Self {
+            time,
+            most_requests: u64::MAX,
+            rate: None,
+            is_apart: false,
+            longest_connect: longest,
+            longest_answer: longest,
+        }
     }
 
     pub fn of(requests: u64) -> Self {
@@ -103,6 +115,8 @@ pub struct Generator<'a> {
     buffer: Vec<u8>,
     slots: Vec<Slot>,
     idle: VecDeque<usize>,
+    /// Since when some connection has been free.
+    free_since: Instant,
     pub connections_made: u64,
     pub tally: Tally,
 }
@@ -136,6 +150,7 @@ impl<'a> Generator<'a> {
             buffer: vec![0; 1 << 16],
             slots: vec![Slot::default()],
             idle: [0].into(),
+            free_since: Instant::now(),
             connections_made: 0,
             tally: Tally::default(),
         })
@@ -203,8 +218,13 @@ impl<'a> Generator<'a> {
         // A request that fails at once frees its slot again, so the turns are counted.
         for _ in 0..self.idle.len() {
             let now = Instant::now();
-            let Some(due) = self.next_due(play, now).filter(|&due| due <= now) else { break };
+            let Some(mut due) = self.next_due(play, now).filter(|&due| due <= now) else { break };
             let Some(index) = self.idle.pop_front() else { break };
+            let own_delay = now.saturating_duration_since(due.max(self.free_since));
+            if play.block.is_apart && own_delay > LONGEST_TURN {
+                play.began += own_delay;
+                due += own_delay;
+            }
             play.sent += 1;
             self.tally.requests += 1;
             self.slots[index].due = Some(due);
@@ -274,8 +294,7 @@ impl<'a> Generator<'a> {
                     play.done.timely_span = now - play.began;
                 }
                 slot.connection.take_if(|_| is_last || !self.dialogue.keepalive);
-                slot.due = None;
-                self.idle.push_back(index);
+                self.free(index);
             }
             Err(wrong) => return self.fail(index, wrong, play),
         }
@@ -294,7 +313,15 @@ impl<'a> Generator<'a> {
     fn count_error(&mut self, index: usize, wrong: Wrong) {
         self.tally.errors += 1;
         self.tally.last_error = Some(wrong);
-        self.slots[index] = Slot::default();
+        self.slots[index].connection = None;
+        self.free(index);
+    }
+
+    fn free(&mut self, index: usize) {
+        if self.idle.is_empty() {
+            self.free_since = Instant::now();
+        }
+        self.slots[index].due = None;
         self.idle.push_back(index);
     }
 

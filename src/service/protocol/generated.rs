@@ -15,10 +15,10 @@ use crate::service::load::generator::{Block, Done, Generator, Hung};
 use crate::sys::wait::GaveUp;
 
 // The shares of a sample's time, for both sides together.
-const WARMING: f64 = 0.12;
-const LATENCY: f64 = 0.28;
-const SATURATION: f64 = 0.24;
-const TAIL: f64 = 0.36;
+const WARMING: f64 = 0.1;
+const LATENCY: f64 = 0.2;
+const SATURATION: f64 = 0.38;
+const TAIL: f64 = 0.32;
 
 const SATURATION_ROUNDS: u32 = 4;
 const TAIL_ROUNDS: u32 = 2;
@@ -119,7 +119,11 @@ impl<'a> Loaded<'a, '_> {
         if protocol.rate.is_some() && rate > 2.0 * sustained {
             return Ok(());
         }
-        let block = Block { rate: Some(rate), ..Block::lasting(self.each_block(TAIL, TAIL_ROUNDS)) };
+        let block = Block {
+            rate: Some(rate),
+            is_apart: !protocol.placement.has_one_cpu(),
+            ..Block::lasting(self.each_block(TAIL, TAIL_ROUNDS))
+        };
         let mut tails = [Histogram::default(), Histogram::default()];
         for _ in 0..TAIL_ROUNDS {
             self.round(&mut generators, block, &mut |side, time| tails[side].add(time))?;
