@@ -27,4 +27,4 @@ pub use options::{Error, JailOptions, Options};
 pub use roles::serve_if_worker;
 pub use run::measure;
 pub(crate) use run::{check, survey};
-pub(crate) use wire::Refusal;
+pub(crate) use wire::{QUOTA_PERIOD, Refusal};

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use super::first_response;
+use super::first_response::{self, Patience};
 use super::load::generator::Dialogue;
 use crate::Watch;
 use crate::fence::hosting::instance::Instance;
@@ -39,7 +39,8 @@ fn gather<'a>(
     let mut last_reading = (0, Bytes(0));
     for number in 1..=count {
         watch.progress(&format!("{count} instances"), number as f64 / count as f64);
-        let (instance, took) = first_response::start(venue, dialogue, LONGEST_START, watch)?;
+        let (instance, took) =
+            first_response::start(venue, dialogue, Patience { limit: LONGEST_START, usual: None }, watch)?;
         instance.leave_idle();
         instances.push(instance);
         starts.push(Millis::from(took).0);

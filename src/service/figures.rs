@@ -34,7 +34,11 @@ pub fn fill_in(result: &mut ServiceResult, totals: &Totals, margin_pct: f64) {
         result.memory_bytes = Some(Bytes(centre.round() as u64));
         result.memory_ci95_bytes = Some([low, high].map(|end| Bytes(end.round() as u64)));
     }
-    if result.cpu.is_none() {
+    if totals.hides_time {
+        result.cpu = None;
+        let reason = "the service ignores SIGCHLD, so the kernel keeps no account of the children that it forks";
+        result.gaps.push(Gap::absent(Field::Cpu, reason));
+    } else if result.cpu.is_none() {
         result.gaps.push(Gap::absent(Field::Cpu, "its processes used too little time to measure"));
     }
 
@@ -106,8 +110,10 @@ fn throughput(samples: &[ServiceSample], is_limited: bool, margin_pct: f64) -> O
 /// An error says why there is none.
 fn tail(totals: &Totals, rate_rps: f64, sustained: f64) -> Result<Tail, String> {
     if rate_rps > sustained {
+        let remedy =
+            if totals.rate_is_given { "lower --rate" } else { "its first pairs were faster, so give a --rate" };
         return Err(format!(
-            "the slower side sustains {sustained:.0} requests a second, and not {rate_rps:.0}; lower --rate"
+            "the slower side sustains {sustained:.0} requests a second, and not {rate_rps:.0}; {remedy}"
         ));
     }
     let of = |side| percentiles(&Vec::from_iter(totals.tails.iter().map(|pair: &[Histogram; 2]| &pair[side])));

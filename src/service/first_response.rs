@@ -1,6 +1,6 @@
 //! Starting an instance, and waiting for its first good answer.
 
-use std::net::SocketAddrV4;
+use std::net::{SocketAddr, SocketAddrV4};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
@@ -33,20 +33,28 @@ impl Endpoint for Instance<'_> {
     }
 }
 
+#[derive(Clone, Copy)]
+pub struct Patience {
+    pub limit: Duration,
+    /// How long the service takes in the baseline, where that is known.
+    pub usual: Option<Duration>,
+}
+
 /// Returns the instance, and the time from the request for its fence to that answer.
 pub fn start<'a>(
     venue: &'a Venue,
     dialogue: &Dialogue,
-    limit: Duration,
+    patience: Patience,
     watch: &dyn Watch,
 ) -> Result<(Instance<'a>, Duration)> {
+    let limit = patience.limit;
     let instance = venue.start(limit).map_err(|error| match GaveUp::behind(&error) {
         Some(GaveUp::TimedOut(_)) => {
             anyhow::anyhow!("the fence was not up in {}; give a longer --time", seconds(limit))
         }
         _ => error,
     })?;
-    let took = await_answer(&instance, venue, dialogue, limit, watch)?;
+    let took = await_answer(&instance, venue, dialogue, patience, watch)?;
     Ok((instance, took))
 }
 
@@ -54,9 +62,10 @@ fn await_answer(
     instance: &Instance,
     venue: &Venue,
     dialogue: &Dialogue,
-    limit: Duration,
+    patience: Patience,
     watch: &dyn Watch,
 ) -> Result<Duration> {
+    let limit = patience.limit;
     let mut generator = Generator::new(instance, dialogue, watch)?;
     // A relay closes a connection that leads nowhere, just as a service closes a bare one.
     let must_ask_inside = venue.is_relayed() && dialogue.load == Load::Connect;
@@ -78,25 +87,37 @@ fn await_answer(
         instance.check_running()?;
         let wrong = generator.tally.last_error.as_ref();
         refused_since = wrong.filter(|wrong| !wrong.may_pass()).map(|_| refused_since.unwrap_or_else(Instant::now));
-        if so_far > limit || refused_since.is_some_and(|since| since.elapsed() > PATIENCE_WITH_A_REFUSAL) {
-            bail!(instance.failure(&complaint(wrong, venue, limit)));
+        let is_refused = refused_since.is_some_and(|since| since.elapsed() > PATIENCE_WITH_A_REFUSAL);
+        // Some images run a server on the loopback while they set themselves up, so this waits until that should be over.
+        let is_overdue = patience.usual.is_some_and(|usual| so_far > 3 * usual + PATIENCE_WITH_A_REFUSAL);
+        if so_far > limit || is_refused || (is_overdue && is_shut_in(&instance.listeners(), venue)) {
+            bail!(instance.failure(&complaint(wrong, instance, venue, so_far)));
         }
         std::thread::sleep((so_far / RESOLUTION).clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
     }
 }
 
-fn complaint(wrong: Option<&Wrong>, venue: &Venue, limit: Duration) -> String {
-    let is_unreached = match wrong {
-        None | Some(Wrong::Connection(_)) => true,
-        Some(Wrong::Closed) => venue.is_relayed(),
-        Some(_) => false,
-    };
+/// It listens, but only where no network path leads.
+fn is_shut_in(listeners: &[SocketAddr], venue: &Venue) -> bool {
+    venue.has_a_path() && !listeners.is_empty() && listeners.iter().all(|address| address.ip().is_loopback())
+}
+
+fn complaint(wrong: Option<&Wrong>, instance: &Instance, venue: &Venue, waited: Duration) -> String {
     match wrong {
-        Some(wrong) if !is_unreached => format!("the service never gave a good answer: {wrong}"),
-        _ if venue.has_a_path() => {
-            format!("the service did not listen in {}; behind a network path it must listen on 0.0.0.0", seconds(limit))
-        }
-        _ => format!("the service did not listen in {}; check its --port, or give a longer --time", seconds(limit)),
+        None | Some(Wrong::Connection(_)) => {}
+        Some(Wrong::Closed) if venue.is_relayed() => {}
+        Some(wrong) => return format!("the service never gave a good answer: {wrong}"),
+    }
+    let listeners = instance.listeners();
+    let places = Vec::from_iter(listeners.iter().take(4).map(SocketAddr::to_string)).join(" and ");
+    let address = if venue.has_a_path() { "0.0.0.0" } else { "127.0.0.1 or 0.0.0.0" };
+    if listeners.is_empty() {
+        format!(
+            "the service did not listen in {}; see that it uses {address} and its --port, or give a longer --time",
+            seconds(waited)
+        )
+    } else {
+        format!("the service listens only on {places}, and must listen on {address}, at its --port")
     }
 }
 

@@ -3,7 +3,7 @@
 use std::num::NonZeroU16;
 
 use super::load::kind::Load;
-use crate::fence::hosting::workload::{OriginKind, PORT_PLACEHOLDER};
+use crate::fence::hosting::workload::{OriginKind, has_port_placeholder};
 use crate::spec::Mount;
 use crate::{fence, weigh};
 
@@ -73,8 +73,8 @@ impl Options {
 
     /// The command or a variable tells the service its port.
     pub(super) fn tells_the_port(&self) -> bool {
-        let in_the_command = self.fences.command.iter().any(|word| word.to_string_lossy().contains(PORT_PLACEHOLDER));
-        in_the_command || self.environment.iter().any(|(_, value)| value.contains(PORT_PLACEHOLDER))
+        let in_the_command = self.fences.command.iter().any(|word| has_port_placeholder(&word.to_string_lossy()));
+        in_the_command || self.environment.iter().any(|(_, value)| has_port_placeholder(value))
     }
 
     /// An error is a message for the user.

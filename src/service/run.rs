@@ -158,6 +158,7 @@ impl Run<'_> {
             connections: options.connections,
             rate: options.rate,
             time: time_per_fence.map_or(USUAL_SAMPLE, fitted).max(SHORTEST_SAMPLE),
+            quota_period: options.fences.cpu_quota_pct.map(|_| crate::fence::QUOTA_PERIOD),
             placement,
             watch: self.watch,
         }

@@ -24,7 +24,9 @@ pub fn of_the_host(options: &Options) -> Workload {
     Workload {
         origin: if is_built_in { Origin::BuiltIn } else { Origin::Host },
         argv: options.fences.command.clone(),
-        environment: options.environment.clone(),
+        argv_is_the_users: true,
+        parcels_environment: Vec::new(),
+        users_environment: options.environment.clone(),
         port: options.port.map(NonZeroU16::get),
         stop_signal: Signal::SIGTERM,
     }
@@ -115,7 +117,9 @@ fn workload(root: ParcelRoot, startup: Startup, options: &Options) -> Result<Wor
     argv.first().context("it names no program to run; give a command after --")?;
     Ok(Workload {
         argv,
-        environment: environment(&startup, options),
+        argv_is_the_users: !options.fences.command.is_empty(),
+        parcels_environment: environment(&startup),
+        users_environment: options.environment.clone(),
         port: port(&startup, options)?,
         stop_signal: startup.stop_signal.as_deref().and_then(signal).unwrap_or(Signal::SIGTERM),
         origin: Origin::Parcel(root),
@@ -136,15 +140,12 @@ fn port(startup: &Startup, options: &Options) -> Result<Option<u16>> {
 }
 
 /// The later of two settings of a name wins.
-fn environment(startup: &Startup, options: &Options) -> Vec<(String, String)> {
+fn environment(startup: &Startup) -> Vec<(String, String)> {
     let usual = [("PATH", USUAL_PATH), ("HOME", startup.user.home.as_deref().unwrap_or("/"))];
     // An engine would fill in a name without a value, or one with a star, from the host's own variables.
     let is_plain = |name: &str| !name.is_empty() && !name.contains(['*', '\n', '\r']);
     let own = startup.environment.iter().filter_map(|entry| entry.split_once('=')).filter(|(name, _)| is_plain(name));
-    let mut all: Vec<_> =
-        usual.into_iter().chain(own).map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
-    all.extend(options.environment.iter().cloned());
-    all
+    usual.into_iter().chain(own).map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
 }
 
 /// As in `SIGQUIT`, `quit` or `3`.
@@ -170,7 +171,7 @@ mod tests {
     fn an_image_cannot_ask_for_the_hosts_variables() {
         let startup =
             Startup { environment: ["TOKEN", "AWS_*=", "A=1"].map(str::to_owned).into(), ..Startup::default() };
-        let names: Vec<_> = environment(&startup, &Options::default()).into_iter().map(|(name, _)| name).collect();
+        let names: Vec<_> = environment(&startup).into_iter().map(|(name, _)| name).collect();
         assert_eq!(names, ["PATH", "HOME", "A"]);
     }
 }

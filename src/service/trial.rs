@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::figures;
+use super::first_response::{self, Patience};
 use super::protocol::client::time_the_client;
 use super::protocol::generated::put_load_on;
 use super::protocol::plan::{Protocol, Totals, too_many_errors};
 use super::protocol::sides::{BASELINE, FENCED, OnSide, figures_of, in_turn};
-use super::{figures, first_response};
 use crate::fence::Refusal;
 use crate::fence::hosting::instance::Instance;
 use crate::fence::hosting::venue::Venue;
@@ -28,13 +29,14 @@ pub struct Baseline<'a> {
     name: &'a str,
     venue: &'a Venue<'a>,
     has_worked: Cell<bool>,
+    last_start: Cell<Option<Duration>>,
     /// It failed before it ever worked, so no fence need try.
     refusal: RefCell<Option<Refusal>>,
 }
 
 impl<'a> Baseline<'a> {
     pub fn new(name: &'a str, venue: &'a Venue<'a>) -> Self {
-        Self { name, venue, has_worked: Cell::new(false), refusal: RefCell::new(None) }
+        Self { name, venue, has_worked: Cell::new(false), last_start: Cell::new(None), refusal: RefCell::new(None) }
     }
 }
 
@@ -79,21 +81,18 @@ impl<'a> Trial<'a> {
         let limit = turn.longest_wait.clamp(SHORTEST_START_LIMIT, LONGEST_START_LIMIT);
         let mut sample = ServiceSample::default();
         let mut pair = in_turn(|side| {
-            let (instance, took) = first_response::start([self.baseline.venue, venue][side], dialogue, limit, *watch)?;
+            let patience = Patience { limit, usual: self.baseline.last_start.get() };
+            let (instance, took) =
+                first_response::start([self.baseline.venue, venue][side], dialogue, patience, *watch)?;
             figures_of(&mut sample, side).first_response_ms = Some(took.into());
+            if side == BASELINE {
+                self.baseline.last_start.set(Some(took));
+            }
             Ok(instance)
         })?;
-        if let Some(script) = self.protocol.client {
-            time_the_client(self.protocol, script, &pair, &mut sample, turn.longest_wait.max(limit))?;
-        }
-        if self.protocol.generates {
-            put_load_on(self.protocol, &pair, &mut sample, &mut self.totals)?;
-        }
-        in_turn(|side| pair[side].check_running())?;
-        if self.samples.is_empty() {
-            let shape = venue.inspect(&mut pair[FENCED])?;
-            self.shape = FenceShape { fence: self.shape.fence.clone(), requested: self.shape.requested, ..shape };
-        }
+        let loaded = self.load(venue, &mut pair, &mut sample, turn.longest_wait.max(limit));
+        // Each may take seconds to end, so they do that together.
+        loaded.inspect_err(|_| pair.iter().for_each(Instance::dismiss))?;
 
         // Beside its twin, it would be charged for only half of the pages that they share.
         let [baseline, fenced] = pair;
@@ -104,6 +103,27 @@ impl<'a> Trial<'a> {
             Err(_) => {}
         }
         Ok(sample)
+    }
+
+    fn load(
+        &mut self,
+        venue: &Venue,
+        pair: &mut [Instance; 2],
+        sample: &mut ServiceSample,
+        longest_client: Duration,
+    ) -> Result<()> {
+        if let Some(script) = self.protocol.client {
+            time_the_client(self.protocol, script, pair, sample, &mut self.totals, longest_client)?;
+        }
+        if self.protocol.generates {
+            put_load_on(self.protocol, pair, sample, &mut self.totals)?;
+        }
+        in_turn(|side| pair[side].check_running())?;
+        if self.samples.is_empty() {
+            let shape = venue.inspect(&mut pair[FENCED])?;
+            self.shape = FenceShape { fence: self.shape.fence.clone(), requested: self.shape.requested, ..shape };
+        }
+        Ok(())
     }
 
     fn record_error(&mut self, venue: &Venue, error: anyhow::Error) {

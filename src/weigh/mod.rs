@@ -210,7 +210,14 @@ fn fail_paths_kept_nowhere(keep: &[String], parcels: &mut [Parcel]) {
         }
         for parcel in parcels.iter_mut() {
             if !parcel.kind.is_install() && parcel.installed_bytes.is_some() {
-                parcel.gaps.push(Gap::failed(Field::Needed, format!("it does not hold {path}, which --keep names")));
+                let is_windows =
+                    parcel.platform.as_ref().is_some_and(|it| it.parse().is_ok_and(|it: Platform| it.is_windows()));
+                let reason = if is_windows {
+                    format!("--keep cannot follow {path} in a Windows image")
+                } else {
+                    format!("it does not hold {path}, which --keep names")
+                };
+                parcel.gaps.push(Gap::failed(Field::Needed, reason));
             }
         }
     }

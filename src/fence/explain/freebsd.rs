@@ -14,7 +14,7 @@ pub fn options_like(_: &Inspection, options: Options) -> Options {
 
 /// Whether a switch is on inside, and not on the host.
 fn is_on(seen: &Inspection, fact: Fact) -> bool {
-    seen.differences.value_inside(&fact) == Some(Fact::ON)
+    seen.added_value(&fact) == Some(Fact::ON)
 }
 
 pub const MECHANISMS: &[Mechanism] = &[
@@ -28,9 +28,7 @@ pub const MECHANISMS: &[Mechanism] = &[
     },
     Mechanism {
         name: "nullfs",
-        is_in_force: |_, seen| {
-            seen.hidden.on_nullfs || seen.differences.value_inside(&Fact::FileSystem) == Some("nullfs")
-        },
+        is_in_force: |_, seen| seen.hidden.on_nullfs || seen.added_value(&Fact::FileSystem) == Some("nullfs"),
         alone: Alone::As(FenceId::Nullfs),
         change: "give the jail a dataset of its own for its busy files, in place of a nullfs mount",
         price: "none in safety; those files are no longer shared",

@@ -21,7 +21,7 @@ pub fn options_like(seen: &Inspection, mut options: Options) -> Options {
 
 /// Whether the fact has a value inside that it lacks on the host.
 fn is_new(seen: &Inspection, fact: Fact) -> bool {
-    seen.differences.value_inside(&fact).is_some()
+    seen.added_value(&fact).is_some()
 }
 
 /// A filter that another program installed cannot be read back.
@@ -38,7 +38,7 @@ fn seccomp_stand_in(stack: &Stack, options: &Options) -> Option<String> {
 pub const MECHANISMS: &[Mechanism] = &[
     Mechanism {
         name: "namespaces",
-        is_in_force: |_, seen| Namespace::ALL.into_iter().any(|kind| seen.differences.has(&Fact::Namespace(kind))),
+        is_in_force: |_, seen| Namespace::ALL.into_iter().any(|kind| seen.adds(&Fact::Namespace(kind))),
         alone: Alone::As(FenceId::Namespaces),
         change: "share the host's namespace where it matters, as with --network host",
         price: "the program can then see and reach that part of the host",
@@ -65,7 +65,7 @@ pub const MECHANISMS: &[Mechanism] = &[
     },
     Mechanism {
         name: "overlayfs",
-        is_in_force: |_, seen| seen.differences.value_inside(&Fact::FileSystem) == Some("overlay"),
+        is_in_force: |_, seen| seen.added_value(&Fact::FileSystem) == Some("overlay"),
         alone: Alone::As(FenceId::Overlayfs),
         change: "keep busy files on a volume, a bind mount or a tmpfs",
         price: "what is written to a volume or bind mount outlives the container",
@@ -81,7 +81,7 @@ pub const MECHANISMS: &[Mechanism] = &[
     },
     Mechanism {
         name: "cgroup",
-        is_in_force: |_, seen| seen.throttle.is_none() && seen.differences.has(&Fact::Cgroup),
+        is_in_force: |_, seen| seen.throttle.is_none() && seen.adds(&Fact::Cgroup),
         alone: Alone::As(FenceId::Cgroup),
         change: "nest cgroups less deeply, or run with --cgroups=disabled",
         price: "the program's memory and processes are then neither counted nor limited",

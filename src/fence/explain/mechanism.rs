@@ -45,7 +45,7 @@ impl Mechanism {
 
 pub const OTHER_KERNEL: Mechanism = Mechanism {
     name: "kernel",
-    is_in_force: |_, seen| seen.differences.has(&Fact::Kernel) || seen.differences.has(&Fact::Os),
+    is_in_force: |_, seen| seen.adds(&Fact::Kernel) || seen.adds(&Fact::Os),
     alone: Alone::Impossible("another kernel cannot be raised apart from the rest of the fence"),
     change: "run on the host's kernel, or make fewer system calls",
     price: "a fault in the shared kernel then reaches the host",

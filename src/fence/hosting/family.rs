@@ -7,6 +7,10 @@ use std::time::Duration;
 pub struct Member {
     pub pid: i32,
     pub parent: i32,
+    /// It tells the process from a later one with the same id.
+    pub birth: u64,
+    /// The kernel throws away its children's times, since it will never ask for them.
+    pub disowns_children: bool,
     /// The processor time of the children that it has waited for.
     pub children_time: Duration,
 }
@@ -30,7 +34,13 @@ mod tests {
     #[test]
     fn a_family_is_the_descendants_and_the_outsiders_line() {
         let parents = [(10, 1), (13, 12), (12, 10), (20, 1), (21, 20), (30, 1)];
-        let table = parents.map(|(pid, parent)| Member { pid, parent, children_time: Duration::ZERO });
+        let table = parents.map(|(pid, parent)| Member {
+            pid,
+            parent,
+            birth: 0,
+            disowns_children: false,
+            children_time: Duration::ZERO,
+        });
         let pids = |outsider| Vec::from_iter(family(table.to_vec(), 10, outsider).iter().map(|member| member.pid));
         assert_eq!(pids(None), [12, 13]);
         assert_eq!(pids(Some(20)), [12, 20, 13, 21]);

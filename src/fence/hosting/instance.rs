@@ -2,17 +2,17 @@
 
 use std::cell::RefCell;
 use std::io;
-use std::net::{Ipv4Addr, Shutdown, SocketAddrV4};
+use std::net::{Ipv4Addr, Shutdown, SocketAddr, SocketAddrV4};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, bail};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use socket2::{Domain, Socket, Type};
+use socket2::Socket;
 use wait_timeout::ChildExt;
 
 use super::channel::Channel;
@@ -38,8 +38,8 @@ pub struct Instance<'a> {
     pub began: Instant,
     pub(super) proof: Proof,
     address: SocketAddrV4,
-    has_own_network: bool,
     outsider: Option<i32>,
+    relay: Option<i32>,
     spare_sockets: RefCell<Vec<OwnedFd>>,
     channel: Channel,
     /// The keeper's end of it, until there is a keeper.
@@ -82,7 +82,7 @@ impl<'a> Instance<'a> {
             began: Instant::now(),
             proof: Proof::new(),
             address: SocketAddrV4::new(Ipv4Addr::LOCALHOST, 0),
-            has_own_network: false,
+            relay: None,
             outsider: None,
             spare_sockets: RefCell::default(),
             channel: Channel(near_end),
@@ -96,7 +96,7 @@ impl<'a> Instance<'a> {
         &mut self.belongings
     }
 
-    pub(super) fn start(&mut self, orders: &Orders, has_own_network: bool, limit: Duration) -> Result<()> {
+    pub(super) fn start(&mut self, orders: &Orders, limit: Duration) -> Result<()> {
         let context = self.belongings.context;
         let far_end = self.far_end.take().context("it has been started already")?;
         let mut command = Command::new(context.program);
@@ -111,7 +111,7 @@ impl<'a> Instance<'a> {
                 self.address = started.address;
                 self.proof = started.proof;
                 self.outsider = started.outsider;
-                self.has_own_network = has_own_network;
+                self.relay = started.relay;
                 Ok(())
             }
             Reply::Ended(ending) => Err(self.explain(ending).into()),
@@ -123,11 +123,9 @@ impl<'a> Instance<'a> {
         self.address
     }
 
-    /// An unconnected socket from which [`Self::address`] can be reached.
+    /// An unconnected socket from which [`Self::address`] can be reached. It comes from the keeper even on the host's
+    /// network, so that it costs both sides of a pair the same.
     pub fn socket(&self) -> Result<Socket> {
-        if !self.has_own_network {
-            return Ok(Socket::new(Domain::IPV4, Type::STREAM, None)?);
-        }
         let mut spare = self.spare_sockets.borrow_mut();
         if spare.is_empty() {
             let Reply::Sockets = self.ask(&Request::Sockets(MOST_SOCKETS), LONGEST_SILENCE)? else {
@@ -166,16 +164,19 @@ impl<'a> Instance<'a> {
                 let Belongings { context, holder, lot, .. } = &self.belongings;
                 with_output(reason, &holder.last_output(context, lot).unwrap_or(last_output))
             }
+            Err(error) if error.is::<Refusal>() => error.into(),
             _ => Refusal::failed(reason),
         }
     }
 
     fn explain(&self, ending: Ending) -> Refusal {
         let Belongings { context, holder, lot, .. } = &self.belongings;
-        let status = ending.status.or_else(|| holder.exit_status(context, lot));
+        let status = ending.status.map(ExitStatus::from_raw).or_else(|| holder.exit_status(context, lot));
         let reason = status.map_or("the service ended".to_owned(), |status| format!("the service ended ({status})"));
         let from_the_log = holder.last_output(context, lot).filter(|words| !words.is_empty());
-        with_output(&reason, &from_the_log.unwrap_or(ending.last_output))
+        let refusal = with_output(&reason, &from_the_log.unwrap_or(ending.last_output));
+        let remedy = "if it puts itself in the background, keep it in the foreground, as nginx's `daemon off;` does";
+        if status.is_some_and(|status| status.success()) { refusal.with_remedy(remedy) } else { refusal }
     }
 
     /// The wall time of one run of a client, in which the placeholders are filled in.
@@ -200,6 +201,25 @@ impl<'a> Instance<'a> {
         // One that has just ended is counted by its parent instead.
         let of = |member: Member| member.children_time + os::processor_time(member.pid).unwrap_or_default();
         self.processes().into_iter().map(of).sum()
+    }
+
+    /// What the processes that have ended without a parent of theirs used, with the user's clients.
+    pub fn orphans_time(&self) -> Duration {
+        let keeper = self.keeper.as_ref().and_then(|keeper| os::process(keeper.id() as i32));
+        keeper.map_or(Duration::ZERO, |keeper| keeper.children_time)
+    }
+
+    /// The time of a child that has ended would be missing from [`Self::processor_time`].
+    pub fn disowns_children(&self) -> bool {
+        self.processes().iter().any(|member| member.disowns_children)
+    }
+
+    /// Where the service accepts connections. It is empty where that cannot be seen.
+    pub fn listeners(&self) -> Vec<SocketAddr> {
+        let of_the_service = self.processes().into_iter().filter(|member| Some(member.pid) != self.relay);
+        let addresses: std::collections::BTreeSet<_> =
+            of_the_service.flat_map(|member| os::listeners(member.pid)).collect();
+        addresses.into_iter().collect()
     }
 
     /// Keeps those processes to `cpus`.

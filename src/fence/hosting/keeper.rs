@@ -4,7 +4,7 @@
 //! outlive an isoprof that is killed.
 
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
@@ -15,7 +15,7 @@ use nix::unistd::{Pid, getpid};
 use socket2::{Domain, Socket, Type};
 
 use super::channel::Channel;
-use super::family::family;
+use super::family::{Member, family};
 use super::messages::{Ending, MOST_SOCKETS, Orders, Reply, Request, Started};
 use super::os::{self, Enclosure};
 use super::output::Output;
@@ -37,7 +37,7 @@ pub fn keep() -> Result<()> {
     let orders: Orders = channel.receive()?;
     std::env::set_current_dir(&orders.dir)?;
     let enclosure = Enclosure::new(&orders)?;
-    let mut keeper = Keeper { vigil: Vigil::new(channel)?, enclosure, child: None, orders };
+    let mut keeper = Keeper { vigil: Vigil::new(channel)?, enclosure, child: None, container: None, orders };
     let outcome = keeper.serve();
     keeper.end();
     outcome
@@ -49,6 +49,8 @@ struct Keeper {
     enclosure: Enclosure,
     /// The service, or the runtime that starts it.
     child: Option<i32>,
+    /// The container's first process as it was first seen, or `Some(None)` if it was gone by then.
+    container: Option<Option<Member>>,
 }
 
 impl Keeper {
@@ -82,12 +84,13 @@ impl Keeper {
         if let Some(ending) = connected.is_err().then(|| self.ending()).flatten() {
             return Ok(Reply::Ended(ending));
         }
-        let Started { address, proof: of_the_network, outsider } = connected?;
-        proof.extend(of_the_network);
+        let mut started = connected?;
+        proof.append(&mut started.proof);
+        self.living_container();
         if let Some(cpu) = self.orders.cpu {
             affinity::pin(&[cpu])?;
         }
-        Ok(Reply::Started(Started { address, proof, outsider }))
+        Ok(Reply::Started(Started { proof, ..started }))
     }
 
     fn answer(&mut self, request: Request, sockets: &mut Vec<OwnedFd>) -> Result<Reply> {
@@ -100,6 +103,9 @@ impl Keeper {
             }
             Request::Listens => Reply::Listens(self.enclosure.listens()?),
             Request::State => match self.ending() {
+                None if self.enclosure.relay().is_some() && self.living_relay().is_none() => {
+                    bail!(Refusal::failed("the program that carries its network path has ended"))
+                }
                 Some(ending) => Reply::Ended(ending),
                 None => Reply::Running { last_output: self.vigil.output.last_words() },
             },
@@ -113,13 +119,25 @@ impl Keeper {
         let of_the_child = self.vigil.status(self.child?)?;
         let status = match self.enclosure.container() {
             _ if !of_the_child.success() => Some(of_the_child),
-            Some(container) if is_alive(container) => return None,
+            Some(_) if self.living_container().is_some() => return None,
             Some(container) => self.vigil.status(container),
             None if self.enclosure.is_detached() => None,
             None if self.service_processes().is_empty() => Some(of_the_child),
             None => return None,
         };
-        Some(Ending { status: status.as_ref().map(ExitStatus::to_string), last_output: self.vigil.output.last_words() })
+        Some(Ending { status: status.map(ExitStatus::into_raw), last_output: self.vigil.output.last_words() })
+    }
+
+    /// An id alone may have gone to another program since.
+    fn living_container(&mut self) -> Option<i32> {
+        let pid = self.enclosure.container()?;
+        let now = os::process(pid).filter(|_| self.vigil.status(pid).is_none());
+        let first = *self.container.get_or_insert(now);
+        (first?.birth == now?.birth).then_some(pid)
+    }
+
+    fn living_relay(&self) -> Option<i32> {
+        self.enclosure.relay().filter(|&relay| self.vigil.status(relay).is_none())
     }
 
     fn run_client(&mut self, script: &str, cwd: &Path) -> Result<Duration> {
@@ -151,11 +169,8 @@ impl Keeper {
             // A runtime that is killed halfway leaves a container that nobody knows of.
             self.wait_until(TIME_FOR_A_RUNTIME, |keeper| keeper.child.is_none_or(|child| !is_alive(child)));
         }
-        let container = self.enclosure.container();
-        let targets = |keeper: &Self| match container {
-            Some(container) => Vec::from_iter(is_alive(container).then_some(container)),
-            None if is_detached => Vec::new(),
-            None => keeper.service_processes(),
+        let targets = |keeper: &mut Self| {
+            if is_detached { Vec::from_iter(keeper.living_container()) } else { keeper.service_processes() }
         };
 
         let signal = Signal::try_from(self.orders.stop_signal).unwrap_or(Signal::SIGTERM);
@@ -163,7 +178,7 @@ impl Keeper {
         send(&heeding, signal);
         self.wait_until(self.orders.grace, |_| !heeding.iter().copied().any(is_alive));
         send(&targets(self), Signal::SIGKILL);
-        send(self.enclosure.relay().as_slice(), Signal::SIGKILL);
+        send(self.living_relay().as_slice(), Signal::SIGKILL);
         if is_detached {
             self.wait_until(TIME_FOR_A_RUNTIME, |keeper| targets(keeper).is_empty() && descendants().is_empty());
         }
@@ -175,7 +190,7 @@ impl Keeper {
         self.vigil.collect();
     }
 
-    fn wait_until(&mut self, limit: Duration, is_done: impl Fn(&Self) -> bool) {
+    fn wait_until(&mut self, limit: Duration, is_done: impl Fn(&mut Self) -> bool) {
         let began = Instant::now();
         while !is_done(self) && began.elapsed() < limit {
             self.vigil.rest(CHECK.max(began.elapsed() / 8));
@@ -184,7 +199,7 @@ impl Keeper {
 
     fn service_processes(&self) -> Vec<i32> {
         let mut pids = descendants();
-        pids.retain(|&pid| Some(pid) != self.enclosure.relay());
+        pids.retain(|&pid| Some(pid) != self.living_relay());
         pids
     }
 }

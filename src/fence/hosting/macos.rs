@@ -52,6 +52,10 @@ pub fn process(_: i32) -> Option<Member> {
     None
 }
 
+pub fn listeners(_: i32) -> Vec<std::net::SocketAddr> {
+    Vec::new()
+}
+
 pub fn heeds(_: i32, _: Signal) -> bool {
     true
 }
@@ -102,7 +106,7 @@ impl Holder {
         match *self {}
     }
 
-    pub fn exit_status(&self, _: &Context, _: &Lot) -> Option<String> {
+    pub fn exit_status(&self, _: &Context, _: &Lot) -> Option<std::process::ExitStatus> {
         match *self {}
     }
 

@@ -83,11 +83,13 @@ pub struct Started {
     pub proof: Proof,
     /// A process that serves the instance and does not descend from the keeper, such as Docker's shim.
     pub outsider: Option<i32>,
+    /// The program that carries its network path.
+    pub relay: Option<i32>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Ending {
-    /// As in "exit status: 1". `None` where only an engine knows.
-    pub status: Option<String>,
+    /// As wait(2) gives it. `None` where only an engine knows.
+    pub status: Option<i32>,
     pub last_output: String,
 }

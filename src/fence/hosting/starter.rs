@@ -2,7 +2,7 @@
 
 use std::io::{self, PipeWriter, Write};
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use anyhow::{Context, Result};
 
@@ -49,7 +49,9 @@ fn become_the_service(
     let process = &orders.process;
     let (program, arguments) = process.argv.split_first().context("there is no program to run")?;
     let mut command = Command::new(program);
-    command.args(arguments).stdin(Stdio::from(std::fs::File::open("/dev/null")?));
+    // An empty pipe, since through /dev/stdin a parcel could change the owner of the host's /dev/null.
+    let (nothing, _) = io::pipe()?;
+    command.args(arguments).stdin(nothing);
     command.stdout(output.try_clone()?).stderr(output);
     if process.has_clean_environment {
         command.env_clear();

@@ -107,7 +107,7 @@ impl<'a> Venue<'a> {
         instance.began = Instant::now();
         self.raise(instance.belongings(), &mut orders)?;
         self.holder.enclose(context, &mut instance.belongings().lot, &mut orders)?;
-        instance.start(&orders, self.holder.has_own_network(), limit)?;
+        instance.start(&orders, limit)?;
         Ok(instance)
     }
 
@@ -143,7 +143,10 @@ impl<'a> Venue<'a> {
 
     fn process(&self, port: u16) -> Result<Process> {
         let host = if self.holder.has_own_network() { Ipv4Addr::UNSPECIFIED } else { Ipv4Addr::LOCALHOST };
-        let filled = |word: &OsString| word.to_str().map_or(word.clone(), |text| fill_in(text, host, port).into());
+        let filled = |word: &OsString| {
+            let users = word.to_str().filter(|_| self.workload.argv_is_the_users);
+            users.map_or(word.clone(), |text| fill_in(text, host, port).into())
+        };
         let mut argv = Vec::new();
         if let Some(Part::Wrapper { words, .. }) = self.choice.launcher() {
             argv.extend(words.iter().map(OsString::from));
@@ -154,7 +157,8 @@ impl<'a> Venue<'a> {
             argv.extend(self.choice.holds(FenceId::Capsicum).then(|| SANDBOX_ARGUMENT.into()));
         }
         let mut environment = vec![(RUN_VARIABLE.into(), self.context.run_dir.name().into())];
-        for (name, value) in &self.workload.environment {
+        environment.extend(self.workload.parcels_environment.iter().map(|(name, value)| (name.into(), value.into())));
+        for (name, value) in &self.workload.users_environment {
             environment.push((name.into(), fill_in(value, host, port).into()));
         }
         let cwd = match &self.workload.origin {

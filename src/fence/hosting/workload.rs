@@ -8,15 +8,18 @@ use nix::sys::signal::Signal;
 use crate::spec::{Mount, Ownership, User};
 
 /// In a command or a variable, these stand for where the service is to listen, or a client to connect.
-pub const HOST_PLACEHOLDER: &str = "{host}";
-pub const PORT_PLACEHOLDER: &str = "{port}";
+const HOST_PLACEHOLDER: &str = "{host}";
+const PORT_PLACEHOLDER: &str = "{port}";
 
 pub struct Workload {
     pub origin: Origin,
     /// Empty for the built-in server.
     pub argv: Vec<OsString>,
-    /// All of a parcel's variables, or those that a command gets beside its caller's.
-    pub environment: Vec<(String, String)>,
+    /// The user gave those words, so they may hold placeholders. An image's own are left as they are.
+    pub argv_is_the_users: bool,
+    pub parcels_environment: Vec<(String, String)>,
+    /// These come after a parcel's variables or the caller's, and may hold placeholders.
+    pub users_environment: Vec<(String, String)>,
     /// `None` where each instance is told a free one.
     pub port: Option<u16>,
     pub stop_signal: Signal,
@@ -70,5 +73,29 @@ impl Workload {
 }
 
 pub fn fill_in(text: &str, host: std::net::Ipv4Addr, port: u16) -> String {
-    text.replace(HOST_PLACEHOLDER, &host.to_string()).replace(PORT_PLACEHOLDER, &port.to_string())
+    replace(&replace(text, HOST_PLACEHOLDER, &host.to_string()), PORT_PLACEHOLDER, &port.to_string())
+}
+
+pub fn has_port_placeholder(text: &str) -> bool {
+    replace(text, PORT_PLACEHOLDER, "") != text
+}
+
+/// After a dollar sign it is a shell's own variable, and stays.
+fn replace(text: &str, placeholder: &str, value: &str) -> String {
+    let variable = format!("${placeholder}");
+    Vec::from_iter(text.split(&variable).map(|piece| piece.replace(placeholder, value))).join(&variable)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shells_variables_are_no_placeholders() {
+        assert_eq!(
+            fill_in("port={port}; run ${host} {host}:${port}", [0; 4].into(), 80),
+            "port=80; run ${host} 0.0.0.0:${port}"
+        );
+        assert!(!has_port_placeholder("${port}") && has_port_placeholder("-p{port}"));
+    }
 }

@@ -1,15 +1,19 @@
 //! The fence that stands in the host's place, as the side against which the others are timed.
 
+use std::os::unix::fs::MetadataExt;
+
 use anyhow::{Context as _, Result};
 
 use super::stack::{Prepared, Stack};
 use crate::fence::backend::context::Context;
+use crate::fence::backend::job::Files;
 use crate::fence::backend::launch::{Launch, Launcher, Phases};
 use crate::fence::backend::table::FenceId;
+use crate::fence::wire::Refusal;
 
 pub struct Baseline {
     pub name: String,
-    parts: Vec<Prepared>,
+    pub parts: Vec<Prepared>,
     /// A run has one throwaway jail at a time, so both workers enter the one that the fence raises.
     shares_the_jail: bool,
 }
@@ -34,6 +38,7 @@ impl Baseline {
         }
         follow(context, &mut launch, fenced);
         follow(context, fenced, &launch);
+        check_storage(context, &launch, fenced)?;
         Ok(launch)
     }
 
@@ -54,4 +59,19 @@ fn follow(context: &Context, follower: &mut Launch, leader: &Launch) {
         follower.work_root.clone_from(&leader.work_root);
         follower.steps.splice(..0, leader.host_steps.iter().cloned());
     }
+}
+
+/// A runtime cannot follow another to its storage, and the gap between a disk and memory would pass for the fence's.
+fn check_storage(context: &Context, baseline: &Launch, fenced: &Launch) -> Result<(), Refusal> {
+    let device =
+        |launch: &Launch| launch.work_root.ancestors().find_map(|dir| dir.metadata().ok()).map(|dir| dir.dev());
+    let are_runtimes = baseline.launcher.is_runtime() && fenced.launcher.is_runtime();
+    if are_runtimes && context.job.files == Files::Own && device(baseline) != device(fenced) {
+        let reason = "the two runtimes would keep the probes' files on different storage";
+        return Err(Refusal::unavailable(
+            reason,
+            "set TMPDIR to a directory on the file system that holds Docker's data",
+        ));
+    }
+    Ok(())
 }

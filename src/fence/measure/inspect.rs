@@ -16,7 +16,9 @@ use crate::record::{FenceShape, Field, Gap, Protocol};
 /// Decisions are made on the typed fields. The words in `shape` are only for the record.
 pub struct Inspection {
     pub shape: FenceShape,
+    /// From the other side, which is the host or the baseline.
     pub differences: Differences,
+    from_the_host: Differences,
     #[cfg_attr(target_os = "macos", allow(dead_code, reason = "no fence there hides anything"))]
     pub hidden: Hidden,
     /// The work is a user's command, and not only probes.
@@ -26,14 +28,29 @@ pub struct Inspection {
     pub has_hosts_cpus: bool,
     /// A quota that holds the work back inside, and not on the host.
     pub throttle: Option<Quota>,
+    /// A quota that holds the baseline back, and not the fence.
+    pub baselines_throttle: Option<Quota>,
     /// The CPUs that a command has inside, where those are not the host's.
     pub cpus: Option<Vec<usize>>,
+}
+
+#[cfg_attr(target_os = "macos", allow(dead_code, reason = "--explain looks for few facts there"))]
+impl Inspection {
+    /// The fence has this of its own. What only the baseline has differs too, and is none of the fence's cost.
+    pub fn adds(&self, fact: &Fact) -> bool {
+        self.differences.has(fact) && self.from_the_host.has(fact)
+    }
+
+    pub fn added_value(&self, fact: &Fact) -> Option<&str> {
+        self.differences.value_inside(fact).filter(|_| self.adds(fact))
+    }
 }
 
 pub(super) fn inspect(
     context: &Context,
     pair: &mut WorkerPair,
     parts: &[Prepared],
+    baselines_parts: &[Prepared],
     launches: Sides<&Launch>,
 ) -> Result<Inspection, Fault> {
     let launch = launches.fenced;
@@ -70,27 +87,22 @@ pub(super) fn inspect(
     if !banner.is_empty() {
         shape.gaps.push(Gap::note(Field::All, format!("before the worker started, its launcher printed: {banner}")));
     }
-    let mut hidden = Hidden::default();
-    for part in parts {
-        part.fence.disclose(&mut hidden);
-    }
+    let [baselines_hidden, hidden] = [baselines_parts, parts].map(disclosed);
+    let baselines_quota = baselines_hidden.quota.or(seen.host.quota);
+    check_quota(baselines_hidden.quota_asked_for, baselines_quota)?;
     let quota = hidden.quota.or(seen.fenced.quota);
     check_quota(hidden.quota_asked_for, quota)?;
-    let throttle = throttle(context, quota, seen.host.quota);
-    if throttle.is_some() {
+    let baselines_throttle = throttle(context, baselines_quota, quota).filter(|_| baselines_quota != host.quota);
+    let throttle = throttle(context, quota, baselines_quota);
+    if throttle.or(baselines_throttle).is_some() {
         let reason = match context.options.protocol {
             Protocol::Paired => "a CPU quota is in force, so the times are of sustained work, stalls included",
             _ => "a CPU quota is in force, and this protocol's medians may hide its stalls",
         };
         shape.gaps.push(Gap::note(Field::Results, reason));
     }
-    if seen.host.quota != host.quota && seen.host.quota.is_some() && throttle.is_none() {
-        let reason = "the baseline has a CPU quota, and short runs may hide its stalls";
-        shape.gaps.push(Gap::note(Field::Results, reason));
-    }
-    let differs_from_the_host =
-        !Differences { host: host.facts, inside: seen.fenced.facts }.for_the_record().is_empty();
-    if launch.launcher.is_unknown() && !differs_from_the_host && shape.proof.is_empty() {
+    let from_the_host = Differences { host: host.facts, inside: seen.fenced.facts };
+    if launch.launcher.is_unknown() && from_the_host.for_the_record().is_empty() && shape.proof.is_empty() {
         let reason = "nothing differs inside: this wrapper isolates nothing that isoprof can see";
         shape.gaps.push(Gap::note(Field::Differences, reason));
     }
@@ -99,11 +111,29 @@ pub(super) fn inspect(
         part.fence.describe(context, &mut shape);
     }
     if let Some(runtime) = &mut shape.runtime {
-        runtime.seccomp_filter = differences.value_inside(&Fact::SeccompFilters).is_some_and(|count| count != "0");
+        runtime.seccomp_filter = from_the_host.value_inside(&Fact::SeccompFilters).is_some_and(|count| count != "0");
     }
     let has_hosts_cpus = shape.shares_host_cpu == Some(true) || launch.launcher.has_own_kernel();
     let has_command = context.job.command.is_some();
-    Ok(Inspection { shape, differences, hidden, has_command, has_hosts_cpus, throttle, cpus })
+    Ok(Inspection {
+        shape,
+        differences,
+        from_the_host,
+        hidden,
+        has_command,
+        has_hosts_cpus,
+        throttle,
+        baselines_throttle,
+        cpus,
+    })
+}
+
+fn disclosed(parts: &[Prepared]) -> Hidden {
+    let mut hidden = Hidden::default();
+    for part in parts {
+        part.fence.disclose(&mut hidden);
+    }
+    hidden
 }
 
 /// A runtime that can make no cgroup may pass over a quota in silence.

@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use super::samples::ProbeSamples;
-use crate::fence::client::{Fault, WorkerPair};
+use crate::fence::client::{Fault, Sides, WorkerPair};
 use crate::fence::wire::{Quota, Refusal};
 
 pub struct LivePair<'a> {
     pub workers: WorkerPair<'a>,
     pub probes: &'a mut [ProbeSamples],
-    /// A CPU quota that binds the fenced worker and not the host's.
-    pub throttle: Option<Quota>,
+    /// A CPU quota that binds one worker and not the other.
+    pub throttle: Sides<Option<Quota>>,
     /// How long this pair's fence took to start.
     pub cold_start: Duration,
     /// The workers move to a common CPU before each run of the user's command.

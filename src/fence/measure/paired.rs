@@ -32,7 +32,7 @@ pub fn sample(
     workers: &mut impl Workers,
     samples: &mut ProbeSamples,
     time: Duration,
-    quota: Option<Quota>,
+    quotas: Sides<Option<Quota>>,
     rng: &mut Rng,
 ) -> Result<(), Fault> {
     // The host goes first with a new probe, so that one that fails everywhere is not blamed on the fence.
@@ -42,7 +42,7 @@ pub fn sample(
     let calibration = match samples.calibration {
         // It is kept unless this pair's clock is far slower to read than the first one's.
         Some(earlier) if shortest_block(workers) < 2 * earlier.length => earlier,
-        _ => calibrate(workers, quota)?,
+        _ => calibrate(workers, quotas)?,
     };
     samples.calibration = Some(calibration);
 
@@ -55,7 +55,7 @@ pub fn sample(
     Ok(())
 }
 
-fn calibrate(workers: &mut impl Workers, quota: Option<Quota>) -> Result<Calibration, Fault> {
+fn calibrate(workers: &mut impl Workers, quotas: Sides<Option<Quota>>) -> Result<Calibration, Fault> {
     let rates = Sides::make(Side::Host, |side| Rate::of(workers, side))?;
     let length = shortest_block(workers);
     let lead_in = rates.host.lead_in(workers.fenced_start_time());
@@ -68,11 +68,15 @@ fn calibrate(workers: &mut impl Workers, quota: Option<Quota>) -> Result<Calibra
     }
     let mut round = rates.host.time_for(host) + rates.fenced.time_for(fenced);
     // Short blocks slip between a quota's stalls. The lead-in spends what was saved up while waiting.
-    if let Some(Quota { period, .. }) = quota {
-        host.at_least = period;
-        fenced.lead_in = period;
-        fenced.at_least = period * QUOTA_PERIODS;
-        round += host.at_least + fenced.lead_in + fenced.at_least;
+    if let Some(Quota { period, .. }) = quotas.fenced.or(quotas.host) {
+        for (block, quota) in [(&mut host, quotas.host), (&mut fenced, quotas.fenced)] {
+            block.at_least = period;
+            if let Some(Quota { period, .. }) = quota {
+                block.lead_in = period;
+                block.at_least = period * QUOTA_PERIODS;
+            }
+            round += block.lead_in + block.at_least;
+        }
     }
     Ok(Calibration { blocks: Sides { host, fenced }, round, length })
 }
@@ -197,7 +201,7 @@ mod tests {
         let mut rng = Rng::with_seed(2);
         for _ in 0..pairs {
             script.timed.clear();
-            let quota = script.quota;
+            let quota = Sides { host: None, fenced: script.quota };
             sample(script, samples, Duration::from_millis(4), quota, &mut rng).unwrap();
         }
     }
@@ -275,7 +279,14 @@ mod tests {
     fn a_probe_that_fails_everywhere_is_laid_to_the_host_and_a_still_clock_is_refused() {
         let fault = |mut script: Script, seed| {
             let mut samples = ProbeSamples::new("scripted");
-            sample(&mut script, &mut samples, Duration::ZERO, None, &mut Rng::with_seed(seed)).unwrap_err()
+            sample(
+                &mut script,
+                &mut samples,
+                Duration::ZERO,
+                Sides { host: None, fenced: None },
+                &mut Rng::with_seed(seed),
+            )
+            .unwrap_err()
         };
         for seed in 0..8 {
             assert_eq!(fault(Script { refuses: true, ..script(1.0, 1.0) }, seed).to_string(), "Host");

@@ -61,7 +61,8 @@ impl Raiser {
         let mut pair = WorkerPair::start(context, launches, self.places.clone(), start_cpu, timeouts)?;
         let worker_ready = pair.worker(Side::Fenced).start_time;
         if self.inspection.is_none() {
-            self.inspection = Some(inspect(context, &mut pair, &self.parts, launches)?);
+            let baselines_parts = self.baseline.as_ref().map_or(&[][..], |baseline| &baseline.parts);
+            self.inspection = Some(inspect(context, &mut pair, &self.parts, baselines_parts, launches)?);
         } else if !launch.phases.is_empty() {
             self.cold_starts.phases.append(&mut launch.phases);
             self.cold_starts.phases.push((Phase::WORKER_READY, worker_ready));

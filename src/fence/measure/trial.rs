@@ -7,10 +7,10 @@ use super::samples::ProbeSamples;
 use super::stack::Stack;
 use crate::fence::backend::context::Context;
 use crate::fence::backend::launch::Launch;
-use crate::fence::client::{Fault, Timeouts};
+use crate::fence::client::{Fault, Sides, Timeouts};
 use crate::fence::probe;
 use crate::fence::wire::Refusal;
-use crate::record::{Comparison, FenceRun, FenceShape, Field, Gap, Protocol};
+use crate::record::{Comparison, FenceRun, FenceShape, Field, Gap, Protocol, Status};
 use crate::sys::affinity;
 
 const FOR_A_SERVER: &str = "a command that never ends, such as a server, is measured by isoprof serve";
@@ -103,7 +103,10 @@ impl Trial {
             let mut pair = LivePair {
                 workers,
                 probes: &mut self.probes,
-                throttle: raiser.inspection.as_ref().and_then(|inspection| inspection.throttle),
+                throttle: Sides {
+                    host: raiser.inspection.as_ref().and_then(|inspection| inspection.baselines_throttle),
+                    fenced: raiser.inspection.as_ref().and_then(|inspection| inspection.throttle),
+                },
                 cold_start: raiser.cold_starts.latest(),
                 moves_between_cpus: start_cpu.is_some(),
                 was_killed: false,
@@ -145,6 +148,10 @@ impl Trial {
     fn record_fault(&mut self, fault: Fault, launch: &Launch, timeouts: Timeouts) {
         match fault {
             Fault::Stopped => {}
+            // What has been raised before is not something that the machine lacks.
+            Fault::Refused(refusal) if refusal.status == Status::Unavailable && self.starts() > 0 => {
+                self.refuse(Refusal::failed(refusal.reason));
+            }
             Fault::Refused(refusal) => self.refuse(refusal),
             Fault::Silent(silence) if timeouts.is_hang(silence) => {
                 let refusal = Refusal::failed(format!("{fault}; its work hangs, or needs a longer --time"));

@@ -17,6 +17,8 @@ pub const GREETING: &str = "isoprof worker ";
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// How long the user's command has between SIGTERM and SIGKILL.
 pub const TIME_TO_TIDY: Duration = Duration::from_secs(5);
+/// The period of `--cpu-quota`, which is what Docker and Kubernetes use.
+pub const QUOTA_PERIOD: Duration = Duration::from_millis(100);
 /// The variable that names the run in that command's environment, so that `isoprof clean` can find its processes.
 pub const RUN_VARIABLE: &str = "ISOPROF_RUN";
 

@@ -105,8 +105,10 @@ pub(super) fn load(service: &Service) -> String {
         let connections = service.connections.map(|count| format!("up to {}{reuse}", counted(count, "connection")));
         join([Some(clip(load, LONGEST_COMMAND)), connections], " over ")
     });
-    let client =
-        service.load_command.as_ref().map(|command| format!("the client is {}", clip(command, LONGEST_COMMAND)));
+    let client = service
+        .load_command
+        .as_ref()
+        .map(|command| format!("the client, which has one CPU, is {}", clip(command, LONGEST_COMMAND)));
     let sharing = if generated.is_some() { ", and shares one with the generator for latency" } else { "" };
     let cpus = format!("the service has {}{sharing}", counted(service.service_cpus.len(), "CPU"));
     join([generated, client, Some(cpus).filter(|_| !service.service_cpus.is_empty())], "; ")

@@ -40,7 +40,10 @@ impl From<io::Error> for Wrong {
 impl Wrong {
     /// A service that is still starting may do this for a long time.
     pub fn may_pass(&self) -> bool {
-        !matches!(self, Self::Status(..500) | Self::Garbled(_))
+        match self {
+            Self::ErrorReply(words) => matches!(words.split(' ').next(), Some("LOADING" | "BUSY")),
+            _ => !matches!(self, Self::Status(..500) | Self::Garbled(_)),
+        }
     }
 }
 

@@ -77,12 +77,24 @@ impl Block {
 #[derive(Clone, Copy, Default)]
 pub struct Done {
     pub answers: u64,
-    /// Those that came within the block's time, while the service was still under the whole load.
-    pub timely_answers: u64,
-    /// When the last of those came.
-    pub timely_span: Duration,
+    /// Of all the answers, or of those within the block's time, whichever came at the higher rate. The first is too low
+    /// when a straggler keeps the block waiting, and the second when most of the work was still in flight.
+    pub pace: Pace,
     /// The time spent in getting sockets.
     pub fetching: Duration,
+}
+
+/// So many answers came in so long.
+#[derive(Clone, Copy, Default)]
+pub struct Pace {
+    pub answers: u64,
+    pub span: Duration,
+}
+
+impl Pace {
+    pub fn per_second(self) -> f64 {
+        if self.answers == 0 { 0.0 } else { self.answers as f64 / self.span.as_secs_f64() }
+    }
 }
 
 /// Every request that a generator has sent.
@@ -135,6 +147,7 @@ struct Play<'a> {
     sent: u64,
     connections_before: u64,
     done: Done,
+    timely: Pace,
     on_answer: &'a mut dyn FnMut(Duration),
 }
 
@@ -171,14 +184,24 @@ impl<'a> Generator<'a> {
         let mut events = Events::with_capacity(self.slots.len());
         let began = Instant::now();
         let connections_before = self.connections_made;
-        let mut play = Play { block, began, sent: 0, connections_before, done: Done::default(), on_answer };
+        let mut play = Play {
+            block,
+            began,
+            sent: 0,
+            connections_before,
+            done: Done::default(),
+            timely: Pace::default(),
+            on_answer,
+        };
         let mut checked = began;
         loop {
             self.send_what_is_due(&mut play)?;
             let now = Instant::now();
             let next_due = self.next_due(&play, now);
             if next_due.is_none() && self.idle.len() == self.slots.len() {
-                return Ok(play.done);
+                let was_held_up = play.timely.per_second() > play.done.pace.per_second()
+                    && play.timely.answers > self.slots.len() as u64;
+                return Ok(if was_held_up { Done { pace: play.timely, ..play.done } } else { play.done });
             }
             let between_checks = STOP_CHECK.min(block.longest_connect);
             if now - checked >= between_checks {
@@ -240,9 +263,11 @@ impl<'a> Generator<'a> {
             None => {
                 let asked = Instant::now();
                 let socket = self.endpoint.socket()?;
-                play.done.fetching += asked.elapsed();
-                if play.block.rate.is_none() {
-                    slot.due = Some(Instant::now());
+                let fetching = asked.elapsed();
+                play.done.fetching += fetching;
+                slot.due = slot.due.map(|due| due + fetching);
+                if play.block.rate.is_some() {
+                    play.began += fetching;
                 }
                 self.connections_made += 1;
                 let (address, load) = (self.endpoint.address(), &self.dialogue.load);
@@ -289,9 +314,9 @@ impl<'a> Generator<'a> {
                 let now = Instant::now();
                 (play.on_answer)(now - due);
                 play.done.answers += 1;
-                if now - play.began <= play.block.time || play.done.timely_answers == 0 {
-                    play.done.timely_answers += 1;
-                    play.done.timely_span = now - play.began;
+                play.done.pace = Pace { answers: play.done.answers, span: now - play.began };
+                if play.done.pace.span <= play.block.time {
+                    play.timely = play.done.pace;
                 }
                 slot.connection.take_if(|_| is_last || !self.dialogue.keepalive);
                 self.free(index);

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use super::plan::Protocol;
+use super::plan::{Protocol, Totals};
 use super::sides::{BASELINE, FENCED, figures_of, in_turn, median_log_ratio, nanos};
 use crate::fence::hosting::instance::Instance;
 use crate::record::{Nanos, ServiceSample};
@@ -20,6 +20,7 @@ pub fn time_the_client(
     script: &str,
     pair: &[Instance; 2],
     sample: &mut ServiceSample,
+    totals: &mut Totals,
     limit: Duration,
 ) -> Result<()> {
     in_turn(|side| Ok(pair[side].confine(protocol.placement.service())?))?;
@@ -33,6 +34,7 @@ pub fn time_the_client(
     sample.client_log_ratio = median_log_ratio(&rounds);
     for side in [BASELINE, FENCED] {
         let used = pair[side].processor_time().saturating_sub(used_before[side]);
+        totals.hides_time |= pair[side].disowns_children() && !protocol.generates;
         let figures = figures_of(sample, side);
         figures.client_ns = stats::median(rounds.iter().map(|round| round[side])).map(Nanos);
         figures.cpu_ns = Some(Nanos(nanos(used) / rounds.len() as f64));

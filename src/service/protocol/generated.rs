@@ -31,6 +31,11 @@ const USUAL_REQUESTS: f64 = 5.0;
 const LONGEST_LATENCY_BLOCK: Duration = Duration::from_millis(25);
 /// Under full load, each connection is answered at least this often in a block.
 const FEWEST_ANSWERS: f64 = 3.0;
+/// Short blocks would slip between the stalls of a quota.
+const QUOTA_PERIODS: u32 = 3;
+const PAIRS_TO_SETTLE: usize = 5;
+/// A rate that is this many times too high or too low is chosen again.
+const FAR_OFF: f64 = 1.4;
 /// A CPU that is busy for this share of the time is full.
 const FULL: f64 = 0.95;
 /// Past this share of errors there is no point in going on.
@@ -64,12 +69,16 @@ impl<'a> Loaded<'a, '_> {
         self.protocol.time.mul_f64(share) / (2 * rounds)
     }
 
+    fn shortest_block(&self) -> Duration {
+        self.protocol.quota_period.unwrap_or_default() * QUOTA_PERIODS
+    }
+
     /// Returns each side's requests a second.
     fn warm_up(&mut self) -> Result<[f64; 2]> {
         let mut generators = self.generators(self.protocol.connections)?;
         let block = Block::lasting(self.each_block(WARMING, 1));
         let done = self.round(&mut generators, block, &mut |_, _| {})?;
-        Ok(done.map(|done| done.timely_answers as f64 / done.timely_span.as_secs_f64()))
+        Ok(done.map(|done| done.pace.per_second()))
     }
 
     fn latency(&mut self, sample: &mut ServiceSample) -> Result<()> {
@@ -107,14 +116,15 @@ impl<'a> Loaded<'a, '_> {
         let mut generators = self.generators(protocol.connections)?;
         let answers_wanted = FEWEST_ANSWERS * protocol.connections as f64;
         let needed = Duration::try_from_secs_f64(answers_wanted / baseline.min(fenced)).unwrap_or_default();
+        let needed = needed.min(protocol.time).max(self.shortest_block());
         let planned = self.each_block(SATURATION, SATURATION_ROUNDS);
         // A slow service gets fewer and longer blocks.
         let rounds =
             (f64::from(SATURATION_ROUNDS) * planned.div_duration_f64(needed)).clamp(1.0, SATURATION_ROUNDS.into());
-        let block = Block::lasting(planned.max(needed.min(protocol.time)));
+        let block = Block::lasting(planned.max(needed));
         let sustained = self.saturate(&mut generators, sample, block, rounds as u32)?;
 
-        let rate = *self.totals.rate.get_or_insert(protocol.rate.unwrap_or(two_digits(sustained / 2.0)));
+        let rate = self.settle_the_rate(sustained);
         // A side that falls behind for good would show a queue that is as long as the block. One slow pair may be a stall.
         if protocol.rate.is_some() && rate > 2.0 * sustained {
             return Ok(());
@@ -122,7 +132,7 @@ impl<'a> Loaded<'a, '_> {
         let block = Block {
             rate: Some(rate),
             is_apart: !protocol.placement.has_one_cpu(),
-            ..Block::lasting(self.each_block(TAIL, TAIL_ROUNDS))
+            ..Block::lasting(self.each_block(TAIL, TAIL_ROUNDS).max(self.shortest_block()))
         };
         let mut tails = [Histogram::default(), Histogram::default()];
         for _ in 0..TAIL_ROUNDS {
@@ -140,12 +150,15 @@ impl<'a> Loaded<'a, '_> {
         block: Block,
         rounds: u32,
     ) -> Result<f64> {
-        let used_before = self.pair.each_ref().map(Instance::processor_time);
+        let used_before = self.pair.each_ref().map(time_used);
+        let connections_before = generators.each_ref().map(|generator| generator.connections_made);
         let mut efforts = [Effort::default(); 2];
         for _ in 0..rounds {
             in_turn(|side| {
                 let (began, busy_before) = (Instant::now(), thread_time()?);
+                let lead_in = self.spend_the_quota(&mut generators[side], side)?;
                 let done = self.play(&mut generators[side], side, block, &mut drop)?;
+                let done = Done { answers: done.answers + lead_in, ..done };
                 efforts[side].add(done, began.elapsed(), thread_time()? - busy_before);
                 Ok(())
             })?;
@@ -154,14 +167,17 @@ impl<'a> Loaded<'a, '_> {
         let mut is_limited = placement.has_one_cpu();
         let mut sustained = f64::INFINITY;
         for (side, effort) in efforts.into_iter().enumerate() {
-            let used = self.pair[side].processor_time().saturating_sub(used_before[side]);
+            let used = time_used(&self.pair[side]).saturating_sub(used_before[side]);
             let generators_share = (effort.busy + effort.done.fetching).div_duration_f64(effort.elapsed);
             let services_share = used.div_duration_f64(effort.elapsed) / placement.service().len() as f64;
             is_limited |= generators_share >= FULL && generators_share > services_share;
 
             let each = |time| Some(Nanos(nanos(time) / effort.done.answers as f64)).filter(|each| each.0.is_normal());
-            let rps = effort.done.timely_answers as f64 / effort.done.timely_span.as_secs_f64();
+            let rps = effort.done.pace.per_second();
             let figures = figures_of(sample, side);
+            let closed_connections = generators[side].connections_made - connections_before[side];
+            self.totals.hides_time |=
+                closed_connections > effort.done.answers / 100 && self.pair[side].disowns_children();
             figures.cpu_ns = each(used);
             figures.generator_cpu_ns = each(effort.busy);
             figures.rps = Some(rps).filter(|rps| rps.is_normal());
@@ -169,6 +185,26 @@ impl<'a> Loaded<'a, '_> {
         }
         self.totals.limited_pairs += usize::from(is_limited);
         Ok(sustained)
+    }
+
+    /// A side saves up its quota while the other has its turn. Returns the answers that it took to spend that.
+    fn spend_the_quota(&mut self, generator: &mut Generator, side: usize) -> Result<u64> {
+        let Some(period) = self.protocol.quota_period else { return Ok(0) };
+        Ok(self.play(generator, side, Block::lasting(period), &mut drop)?.answers)
+    }
+
+    /// One pair may have met a stall, so the first few can change the rate. The tails at the old one are then dropped.
+    fn settle_the_rate(&mut self, sustained: f64) -> f64 {
+        let totals = &mut *self.totals;
+        totals.sustained.push(sustained);
+        totals.rate_is_given = self.protocol.rate.is_some();
+        let half = stats::median(totals.sustained.iter().copied()).unwrap_or(sustained) / 2.0;
+        let wanted = self.protocol.rate.unwrap_or(two_digits(half));
+        let is_far_off = |rate: &mut f64| (*rate / wanted).ln().abs() > FAR_OFF.ln();
+        if (3..=PAIRS_TO_SETTLE).contains(&totals.sustained.len()) && totals.rate.take_if(is_far_off).is_some() {
+            totals.tails.clear();
+        }
+        *totals.rate.get_or_insert(wanted)
     }
 
     fn generators(&mut self, connections: usize) -> Result<[Generator<'a>; 2]> {
@@ -228,12 +264,16 @@ struct Effort {
 impl Effort {
     fn add(&mut self, done: Done, elapsed: Duration, busy: Duration) {
         self.done.answers += done.answers;
-        self.done.timely_answers += done.timely_answers;
-        self.done.timely_span += done.timely_span;
+        self.done.pace.answers += done.pace.answers;
+        self.done.pace.span += done.pace.span;
         self.done.fetching += done.fetching;
         self.elapsed += elapsed;
         self.busy += busy;
     }
+}
+
+fn time_used(instance: &Instance) -> Duration {
+    instance.processor_time() + instance.orphans_time()
 }
 
 fn thread_time() -> nix::Result<Duration> {

@@ -17,6 +17,8 @@ pub struct Protocol<'a> {
     pub rate: Option<f64>,
     /// About how long one pair is loaded.
     pub time: Duration,
+    /// The period of a CPU quota on either side.
+    pub quota_period: Option<Duration>,
     pub placement: &'a Placement,
     pub watch: &'a dyn Watch,
 }
@@ -25,8 +27,14 @@ pub struct Protocol<'a> {
 #[derive(Default)]
 pub struct Totals {
     pub tallies: [Tally; 2],
-    /// The rate of the tail, which the first pair settles.
+    /// The rate of the tail.
     pub rate: Option<f64>,
+    /// The user gave that rate.
+    pub rate_is_given: bool,
+    /// The requests a second of the slower side, in each pair.
+    pub sustained: Vec<f64>,
+    /// The service's processor time is not all to be seen.
+    pub hides_time: bool,
     /// Of each pair that could keep up with that rate.
     pub tails: Vec<[Histogram; 2]>,
     /// The pairs in which the generator was the limit.

@@ -1,5 +1,6 @@
 //! Linux's fences, each checked by what a worker or a command finds inside it.
 
+mod baselines;
 mod broken_runtimes;
 mod defaults;
 mod dockerd;

@@ -53,8 +53,17 @@ fn the_host_works_on_the_storage_that_holds_dockers_overlay() {
     assert!(shape["runtime"]["files"].to_string().contains("own writable root"), "{shape}");
     let daemon_is_in_memory = statfs(dockerd.dir.path()).unwrap().filesystem_type() == TMPFS_MAGIC;
     let differences = shape["differences"].as_array().unwrap();
-    if let Some(file_system) = differences.iter().find(|difference| difference["what"] == "file system") {
-        assert_eq!(file_system["host"] == "tmpfs", daemon_is_in_memory, "{file_system}");
+    // Under Docker's vfs driver both sides are on one file system, and then nothing differs.
+    let file_system = differences.iter().find(|difference| difference["what"] == "file system");
+    let host_is_in_memory = file_system.map_or(daemon_is_in_memory, |difference| difference["host"] == "tmpfs");
+    assert_eq!(host_is_in_memory, daemon_is_in_memory, "{shape}");
+    assert!(file_system.is_some() || shape["settings"]["storage driver"] == "vfs", "{shape}");
+
+    let mut command =
+        scene.command(&["fence", "--format=json", "--fence=docker", "--baseline=bubblewrap", "--pairs=2"]);
+    let beside_another = Run::of(&command.env("TMPDIR", memory.path()).output().unwrap());
+    if !daemon_is_in_memory && raised(&beside_another, "control") {
+        beside_another.assert_refused("docker", "io", "unavailable", "different storage");
     }
     assert!(entries(memory.path()).is_empty());
 }

@@ -1,7 +1,7 @@
 //! What a parcel's program can reach. It looks around, and serves only if it finds itself shut in.
 
 use std::fs;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{MetadataExt, symlink};
 use std::process::Command;
 
 use super::images::nginx;
@@ -20,6 +20,9 @@ const LOOK_AROUND: &str = r#"
     echo >> /kept/count
     ! mknod /disk b 8 0 2>/dev/null || refuse "that it can make a device"
     ! mount -t tmpfs none /mnt 2>/dev/null || refuse "that it can mount"
+    [ "$(stat -c %d:%i /dev/full)" != "$HOSTS_DEVICE" ] || ! chmod "$(stat -c %a /dev/full)" /dev/full 2>/dev/null ||
+        refuse "that it can change a device of the host's"
+    [ ! -c /dev/stdin ] || refuse "a device as its input"
     ! grep -q '^[a-z0-9]*.00000000' /proc/net/route || refuse "a default route"
     [ ! -w /proc/sys/kernel/core_pattern ] || refuse "that it can change the kernel's settings"
     exec nginx -g 'daemon off;'
@@ -38,6 +41,8 @@ fn an_image_sees_only_its_own_files_and_its_mounts() {
     command.args(["-c", r#"exec "$@" 9<"$0""#, &page]).arg(scene.path("isoprof")).env("CALLERS_SECRET", "1");
     command.args(["serve", &image, "--pairs=2", "--format=json", "--fence", &fences.join(",")]);
     command.args(["--mount=../shown:/shown", "--mount=../kept:/kept:rw", &format!("--env=HOSTS_FILE={page}")]);
+    let device = fs::metadata("/dev/full").unwrap();
+    command.arg(format!("--env=HOSTS_DEVICE={}:{}", device.dev(), device.ino()));
     let served = Served::of(&command.args(["--", "sh", "-c", LOOK_AROUND]).output().unwrap());
     scene.assert_nothing_left();
 

@@ -38,6 +38,16 @@ fn wrong_answers_fail_only_the_fence_that_gives_them() {
     assert!(number(served.result("status"), "/errors") > 0.0);
 }
 
+#[test]
+fn a_service_that_leaves_its_namespace_for_the_background_is_told_what_to_do() {
+    let served =
+        serve(&Scene::new(), &["--baseline=namespaces", "--fence=control", "--", "sh", "-c", "sleep {port} &"]);
+    if served.raised("control") {
+        served.assert_failed("control", &["exit status: 0"]);
+        assert!(served.stderr.contains("keep it in the foreground"), "{}", served.stderr);
+    }
+}
+
 /// A relay accepts the connection and closes it, which is all that a bare connection asks of a service.
 #[test]
 fn a_relay_does_not_answer_for_a_service_that_is_out_of_its_reach() {
@@ -46,6 +56,6 @@ fn a_relay_does_not_answer_for_a_service_that_is_out_of_its_reach() {
     let options = ["--fence=slirp4netns", "--load=connect", "--time=8s", "--", &binary, "__server", "127.0.0.1:{port}"];
     let served = serve(&scene, &options);
     if served.raised("slirp4netns") {
-        served.assert_failed("slirp4netns", &["must listen on 0.0.0.0"]);
+        served.assert_failed("slirp4netns", &["listens only on 127.0.0.1:", "must listen on 0.0.0.0"]);
     }
 }

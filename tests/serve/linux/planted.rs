@@ -2,7 +2,7 @@
 
 use crate::rig::{Served, number, serve};
 use crate::scene::Scene;
-use crate::support::need;
+use crate::support::{is_root, need};
 
 const PYTHON: &str = "/usr/bin/python3";
 
@@ -75,4 +75,37 @@ fn an_overlay_keeps_a_commands_writes_from_the_host() {
         served.assert_measured("control");
         assert!(!scene.path("cwd/tidied").exists());
     }
+}
+
+#[test]
+fn requests_that_all_outlast_a_block_still_count() {
+    let Some(served) = serve_script(&Scene::new(), &["--fence=control", "--env=DELAY_MS=600", "--connections=4"])
+    else {
+        return;
+    };
+    let rate = number(served.result("control"), "/throughput/fenced_rps");
+    assert!((5.0..=4.0 / 0.6).contains(&rate), "{rate}");
+}
+
+#[test]
+fn children_whose_time_the_kernel_throws_away_leave_no_figure() {
+    let Some(served) = serve_script(&Scene::new(), &["--fence=control", "--env=DISOWNS=1", "--env=MANNER=old"]) else {
+        return;
+    };
+    let result = served.result("control");
+    assert!(result["cpu"].is_null() && result["gaps"].to_string().contains("SIGCHLD"), "{result}");
+    assert!(result["latency"].is_object());
+}
+
+#[test]
+fn a_quota_holds_the_service_to_its_share() {
+    let options = ["--fence=cgroup", "--cpu-quota=60%", "--env=BURN_MS=2", "--connections=2"];
+    let Some(served) = need("root", is_root()).then(|| serve_script(&Scene::new(), &options)).flatten() else { return };
+    let result = served.result("cgroup");
+    let share = |sample| {
+        number(result, &format!("/samples/{sample}/fenced/rps"))
+            * number(result, &format!("/samples/{sample}/fenced/cpu_ns"))
+            / 1e9
+    };
+    assert!(share(0).max(share(1)) < 0.75, "{result}");
 }

@@ -80,5 +80,12 @@ def tidy(_signal: int, _frame: FrameType | None) -> None:
 if "TIDIES" in os.environ:
     signal.signal(signal.SIGTERM, tidy)
 listener = socket.create_server((sys.argv[1], int(sys.argv[2])), backlog=128)
+if "DISOWNS" in os.environ:
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
 while True:
-    threading.Thread(target=attend, args=(listener.accept()[0],), daemon=True).start()
+    with listener.accept()[0] as accepted:
+        if "DISOWNS" not in os.environ:
+            threading.Thread(target=attend, args=(accepted.dup(),), daemon=True).start()
+        elif os.fork() == 0:
+            attend(accepted)
+            os._exit(0)

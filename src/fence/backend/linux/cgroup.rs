@@ -16,7 +16,7 @@ use super::remedy::for_privilege;
 use crate::fence::backend::context::Context;
 use crate::fence::backend::fence::{Backend, Fence, Plans};
 use crate::fence::backend::launch::{Launch, Phases};
-use crate::fence::wire::{Quota, Refusal};
+use crate::fence::wire::{QUOTA_PERIOD, Quota, Refusal};
 use crate::record::FenceShape;
 use crate::sys::scratch::RunDir;
 
@@ -24,8 +24,6 @@ pub const BACKEND: Backend = Backend { prepare, enter: |plan, _| inside::join(pl
 
 /// Those that account for a container. `cpu` is first, since the quota goes there.
 const CONTROLLERS: [&str; 4] = ["cpu", "cpuacct", "memory", "pids"];
-/// What Docker and Kubernetes use.
-const PERIOD: Duration = Duration::from_millis(100);
 /// A file in the run's directory which says that the run may have made cgroups.
 const NOTE: &str = "cgroups";
 const REMEDY: &str = "run as root, or in a delegated cgroup: systemd-run --user --scope isoprof fence";
@@ -63,8 +61,8 @@ fn prepare(context: &Context) -> Result<Box<dyn Fence>> {
 
 /// The quota of `--cpu-quota`, in the whole microseconds that the kernel takes.
 pub fn quota_asked_for(context: &Context) -> Option<Quota> {
-    let allowed = PERIOD.as_micros() as f64 * context.options.cpu_quota_pct? / 100.0;
-    Some(Quota { allowed: Duration::from_micros(allowed.round() as u64), period: PERIOD })
+    let allowed = QUOTA_PERIOD.as_micros() as f64 * context.options.cpu_quota_pct? / 100.0;
+    Some(Quota { allowed: Duration::from_micros(allowed.round() as u64), period: QUOTA_PERIOD })
 }
 
 /// On v2 a cgroup with processes cannot hand controllers down, so ours goes under the nearest one that does.

@@ -64,7 +64,12 @@ impl Enclosure {
     }
 
     pub fn connect(&mut self, _: &mut Vigil) -> Result<Started> {
-        Ok(Started { address: SocketAddrV4::new(self.blueprint.host, self.port), proof: Proof::new(), outsider: None })
+        Ok(Started {
+            address: SocketAddrV4::new(self.blueprint.host, self.port),
+            proof: Proof::new(),
+            outsider: None,
+            relay: None,
+        })
     }
 
     // No runtime and no relay stands between the keeper and the service here.

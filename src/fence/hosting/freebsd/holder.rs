@@ -148,7 +148,7 @@ impl Holder {
         None
     }
 
-    pub fn exit_status(&self, _: &Context, _: &Lot) -> Option<String> {
+    pub fn exit_status(&self, _: &Context, _: &Lot) -> Option<std::process::ExitStatus> {
         None
     }
 

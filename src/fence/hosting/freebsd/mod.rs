@@ -12,7 +12,7 @@ use nix::errno::Errno;
 
 pub use enclosure::Enclosure;
 pub use holder::{Holder, Lot};
-pub use table::{confine, heeds, memory, process, processes, processor_time};
+pub use table::{confine, heeds, listeners, memory, process, processes, processor_time};
 
 use super::workload::{Origin, OriginKind, Workload};
 use crate::fence::backend::context::Context;

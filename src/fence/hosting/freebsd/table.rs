@@ -44,7 +44,9 @@ fn entry(pid: i32) -> Option<kinfo_proc> {
 
 fn member(entry: kinfo_proc) -> Member {
     let children_time = Duration::new(entry.ki_childtime.tv_sec as u64, entry.ki_childtime.tv_usec as u32 * 1000);
-    Member { pid: entry.ki_pid, parent: entry.ki_ppid, children_time }
+    let birth = entry.ki_start.tv_sec as u64 * 1_000_000 + entry.ki_start.tv_usec as u64;
+    // A child that is disowned here goes to the keeper, with its times.
+    Member { pid: entry.ki_pid, parent: entry.ki_ppid, birth, disowns_children: false, children_time }
 }
 
 pub fn processes() -> Vec<Member> {
@@ -74,6 +76,11 @@ pub fn confine(pid: i32, cpus: &[usize]) -> io::Result<()> {
 pub fn memory(pid: i32) -> io::Result<Bytes> {
     let page_size = nix::unistd::sysconf(nix::unistd::SysconfVar::PAGE_SIZE)?.ok_or(io::ErrorKind::Unsupported)?;
     Ok(Bytes(entry(pid).map_or(0, |entry| entry.ki_rssize as u64 * page_size as u64)))
+}
+
+/// They would only add to a message, and are not looked for here.
+pub fn listeners(_: i32) -> Vec<std::net::SocketAddr> {
+    Vec::new()
 }
 
 pub fn is_in_capability_mode(pid: i32) -> bool {

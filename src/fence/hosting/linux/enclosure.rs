@@ -125,7 +125,10 @@ impl Enclosure {
                 mount(Some("tmpfs"), "/proc/sys/net", Some("tmpfs"), MsFlags::MS_RDONLY, None::<&str>)?;
                 return Ok(proof);
             }
-            Start::Sandboxer(Some(user)) => privileges::become_user(user)?,
+            Start::Sandboxer(Some(user)) => {
+                layer::protect_devices()?;
+                privileges::become_user(user)?;
+            }
             Start::Plain | Start::Sandboxer(None) => self.resume_as_the_caller()?,
             Start::InNamespaces(user) => {
                 let left = [Namespace::Ipc, Namespace::Mount, Namespace::Net, Namespace::Pid, Namespace::Uts];
@@ -221,7 +224,7 @@ impl Enclosure {
             }
         }
         let address = self.route.as_ref().map_or(Route::on_loopback(self.port).address, |route| route.address);
-        Ok(Started { address, proof, outsider: self.shim })
+        Ok(Started { address, proof, outsider: self.shim, relay: self.relay() })
     }
 
     pub fn relay(&self) -> Option<i32> {

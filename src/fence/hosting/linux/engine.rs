@@ -2,7 +2,9 @@
 
 use std::ffi::OsString;
 use std::fs;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
 
 use anyhow::Result;
 
@@ -102,9 +104,9 @@ impl Containers {
     }
 
     /// Of a container that has ended.
-    pub fn exit_status(&self, watch: &dyn Watch, name: &str) -> Option<String> {
+    pub fn exit_status(&self, watch: &dyn Watch, name: &str) -> Option<ExitStatus> {
         let code: u8 = self.tool.tidy(watch, &["wait", name]).ok()?.parse().ok()?;
-        Some(format!("exit status: {code}"))
+        Some(ExitStatus::from_raw(i32::from(code) << 8))
     }
 
     pub fn remove(&self, watch: &dyn Watch, name: &str) -> Result<()> {

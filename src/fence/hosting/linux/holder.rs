@@ -148,7 +148,7 @@ impl Holder {
         containers.last_output(context.watch, lot.container.as_ref()?)
     }
 
-    pub fn exit_status(&self, context: &Context, lot: &Lot) -> Option<String> {
+    pub fn exit_status(&self, context: &Context, lot: &Lot) -> Option<std::process::ExitStatus> {
         let Means::Engine(containers) = &self.means else { return None };
         containers.exit_status(context.watch, lot.container.as_ref()?)
     }

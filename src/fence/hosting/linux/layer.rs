@@ -122,6 +122,13 @@ fn bind(from: &Path, to: &Path, mut flags: MsFlags) -> nix::Result<()> {
     mount(None::<&str>, to, None::<&str>, MsFlags::MS_BIND | MsFlags::MS_REMOUNT | flags, None::<&str>)
 }
 
+/// For a program that shows the service the host's own devices. On a read-only mount a device can still be written,
+/// but root cannot change its owner or its mode.
+pub fn protect_devices() -> nix::Result<()> {
+    let devices = DEVICES.iter().chain(&["tty"]).map(|name| Path::new("/dev").join(name));
+    devices.filter(|device| device.exists()).try_for_each(|device| bind(&device, &device, MsFlags::MS_RDONLY))
+}
+
 /// Gives the mounted root what a runtime would, and makes it this process's own. The host's files are then gone.
 pub fn move_in() -> Result<()> {
     std::env::set_current_dir(ROOT)?;
@@ -137,7 +144,7 @@ pub fn move_in() -> Result<()> {
     fresh("tmpfs", "dev/shm", INERT, "mode=1777,size=64m")?;
     for device in DEVICES.map(|name| Path::new("dev").join(name)) {
         File::create(&device)?;
-        bind(&Path::new("/").join(&device), &device, MsFlags::empty())?;
+        bind(&Path::new("/").join(&device), &device, MsFlags::MS_RDONLY)?;
     }
     for (name, target) in DEVICE_LINKS {
         symlink(target, Path::new("dev").join(name))?;
@@ -149,7 +156,7 @@ pub fn move_in() -> Result<()> {
         if Path::new(place).is_dir() {
             fresh("tmpfs", place, INERT | MsFlags::MS_RDONLY, "")?;
         } else {
-            bind(Path::new("/dev/null"), Path::new(place), MsFlags::empty())?;
+            bind(Path::new("/dev/null"), Path::new(place), MsFlags::MS_RDONLY)?;
         }
     }
     pivot_root(".", ".").context("cannot change the root")?;

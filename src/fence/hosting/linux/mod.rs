@@ -17,7 +17,7 @@ use anyhow::Result;
 pub use enclosure::Enclosure;
 pub use holder::{Holder, Lot};
 pub use parcel::settle;
-pub use table::{confine, heeds, memory, process, processes, processor_time};
+pub use table::{confine, heeds, listeners, memory, process, processes, processor_time};
 
 use super::workload::OriginKind;
 pub use crate::fence::backend::os::served::remove_dir;

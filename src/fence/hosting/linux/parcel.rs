@@ -2,6 +2,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::os::unix::fs::PermissionsExt;
+use std::time::Duration;
 
 use anyhow::Result;
 use nix::unistd::{geteuid, syncfs};
@@ -12,6 +13,7 @@ use crate::fence::backend::os::served;
 use crate::fence::backend::os::subordinate::SubordinateIds;
 use crate::fence::hosting::workload::{Origin, Workload};
 use crate::spec::Mount;
+use crate::sys::wait::Wait;
 
 const HOSTS: &str = "/etc/hosts";
 
@@ -36,5 +38,7 @@ pub fn settle(context: &Context, workload: &mut Workload) -> Result<()> {
         root.mounts.insert(0, Mount { from, to: HOSTS.into(), writable: false });
     }
     // Otherwise the kernel would write the root out in the middle of the timing.
-    Ok(syncfs(File::open(context.run_dir.path())?)?)
+    let scratch = File::open(context.run_dir.path())?;
+    context.watch.progress("writing the root to disk", 0.0);
+    Ok(Wait::new(context.watch, Duration::MAX).for_work(move || syncfs(scratch))??)
 }

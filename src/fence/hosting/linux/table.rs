@@ -1,13 +1,15 @@
 //! Processes as /proc shows them.
 
 use std::io;
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::sys::signal::Signal;
 use nix::time::ClockId;
 use nix::unistd::Pid;
-use procfs::process::{Process, all_processes};
+use procfs::net::TcpState;
+use procfs::process::{FDTarget, Process, all_processes};
 
 use crate::fence::backend::os::processes::proportional_memory;
 use crate::fence::hosting::family::Member;
@@ -27,7 +29,8 @@ fn member(process: Process) -> Option<Member> {
     let stat = process.stat().ok().filter(|stat| stat.state != 'Z' || stat.num_threads > 1)?;
     let ticks = (stat.cutime + stat.cstime) as f64;
     let children_time = Duration::from_secs_f64(ticks / procfs::ticks_per_second() as f64);
-    Some(Member { pid: stat.pid, parent: stat.ppid, children_time })
+    let disowns_children = stat.sigignore & (1 << (libc::SIGCHLD - 1)) != 0;
+    Some(Member { pid: stat.pid, parent: stat.ppid, birth: stat.starttime, disowns_children, children_time })
 }
 
 /// The first process of a pid namespace never sees a signal that it has made no provision for.
@@ -62,4 +65,14 @@ pub fn memory(pid: i32) -> io::Result<Bytes> {
         None if process(pid).is_none() => Ok(Bytes(0)),
         None => Err(io::Error::other("the memory of some of its processes can only be read by root")),
     }
+}
+
+/// Where it accepts TCP connections, as far as can be seen.
+pub fn listeners(pid: i32) -> Vec<SocketAddr> {
+    let Ok(process) = Process::new(pid) else { return Vec::new() };
+    let inode = |target| if let FDTarget::Socket(inode) = target { Some(inode) } else { None };
+    let own: Vec<_> = process.fd().into_iter().flatten().flatten().filter_map(|open| inode(open.target)).collect();
+    let sockets = [process.tcp(), process.tcp6()].into_iter().flatten().flatten();
+    let listening = sockets.filter(|socket| socket.state == TcpState::Listen && own.contains(&socket.inode));
+    listening.map(|socket| socket.local_address).collect()
 }
