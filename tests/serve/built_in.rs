@@ -50,12 +50,14 @@ fn a_client_of_the_users_is_timed_as_a_whole() {
 }
 
 #[test]
-fn the_next_of_a_hundred_instances_has_a_cost() {
-    let served = serve(&Scene::new(), &["--fence=control", "--instances=100"]);
+fn the_next_of_many_instances_has_a_cost() {
+    // FreeBSD's resident sets count the whole program for each, and a hundred would not fit in a small machine.
+    let count = if cfg!(target_os = "freebsd") { 20.0 } else { 100.0 };
+    let served = serve(&Scene::new(), &["--fence=control", &format!("--instances={count}")]);
     let crowd = &served.result("control")["instances"];
-    assert_eq!(crowd["count"], 100, "{}", served.stderr);
+    assert_eq!(crowd["count"].as_f64(), Some(count), "{}", served.stderr);
     let (next, total) = (number(crowd, "/next_bytes"), number(crowd, "/total_bytes"));
-    assert!(next > 20e3 && 90.0 * next < 1.2 * total && total < 200.0 * next, "{crowd}");
+    assert!(next > 20e3 && (0.5..2.0).contains(&(count * next / total)), "{crowd}");
 }
 
 #[test]

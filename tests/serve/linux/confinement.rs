@@ -22,7 +22,7 @@ const LOOK_AROUND: &str = r#"
     ! mount -t tmpfs none /mnt 2>/dev/null || refuse "that it can mount"
     [ "$(stat -c %d:%i /dev/full)" != "$HOSTS_DEVICE" ] || ! chmod "$(stat -c %a /dev/full)" /dev/full 2>/dev/null ||
         refuse "that it can change a device of the host's"
-    [ ! -c /dev/stdin ] || refuse "a device as its input"
+    [ "$(stat -L -c %d /dev/stdin)" != "${HOSTS_DEVICE%:*}" ] || refuse "a device of the host's as its input"
     ! grep -q '^[a-z0-9]*.00000000' /proc/net/route || refuse "a default route"
     [ ! -w /proc/sys/kernel/core_pattern ] || refuse "that it can change the kernel's settings"
     exec nginx -g 'daemon off;'

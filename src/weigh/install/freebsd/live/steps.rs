@@ -80,7 +80,7 @@ fn gaps(live: &LiveInstall, scripts: Scripts) -> Vec<Gap> {
         let Some(reason) = &service.reason else { continue };
         let has_failed = scripts == Scripts::Run && service.start_ms.is_none();
         let gap = if has_failed { Gap::failed } else { Gap::absent };
-        gaps.push(gap(Field::Live, format!("{}: {reason}", service.name)));
+        gaps.push(gap(Field::LiveServices, format!("{}: {reason}", service.name)));
     }
     gaps
 }
