@@ -104,6 +104,11 @@ impl Scene {
         Run::of(&output)
     }
 
+    /// Takes the fewest samples that give every result, however slow the machine is.
+    pub fn fence_briefly(&self, args: &[&str]) -> Run {
+        self.fence(&[&["--pairs=2"], args].concat())
+    }
+
     /// Runs `isoprof fence` for just long enough to give every result, which `seconds` is on a busy machine.
     pub fn fence_within(&self, seconds: u32, args: &[&str]) -> Run {
         self.fence_until(seconds, args, |_| true)

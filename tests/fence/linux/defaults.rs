@@ -47,7 +47,7 @@ fn under_selinux_podman_is_told_not_to_label_the_container() {
 #[test]
 fn rootless_podman_leaves_no_pause_process() {
     let scene = Scene::unprivileged();
-    let run = scene.fence_within(8, &["--fence=podman", "--probe=call"]);
+    let run = scene.fence_briefly(&["--fence=podman", "--probe=call"]);
     raised(&run, "podman");
     let home = scene.path("").display().to_string();
     for process in procfs::process::all_processes().unwrap().flatten() {
@@ -61,7 +61,7 @@ fn rootless_podman_leaves_no_pause_process() {
 fn a_limit_that_differs_inside_is_recorded() {
     if need_programs(&["prlimit"]) {
         let wrap = "--wrap=box=prlimit --nofile=77:88 --stack=1048576:1048576";
-        let run = Scene::new().fence_within(2, &[wrap, "--probe=call"]);
+        let run = Scene::new().fence_briefly(&[wrap, "--probe=call"]);
         assert_eq!(run.inside("box", "limit on open files"), Some("77, may rise to 88"));
         assert_eq!(run.inside("box", "limit on the stack"), Some("1048576"));
         assert_eq!(run.inside("box", "limit on processes"), None);
@@ -98,4 +98,20 @@ fn the_remedy_for_a_plain_user_without_a_cgroup_works() {
     command.args(["--user", "--scope", "--quiet"]).arg(scene.path("isoprof")).env("XDG_RUNTIME_DIR", session);
     command.args(["fence", "--format=json", "--fence=cgroup", "--probe=call", &time(2)]);
     Run::of(&command.output().unwrap()).assert_measured("cgroup", "call");
+}
+
+/// As /tmp is on Debian 13, and /home on many machines.
+#[test]
+fn rootless_runc_runs_a_copy_of_isoprof_on_a_restricted_mount() {
+    if !need("root", is_root()) || !need_programs(&["runc", "setpriv"]) {
+        return;
+    }
+    let scene = Scene::unprivileged();
+    let script = r#"mount -t tmpfs -o nosuid,nodev none "$PWD" && cp "$0" "$PWD/copy" &&
+        exec setpriv --reuid=65534 --regid=65534 --clear-groups "$PWD/copy" fence --fence=runc --probe=call --pairs=2 --format=json"#;
+    let mut command = crate::support::isolated("unshare".as_ref(), &scene.path(""));
+    command.args(["--mount", "sh", "-c", script]).arg(scene.path("isoprof"));
+    let output = command.env("TMPDIR", scene.scratch()).current_dir(scene.path("cwd")).output().unwrap();
+    Run::of(&output).assert_measured("runc", "call");
+    scene.assert_nothing_left();
 }

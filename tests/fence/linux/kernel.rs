@@ -6,7 +6,7 @@ use crate::support::{is_root, need, need_programs};
 
 #[test]
 fn with_no_fence_named_a_plain_user_gets_what_the_machine_offers() {
-    let run = Scene::unprivileged().fence_within(6, &[]);
+    let run = Scene::unprivileged().fence_briefly(&[]);
     assert_eq!(run.code, Some(0), "{}", run.stderr);
     let signs = [
         ("namespaces", "pid namespace"),
@@ -26,7 +26,7 @@ fn with_no_fence_named_a_plain_user_gets_what_the_machine_offers() {
 #[test]
 fn every_probe_works_in_a_stack_given_in_any_order() {
     let stack = "seccomp+landlock+namespaces+overlayfs";
-    let run = Scene::unprivileged().fence_within(6, &["--fence", stack, "--probe", "all"]);
+    let run = Scene::unprivileged().fence_briefly(&["--fence", stack, "--probe", "all"]);
     if raised(&run, stack) {
         assert_eq!(run.code, Some(0), "{}", run.stderr);
         ["tcp", "spawn", "open"].iter().for_each(|probe| run.assert_measured(stack, probe));
@@ -42,7 +42,7 @@ fn a_command_finds_the_same_files_and_no_more_privilege_in_each_fence() {
     let script = r#"grep -q same input && grep -q 'CapEff:.0*$' /proc/self/status && [ "$(id -u)" != 0 ] &&
                     echo "$(readlink /proc/self/ns/net) $(grep Seccomp: /proc/self/status)" >> seen"#;
     // Unmounting a command's overlay flushes the disk, which takes seconds after a build.
-    let run = scene.fence_within(15, &["--fence", "namespaces,seccomp,landlock,overlayfs", "--", "sh", "-c", script]);
+    let run = scene.fence_briefly(&["--fence", "namespaces,seccomp,landlock,overlayfs", "--", "sh", "-c", script]);
     let fences = ["namespaces", "seccomp", "landlock", "overlayfs"];
     if fences.iter().all(|fence| raised(&run, fence)) {
         fences.iter().for_each(|fence| run.assert_measured(fence, "command"));
@@ -121,7 +121,7 @@ fn full_scratch_space_fails_the_probe_that_needs_it_and_leaves_nothing() {
 fn a_wrapper_is_described_by_what_differs_inside() {
     if need_programs(&["unshare"]) {
         let run =
-            Scene::unprivileged().fence_within(2, &["--wrap", "net=unshare --user --net", "--probe", "syscall,tcp"]);
+            Scene::unprivileged().fence_briefly(&["--wrap", "net=unshare --user --net", "--probe", "syscall,tcp"]);
         if need("namespaces", run.result("net", "syscall")["status"] == "measured") {
             assert!(run.inside("net", "net namespace").is_some() && run.inside("net", "pid namespace").is_none());
             run.assert_refused("net", "tcp", "denied", "inside the fence");

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::dockerd::Dockerd;
 use super::machine::{cgroups_named, has_only_cgroup_v2, login_session, raised};
-use crate::scene::{Run, Scene, time};
+use crate::scene::{Run, Scene};
 use crate::support::{is_root, need};
 
 const QUOTA: [&str; 2] = ["--cpu-quota=50%", "--probe=call"];
@@ -36,7 +36,7 @@ fn each_runtime_enforces_the_profile() {
     ]});
     let profile = scene.write("profile.json", &format!("\u{feff}{profile}"));
     for fence in fences {
-        let run = scene.fence_within(8, &["--fence", fence, "--seccomp-profile", &profile, "--probe=tcp,io"]);
+        let run = scene.fence_briefly(&["--fence", fence, "--seccomp-profile", &profile, "--probe=tcp,io"]);
         if raised(&run, fence) {
             run.assert_refused(fence, "tcp", "denied", "not permitted");
             run.assert_measured(fence, "io");
@@ -49,7 +49,7 @@ fn each_runtime_enforces_the_profile() {
 fn a_stack_installs_the_profile_once() {
     let scene = Scene::new();
     let profile = scene.write("profile.json", r#"{"defaultAction": "SCMP_ACT_ALLOW"}"#);
-    let run = scene.fence_within(3, &["--fence=runc+seccomp", "--seccomp-profile", &profile, "--probe=call"]);
+    let run = scene.fence_briefly(&["--fence=runc+seccomp", "--seccomp-profile", &profile, "--probe=call"]);
     if raised(&run, "runc+seccomp") {
         let departures = run.shape("runc+seccomp")["runtime"]["departures"].to_string();
         assert!(departures.contains("bind mounts") && !departures.contains("seccomp"), "{departures}");
@@ -64,7 +64,7 @@ fn each_runtime_applies_the_quota_as_root() {
     let mut scene = Scene::new();
     let (fences, _dockerd) = runtimes(&mut scene);
     for fence in fences {
-        let run = scene.fence_within(20, &[&["--fence", fence], &QUOTA[..]].concat());
+        let run = scene.fence_briefly(&[&["--fence", fence], &QUOTA[..]].concat());
         if raised(&run, fence) {
             assert_throttled(&run, fence);
         }
@@ -75,7 +75,7 @@ fn each_runtime_applies_the_quota_as_root() {
 #[test]
 fn a_quota_that_a_runtime_passes_over_gives_no_figure() {
     // Without a login session, a plain user has no cgroup to give.
-    let run = Scene::unprivileged().fence_within(8, &[&["--fence=podman"], &QUOTA[..]].concat());
+    let run = Scene::unprivileged().fence_briefly(&[&["--fence=podman"], &QUOTA[..]].concat());
     assert_eq!(run.result("podman", "call")["status"], "unavailable", "{}", run.stderr);
 }
 
@@ -85,7 +85,7 @@ fn a_login_session_gives_a_plain_user_a_cgroup_and_a_quota_and_is_left_as_it_was
     let scene = Scene::new();
     let was_used_by_podman = session.join("libpod").exists();
     for fence in ["podman", "crun", "runc"] {
-        let mut command = scene.command(&["fence", "--format=json", "--fence", fence, &time(8)]);
+        let mut command = scene.command(&["fence", "--format=json", "--fence", fence, "--pairs=2"]);
         command.env("DBUS_SESSION_BUS_ADDRESS", format!("unix:path={}/bus", session.display()));
         let run = Run::of(&command.args(QUOTA).env("XDG_RUNTIME_DIR", &session).output().unwrap());
         scene.assert_nothing_left();

@@ -6,8 +6,8 @@ use crate::leftovers::interrupt_at_random;
 use crate::scene::{NOBODY, Run, Scene, time};
 use crate::support::{is_root, need, need_programs};
 
-fn measure(scene: &Scene, fence: &str, seconds: u32) -> Option<Run> {
-    let run = scene.fence_within(seconds, &["--fence", fence, "--probe", "io,open,tcp,spawn"]);
+fn measure(scene: &Scene, fence: &str) -> Option<Run> {
+    let run = scene.fence_briefly(&["--fence", fence, "--probe", "io,open,tcp,spawn"]);
     raised(&run, fence).then_some(())?;
     ["io", "open", "tcp", "spawn"].iter().for_each(|probe| run.assert_measured(fence, probe));
     let shape = run.shape(fence);
@@ -33,7 +33,7 @@ fn bubblewrap_and_runc_have_no_filter_as_root_or_a_plain_user() {
     for scene in [Scene::new, Scene::unprivileged] {
         let scene = scene();
         for fence in ["bubblewrap", "runc"] {
-            if let Some(run) = measure(&scene, fence, 3) {
+            if let Some(run) = measure(&scene, fence) {
                 assert!(run.inside(fence, "seccomp filters").is_none() && holds_memory(&run, fence));
             }
         }
@@ -42,7 +42,7 @@ fn bubblewrap_and_runc_have_no_filter_as_root_or_a_plain_user() {
 
 #[test]
 fn gvisor_has_a_kernel_of_its_own() {
-    if let Some(run) = measure(&Scene::new(), "gvisor", 6) {
+    if let Some(run) = measure(&Scene::new(), "gvisor") {
         assert!(run.inside("gvisor", "kernel").is_some() && holds_memory(&run, "gvisor"));
         assert!(run.shape("gvisor")["settings"]["platform"].is_string());
         let runtime = &run.shape("gvisor")["runtime"];
@@ -53,7 +53,7 @@ fn gvisor_has_a_kernel_of_its_own() {
 #[test]
 fn podman_has_its_filter_as_root_or_a_plain_user() {
     for scene in [Scene::new, Scene::unprivileged] {
-        if let Some(run) = measure(&scene(), "podman", 8) {
+        if let Some(run) = measure(&scene(), "podman") {
             assert!(run.inside("podman", "seccomp filters").is_some() && holds_memory(&run, "podman"));
             assert_eq!(run.inside("podman", "file system"), Some("overlay"));
         }
@@ -80,7 +80,7 @@ fn podman_leaves_nothing_without_a_login_session_under_the_longest_tmpdir() {
     tmp.truncate(29);
     std::fs::create_dir(&tmp).unwrap();
     std::fs::set_permissions(&tmp, std::os::unix::fs::PermissionsExt::from_mode(0o777)).unwrap();
-    let mut command = scene.command(&["fence", "--format=json", "--fence=podman", "--probe=call", &time(6)]);
+    let mut command = scene.command(&["fence", "--format=json", "--fence=podman", "--probe=call", "--pairs=2"]);
     let run = Run::of(&command.env_remove("XDG_RUNTIME_DIR").env("TMPDIR", &tmp).output().unwrap());
     if raised(&run, "podman") {
         run.assert_measured("podman", "call");
@@ -93,8 +93,7 @@ fn podman_leaves_nothing_without_a_login_session_under_the_longest_tmpdir() {
 fn a_fence_that_a_runtime_forbids_inside_it_is_laid_to_the_runtime() {
     let scene = Scene::new();
     if need("root", is_root()) && need_programs(&["bwrap"]) {
-        let run =
-            scene.fence_within(3, &["--fence", "bubblewrap+cgroup,bubblewrap", "--cpu-quota=50%", "--probe=call"]);
+        let run = scene.fence_briefly(&["--fence", "bubblewrap+cgroup,bubblewrap", "--cpu-quota=50%", "--probe=call"]);
         let remedy = run.result("bubblewrap+cgroup", "call")["remedy"].to_string();
         assert!(remedy.contains("the runtime does not allow that"), "{remedy}");
         assert!(
@@ -108,7 +107,7 @@ fn a_fence_that_a_runtime_forbids_inside_it_is_laid_to_the_runtime() {
 #[test]
 fn crun_is_unavailable_in_its_own_words_on_hybrid_cgroups() {
     if need_programs(&["crun"]) {
-        let run = Scene::new().fence_within(2, &["--fence", "crun", "--probe", "call"]);
+        let run = Scene::new().fence_briefly(&["--fence", "crun", "--probe", "call"]);
         if std::path::Path::new("/sys/fs/cgroup/unified").exists() {
             run.assert_refused("crun", "call", "unavailable", "hybrid");
             assert!(run.code == Some(1) && run.result("crun", "call")["remedy"].is_string());
@@ -122,14 +121,14 @@ fn crun_is_unavailable_in_its_own_words_on_hybrid_cgroups() {
 fn crun_runs_as_root_or_a_plain_user_where_it_runs_at_all() {
     if need("cgroup-v2", has_only_cgroup_v2()) {
         for scene in [Scene::new, Scene::unprivileged] {
-            measure(&scene(), "crun", 3);
+            measure(&scene(), "crun");
         }
     }
 }
 
 #[test]
 fn all_fences_are_tried_and_one_that_is_missing_is_no_failure() {
-    let run = Scene::new().fence_within(12, &["--fence", "all", "--probe", "call"]);
+    let run = Scene::new().fence_briefly(&["--fence", "all", "--probe", "call"]);
     for fence in ["namespaces", "seccomp", "bubblewrap", "runc", "podman"] {
         if raised(&run, fence) {
             run.assert_measured(fence, "call");
@@ -142,11 +141,11 @@ fn all_fences_are_tried_and_one_that_is_missing_is_no_failure() {
 #[test]
 fn docker_is_reached_through_docker_host_and_keeps_nothing() {
     let mut scene = Scene::new();
-    let run = scene.fence_within(2, &["--fence", "docker", "--probe", "call"]);
+    let run = scene.fence_briefly(&["--fence", "docker", "--probe", "call"]);
     run.assert_refused("docker", "call", "unavailable", "docker");
     let Some(dockerd) = Dockerd::start() else { return };
     scene.docker_host = Some(dockerd.host.clone());
-    let run = measure(&scene, "docker", 10).expect("the daemon is up");
+    let run = measure(&scene, "docker").expect("the daemon is up");
     assert!(run.inside("docker", "seccomp filters").is_some() && holds_memory(&run, "docker"));
     let has_overlay = run.shape("docker")["settings"]["storage driver"].to_string().contains("overlay");
     assert_eq!(run.inside("docker", "file system") == Some("overlay"), has_overlay);
@@ -165,7 +164,7 @@ fn a_removal_that_docker_refuses_at_first_is_seen_through() {
     let real = which::which("docker").unwrap();
     let shim = scene.fake_program("docker", &format!("{refuse_once}\nexec {} \"$@\"", real.display()));
     scene.programs = Some(format!("{shim}:/usr/bin:/bin"));
-    let run = scene.fence_within(5, &["--fence=docker", "--probe=call"]);
+    let run = scene.fence_briefly(&["--fence=docker", "--probe=call"]);
     assert!(scene.path("cwd/refused").exists() && !run.stderr.contains("in progress"), "{}", run.stderr);
     dockerd.assert_empty();
 }
@@ -180,7 +179,7 @@ fn a_command_keeps_its_files_and_its_user_in_every_runtime() {
     std::fs::set_permissions(scene.path("cwd/secret"), std::os::unix::fs::PermissionsExt::from_mode(0o600)).unwrap();
     let script = r#"grep -q same input && [ -d "$HOME/cwd" ] && ! cat secret && mktemp made.XXXXXX"#;
     for fence in ["bubblewrap", "runc", "podman", "docker"] {
-        let run = scene.fence_within(6, &["--fence", fence, "--", "sh", "-c", script]);
+        let run = scene.fence_briefly(&["--fence", fence, "--", "sh", "-c", script]);
         if raised(&run, fence) {
             run.assert_measured(fence, "command");
         }

@@ -1,9 +1,10 @@
 //! `runc`, `crun` and `gvisor`: runtimes that run a bundle, each with the configuration that its own `spec` writes.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
+use nix::sys::statvfs::{FsFlags, statvfs};
 use procfs::process::Process;
 use serde_json::{Value, json};
 
@@ -154,10 +155,18 @@ pub fn show_the_hosts_files(context: &Context, config: &mut Value) -> Result<()>
     for bind in &root.binds {
         let path = bind.path.to_string_lossy();
         let access = if bind.writable { "rw" } else { "ro" };
-        mounts.push(json!({ "type": "bind", "source": path, "destination": path, "options": ["rbind", access] }));
+        let options = [vec!["rbind", access], restrictions_on(&bind.path)].concat();
+        mounts.push(json!({ "type": "bind", "source": path, "destination": path, "options": options }));
     }
     config["root"]["path"] = root.lay_out(context)?.to_string_lossy().into();
     Ok(())
+}
+
+/// A user namespace cannot lift these from a mount, and runc before 1.2 tries to unless it is told of them.
+fn restrictions_on(path: &Path) -> Vec<&'static str> {
+    let held = statvfs(path).map_or(FsFlags::empty(), |found| found.flags());
+    let all = [(FsFlags::ST_NOSUID, "nosuid"), (FsFlags::ST_NODEV, "nodev"), (FsFlags::ST_NOEXEC, "noexec")];
+    all.into_iter().filter(|(flag, _)| held.contains(*flag)).map(|(_, option)| option).collect()
 }
 
 /// How gVisor catches system calls, which is most of its cost. Its default changed from ptrace to systrap.
