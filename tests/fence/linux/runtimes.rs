@@ -3,7 +3,7 @@
 use super::dockerd::Dockerd;
 use super::machine::{cgroups_named, has_only_cgroup_v2, raised};
 use crate::leftovers::interrupt_at_random;
-use crate::scene::{NOBODY, Run, Scene, time};
+use crate::scene::{NOBODY, Run, Scene};
 use crate::support::{is_root, need, need_programs};
 
 fn measure(scene: &Scene, fence: &str) -> Option<Run> {
