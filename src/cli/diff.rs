@@ -33,8 +33,10 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, terminal: &Terminal) -> anyhow::Result<Exit> {
-    let output = args.output.open(&[args.old.clone(), args.new.clone()])?;
-    let records = saved::label(vec![only_record(&args.old)?, only_record(&args.new)?]);
+    let output = args.output.open_for_saved(&[args.old.clone(), args.new.clone()])?;
+    let mut loaded = vec![only_record(&args.old)?, only_record(&args.new)?];
+    output.name(loaded.iter_mut().map(|(_, record)| record))?;
+    let records = saved::label(loaded);
     let (old, new) = (&records[0], &records[1]);
     let diff = Diff::between(old, new);
     let mut failures = Vec::new();

@@ -131,7 +131,7 @@ pub(super) fn run(args: Args, terminal: &Terminal) -> anyhow::Result<Exit> {
     let output = args.output.open(&inputs(&options))?;
     terminal.signals.catch()?;
     let record = fence::measure(&options, terminal)?;
-    output.deliver(&record, &args.budgets.limits, terminal)
+    output.deliver(record, &args.budgets.limits, terminal)
 }
 
 /// The files that the options name, those in a wrapper, the user's command or its preparation included.

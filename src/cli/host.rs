@@ -21,5 +21,5 @@ pub(super) struct Args {
 pub(super) fn run(args: Args, terminal: &Terminal) -> anyhow::Result<Exit> {
     let output = args.output.open(&[])?;
     terminal.signals.catch()?;
-    output.deliver(&crate::fence::survey(terminal)?, &[], terminal)
+    output.deliver(crate::fence::survey(terminal)?, &[], terminal)
 }

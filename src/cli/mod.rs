@@ -2,6 +2,7 @@
 
 mod amounts;
 mod clean;
+mod command_line;
 mod diff;
 mod exit;
 mod fence;

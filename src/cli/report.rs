@@ -34,7 +34,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, terminal: &Terminal) -> anyhow::Result<Exit> {
-    let output = args.output.open(&args.records)?;
+    let output = args.output.open_for_saved(&args.records)?;
     let (mut loaded, mut failures) = (Vec::new(), Vec::new());
     for path in &args.records {
         match saved::load(path) {
@@ -47,6 +47,10 @@ pub(super) fn run(args: Args, terminal: &Terminal) -> anyhow::Result<Exit> {
             terminal.complain(failure);
         }
         return Ok(Exit::Incomplete);
+    }
+    // A file that could not be read would shift the labels onto the wrong records.
+    if failures.is_empty() {
+        output.name(loaded.iter_mut().map(|(_, record)| record))?;
     }
     let mut records = if loaded.len() == 1 { vec![loaded.remove(0).1] } else { saved::label(loaded) };
     for record in &mut records {

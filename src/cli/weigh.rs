@@ -109,5 +109,5 @@ pub(super) fn run(args: Args, terminal: &Terminal) -> anyhow::Result<Exit> {
     let output = args.output.open(&weigh::inputs(&options))?;
     terminal.signals.catch()?;
     let record = weigh::measure(&options, terminal);
-    output.deliver(&record, &args.budgets.limits, terminal)
+    output.deliver(record, &args.budgets.limits, terminal)
 }

@@ -37,5 +37,5 @@ pub(super) fn run(args: Args, terminal: &Terminal) -> anyhow::Result<Exit> {
     terminal.signals.catch()?;
     let mut record = weigh_in::measure(&weigh_options, &fence_options, terminal);
     args.bandwidth.apply(&mut record);
-    output.deliver(&record, &args.budgets.limits, terminal)
+    output.deliver(record, &args.budgets.limits, terminal)
 }

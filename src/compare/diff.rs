@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use super::name::short_names;
 use super::packages::{PackageChange, package_changes};
 use super::pairing::{ParcelPair, pair_parcels};
 use super::quantity::{Quantity, Reading};
@@ -15,6 +16,9 @@ pub(crate) struct Diff {
     pub partial: bool,
     pub changes: Vec<Change>,
     pub packages: Vec<PackageChange>,
+    /// What a report calls each pair of parcels, by its subject.
+    #[serde(skip)]
+    short_subjects: BTreeMap<String, String>,
 }
 
 /// One figure, before and after.
@@ -40,13 +44,21 @@ const MISSING: &str = "it is not there";
 
 impl Diff {
     pub fn between(old: &Record, new: &Record) -> Self {
-        let mut diff = Self { partial: old.partial || new.partial, changes: Vec::new(), packages: Vec::new() };
+        let partial = old.partial || new.partial;
+        let mut diff = Self { partial, changes: Vec::new(), packages: Vec::new(), short_subjects: BTreeMap::new() };
+        let parcels = old.parcels.iter().chain(&new.parcels);
+        let short_name = parcels.clone().map(|parcel| parcel.name.as_str()).zip(short_names(parcels)).collect();
         for pair in pair_parcels(&old.parcels, &new.parcels) {
-            diff.compare_parcels(&pair);
+            diff.compare_parcels(&pair, &short_name);
         }
         diff.compare_overheads(old, new);
         diff.compare_cold_starts(old, new);
         diff
+    }
+
+    /// The subject of a change, without its paths.
+    pub fn short<'a>(&'a self, subject: &'a str) -> &'a str {
+        self.short_subjects.get(subject).map_or(subject, String::as_str)
     }
 
     /// Unlike parcels count, since their figures still stand side by side.
@@ -55,11 +67,14 @@ impl Diff {
         self.changes.iter().any(|change| change.growth.is_some() || is_weight_in_both(change))
     }
 
-    fn compare_parcels(&mut self, pair: &ParcelPair) {
+    fn compare_parcels(&mut self, pair: &ParcelPair, short_name: &BTreeMap<&str, String>) {
         let parcels: Vec<&Parcel> = pair.old.into_iter().chain(pair.new).collect();
         let mut names: Vec<&str> = parcels.iter().map(|parcel| parcel.name.as_str()).collect();
         names.dedup();
         let subject = names.join(" → ");
+        let mut short: Vec<&str> = names.iter().map(|name| short_name[name].as_str()).collect();
+        short.dedup();
+        self.short_subjects.insert(subject.clone(), short.join(" → "));
 
         let unlike = pair.why_unlike();
         let unlike_downloads = downloads_differ(&parcels).then_some("the downloads are not compressed alike");

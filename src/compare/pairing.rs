@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::name::{Name, last_part};
 use crate::record::{Parcel, ParcelKind};
 
 /// A parcel before and after. One that was added or removed has a single side.
@@ -98,55 +99,6 @@ fn are_different_programs(old: &Parcel, new: &Parcel) -> bool {
     old_name.names_a_program && new_name.names_a_program && old_name.subjects().is_disjoint(&new_name.subjects())
 }
 
-/// A parcel's name, taken apart.
-struct Name<'a> {
-    /// A repository, a path, or a list of packages.
-    source: String,
-    tag: &'a str,
-    /// A repository or a package is named after what it holds. A path may be called anything.
-    names_a_program: bool,
-}
-
-impl<'a> Name<'a> {
-    fn of(parcel: &'a Parcel) -> Self {
-        const LOCAL_PREFIXES: [&str; 4] = ["oci:", "oci-archive:", "docker-archive:", "dir:"];
-        const DOCKER_HUB_PREFIXES: [&str; 4] = ["docker://", "index.docker.io/", "docker.io/", "library/"];
-        let name = parcel.name.as_str();
-        if parcel.kind.is_install() {
-            let packages: BTreeSet<&str> =
-                name.split([':', ',', ' ']).skip(1).filter(|word| !word.is_empty()).collect();
-            return Self { source: Vec::from_iter(packages).join(","), tag: "", names_a_program: true };
-        }
-        let after_prefix = LOCAL_PREFIXES.iter().find_map(|prefix| name.strip_prefix(prefix));
-        let is_path = after_prefix.is_some() || name.starts_with(['/', '.', '~', '-']) || is_archive(name);
-        if is_path {
-            let rest = after_prefix.unwrap_or(name);
-            let (path, tag) = rest.split_once(':').unwrap_or((rest, ""));
-            let path = path.trim_start_matches("./").trim_end_matches('/');
-            return Self { source: path.to_owned(), tag, names_a_program: false };
-        }
-
-        let without_digest = name.split('@').next().unwrap_or(name);
-        // A colon in front of the last slash belongs to a port.
-        let tagged = without_digest.rsplit_once(':').filter(|(_, tag)| !tag.contains('/'));
-        let (mut repository, tag) = tagged.unwrap_or((without_digest, ""));
-        for prefix in DOCKER_HUB_PREFIXES {
-            repository = repository.strip_prefix(prefix).unwrap_or(repository);
-        }
-        Self { source: repository.to_owned(), tag, names_a_program: true }
-    }
-
-    /// Each package, or the repository's last part, which stays the same from one registry to another.
-    fn subjects(&self) -> BTreeSet<&str> {
-        self.source.split(',').map(last_part).collect()
-    }
-}
-
-fn is_archive(name: &str) -> bool {
-    let file = name.split(':').next().unwrap_or(name);
-    file.contains(".tar") || [".tgz", ".txz", ".tzst"].iter().any(|ending| file.ends_with(ending))
-}
-
 fn name_and_platform(parcel: &Parcel) -> Option<String> {
     Some(format!("{} {}", parcel.name, parcel.platform.as_ref()?))
 }
@@ -170,6 +122,3 @@ fn way_to_program(parcel: &Parcel) -> Vec<&str> {
     roots.map(|path| last_part(path)).collect()
 }
 
-fn last_part(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
-}

@@ -415,6 +415,14 @@ impl FenceShape {
         self.parts.iter().any(|part| part == "jail")
     }
 
+    /// It gives a program a root directory of its own, so a parcel could run in it.
+    pub(crate) fn holds_a_root(&self) -> bool {
+        let changes_root = |part: &String| ["jail", "namespaces", "bubblewrap"].contains(&part.as_str());
+        // Capsicum forbids what most programs do.
+        let is_too_strict = self.parts.iter().any(|part| part == "capsicum");
+        (self.container_runtime || self.parts.iter().any(changes_root)) && !is_too_strict
+    }
+
     pub(crate) fn set(&mut self, setting: &str, value: impl Into<String>) {
         self.settings.insert(setting.to_owned(), value.into());
     }

@@ -5,6 +5,8 @@
 pub(crate) enum Field {
     /// Every figure beside the list of gaps.
     All,
+    AboveBase,
+    Base,
     Ci95Pct,
     Clock,
     ClockResolutionNs,
@@ -45,12 +47,15 @@ pub(crate) enum Field {
     Unowned,
     UnpackMs,
     Usage,
+    WithBase,
 }
 
 impl Field {
     pub(super) fn name(self) -> &'static str {
         match self {
             Self::All => "*",
+            Self::AboveBase => "above_base",
+            Self::Base => "base",
             Self::Ci95Pct => "ci95_pct",
             Self::Clock => "clock",
             Self::ClockResolutionNs => "clock_resolution_ns",
@@ -91,6 +96,7 @@ impl Field {
             Self::Unowned => "unowned",
             Self::UnpackMs => "unpack_ms",
             Self::Usage => "usage",
+            Self::WithBase => "with_base",
         }
     }
 }

@@ -42,6 +42,8 @@ pub enum GapKind {
 pub enum GapCode {
     /// What is needed was found without running anything, so it is a lower bound.
     LowerBound,
+    /// The base beneath an install is saved uncompressed, so the download with it would be less from a server.
+    BaseUncompressed,
     /// Every layer is saved uncompressed, so a registry would send less.
     Uncompressed,
     /// Some layers are saved uncompressed.
@@ -69,6 +71,11 @@ impl Gap {
         };
         let reason = format!("{count} of {layers} layers are saved uncompressed{rest}; a registry would send less");
         Self { code: Some(code), ..Self::note(Field::DownloadBytes, reason) }
+    }
+
+    pub(crate) fn uncompressed_base() -> Self {
+        let reason = "its base is saved uncompressed; a server would send less";
+        Self { code: Some(GapCode::BaseUncompressed), ..Self::note(Field::WithBase, reason) }
     }
 
     pub(crate) fn uncompressed_root() -> Self {

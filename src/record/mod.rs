@@ -1,5 +1,6 @@
 //! The record: the JSON that a run produces. Every other output is a rendering of one.
 
+mod base;
 mod fence;
 mod field;
 mod gap;
@@ -13,6 +14,7 @@ mod repository;
 mod run;
 mod units;
 
+pub use base::*;
 pub use fence::*;
 pub(crate) use field::Field;
 pub use gap::*;

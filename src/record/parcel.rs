@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::base::{Base, Weight};
 use super::gap::{Gap, GapCode};
 use super::live::LiveInstall;
 use super::repository::Repository;
@@ -28,6 +29,12 @@ pub struct Parcel {
     pub download_bytes: Option<Bytes>,
     /// Regular files in the final tree with hard links once, or the sum of `flatsize`.
     pub installed_bytes: Option<Bytes>,
+    /// What it stands on.
+    pub base: Option<Base>,
+    /// What it adds to a machine that has its base. An install's equals the figures above.
+    pub above_base: Option<Weight>,
+    /// It and its base together. An image's or a root's equals the figures above.
+    pub with_base: Option<Weight>,
     /// The time that this machine took to decompress and read its archives, one after another,
     /// leaving out waits for the network. Nothing is written, so a real unpack takes longer.
     pub unpack_ms: Option<Millis>,
@@ -58,6 +65,12 @@ impl Parcel {
     pub(crate) fn is_weighed(&self) -> bool {
         let has_size = self.download_bytes.is_some() || self.installed_bytes.is_some();
         has_size || self.packages.is_some() || self.executables.is_some()
+    }
+
+    /// Its top-level figures.
+    pub(crate) fn weight(&self) -> Weight {
+        let packages = self.packages.as_ref().map(|packages| packages.count);
+        Weight { download_bytes: self.download_bytes, installed_bytes: self.installed_bytes, packages }
     }
 
     pub(crate) fn package_items(&self) -> &[Package] {

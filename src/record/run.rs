@@ -25,7 +25,13 @@ pub struct Record {
     /// When the run began, in RFC 3339.
     #[serde(default)]
     pub started: Option<String>,
-    /// The name that tells it from others in a report of several: its file's name.
+    /// The words of the command that made it, with secrets masked.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub command_line: Vec<String>,
+    /// What `--title` heads its report with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    /// The name that tells it from others in a report of several: `--label`, or else its file's name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub label: Option<String>,
     /// The run was interrupted, and these are its results so far.
@@ -57,6 +63,8 @@ impl Record {
             schema: SCHEMA,
             isoprof: Some(env!("CARGO_PKG_VERSION").to_owned()),
             started: Some(humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string()),
+            command_line: Vec::new(),
+            title: None,
             label: None,
             partial: false,
             host,

@@ -6,11 +6,23 @@ use super::chart::{Chart, Ink};
 pub(super) const BYLINE: &str = "Measured by isoprof";
 
 pub(super) struct Document {
+    /// The command's name.
     pub title: String,
+    /// The user's own title.
+    pub heading: Option<String>,
     /// When, and by which version.
     pub byline: String,
     pub headline: Headline,
+    /// What the headline's words mean, for a reader who did not run the command.
+    pub terms: Vec<Fact>,
     pub sections: Vec<Section>,
+    /// What to type to make each record again.
+    pub commands: Vec<String>,
+}
+
+impl Document {
+    pub const TERMS: &str = "In plain words";
+    pub const COMMANDS: &str = "To measure it again";
 }
 
 /// What a reader must see even if they see nothing else.

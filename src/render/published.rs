@@ -6,10 +6,16 @@ pub(super) const SOURCE: &str = "These figures are from three benchmark essays o
     verified them. The essay behind capbench and the parcels is headed \"The Bench Marker\" and dated 25 August 2026. \
     The project's copies name no author or address, and the other two have no title. Other hardware gives other times.";
 
+const BENCH_MARKER: &str =
+    "quoted from the essay \"The Bench Marker\" of 25 August 2026, which names no author, and not verified";
+pub(super) const UNTITLED: &str = "quoted from essays of 2026 that have no title and name no author, and not verified";
+
 /// Figures that share their conditions.
 #[derive(Serialize)]
 pub(super) struct Study {
     pub conditions: &'static str,
+    /// As much as is known of where they were published.
+    pub source: &'static str,
     pub figures: &'static [Figure],
 }
 
@@ -34,6 +40,7 @@ const fn rung(what: &'static str, figure: &'static str, probe: &'static str, nan
 pub(super) const STUDIES: &[Study] = &[
     Study {
         conditions: "FreeBSD 15.0, Ryzen 5 3600, bare metal, capbench",
+        source: BENCH_MARKER,
         figures: &[
             figure("host", "460.9 ms"),
             figure("jail", "462.1 ms"),
@@ -43,6 +50,7 @@ pub(super) const STUDIES: &[Study] = &[
     },
     Study {
         conditions: "FreeBSD 15.0, Ryzen 5 3600, lmbench",
+        source: UNTITLED,
         figures: &[
             rung("getppid", "51.7 ns", "syscall", 51.7),
             figure("getppid, in a jail", "51.0 ns"),
@@ -52,14 +60,17 @@ pub(super) const STUDIES: &[Study] = &[
     },
     Study {
         conditions: "Debian 13, Linux 6.12, Ryzen 5 3600, lmbench",
+        source: UNTITLED,
         figures: &[rung("getppid", "160.9 ns", "syscall", 160.9), rung("pipe round trip", "5.41 µs", "pipe", 5410.0)],
     },
     Study {
         conditions: "FreeBSD 15.0, Ryzen 5 3600, the essay's probe",
+        source: UNTITLED,
         figures: &[figure("getppid", "49.9 ns"), rung("getppid, raw instruction", "48.9 ns", "raw-syscall", 48.9)],
     },
     Study {
         conditions: "Debian 13, Ryzen 5 3600, the essay's probe",
+        source: UNTITLED,
         figures: &[
             figure("getppid", "143.9 ns"),
             rung("getppid, raw instruction", "135.1 ns", "raw-syscall", 135.1),
@@ -68,6 +79,7 @@ pub(super) const STUDIES: &[Study] = &[
     },
     Study {
         conditions: "FreeBSD 15.1, i5-13500, bare metal",
+        source: UNTITLED,
         figures: &[
             figure("getppid, in a jail", "52 ns"),
             figure(
@@ -78,6 +90,7 @@ pub(super) const STUDIES: &[Study] = &[
     },
     Study {
         conditions: "macOS, M1 Max",
+        source: UNTITLED,
         figures: &[
             rung("getppid", "149 ns", "syscall", 149.0),
             rung("pipe round trip", "3.29 µs", "pipe", 3290.0),
@@ -87,6 +100,7 @@ pub(super) const STUDIES: &[Study] = &[
     },
     Study {
         conditions: "Parcels, amd64, 25 August 2026",
+        source: BENCH_MARKER,
         figures: &[
             figure("nginx:latest, compressed, in 7 layers", "63,327,223 B"),
             figure("nginx:latest, dpkg packages", "151"),

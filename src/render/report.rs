@@ -1,6 +1,6 @@
 //! What a command hands over to be shown.
 
-use crate::compare::{Check, Diff};
+use crate::compare::{Check, Diff, short_names};
 use crate::record::{Parcel, Record};
 
 /// Everything that one command shows.
@@ -12,11 +12,23 @@ pub(crate) struct Report<'a> {
     pub checks: &'a [Check],
     /// The published figures are shown too.
     pub published: bool,
+    /// The user's own heading.
+    pub title: Option<&'a str>,
+}
+
+/// A parcel that has a figure.
+#[derive(Clone)]
+pub(super) struct Weighed<'a> {
+    /// Short, and with its record's label where there are several.
+    pub name: String,
+    pub record: &'a Record,
+    pub parcel: &'a Parcel,
 }
 
 impl<'a> Report<'a> {
     pub fn of(records: &'a [Record]) -> Self {
-        Self { records, diff: None, checks: &[], published: false }
+        let title = if let [record] = records { record.title.as_deref() } else { None };
+        Self { records, diff: None, checks: &[], published: false, title }
     }
 
     pub fn of_one(record: &'a Record) -> Self {
@@ -43,12 +55,22 @@ impl<'a> Report<'a> {
         self.records.iter().flat_map(of_record).collect()
     }
 
-    /// The parcels that have a figure, each with its record.
-    pub(super) fn weighed(&self) -> Vec<(&'a Record, &'a Parcel)> {
-        let mut parcels = self.each(|record| &record.parcels);
-        parcels.retain(|(_, parcel)| parcel.is_weighed());
-        parcels
+    pub(super) fn weighed(&self) -> Vec<Weighed<'a>> {
+        let mut weighed = Vec::new();
+        for record in self.records {
+            for (parcel, name) in record.parcels.iter().zip(short_names(&record.parcels)) {
+                // A sentence cannot begin with a bare dash.
+                let name = if name == "-" { "the image on standard input" } else { &name };
+                let name = if self.is_of_several() { format!("{name} ({})", label(record)) } else { name.to_owned() };
+                weighed.extend(parcel.is_weighed().then_some(Weighed { name, record, parcel }));
+            }
+        }
+        weighed
     }
+}
+
+pub(super) fn parcels_of<'a>(weighed: &[Weighed<'a>]) -> Vec<&'a Parcel> {
+    weighed.iter().map(|each| each.parcel).collect()
 }
 
 pub(super) fn label(record: &Record) -> &str {

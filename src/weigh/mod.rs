@@ -40,6 +40,7 @@ use io::http::Http;
 use opened::Opened;
 pub use options::Options;
 use parcel_ref::ParcelRef;
+pub(crate) use parcel_ref::without_secrets;
 
 /// Weighs each parcel in turn. One that cannot be read is still in the record, with the reason in its
 /// `gaps`, and [`Record::failures`] lists those reasons.

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, ensure};
 
-use super::image::source::{self, Location, Reference};
+use super::image::source::{self, Engine, Location, Reference, StoredImage};
 use crate::record::ParcelKind;
 
-const PREFIXES: [&str; 6] = ["oci", "dir", "rootfs", "pkg", "docker-archive", "oci-archive"];
+const PREFIXES: [&str; 8] = ["oci", "dir", "rootfs", "pkg", "docker-archive", "oci-archive", "docker-daemon", "containers-storage"];
 const ARCHIVE_ENDINGS: [&str; 8] = [".tar", ".tar.gz", ".tgz", ".tar.zst", ".tzst", ".tar.xz", ".txz", ".tar.bz2"];
 
 #[derive(Debug, PartialEq)]
@@ -48,10 +48,8 @@ impl ParcelRef {
             "docker" | "https" | "http" if rest.starts_with("//") => {
                 Self::Image(Location::Registry(Reference::without_alias(&rest[2..])?))
             }
-            "docker-daemon" | "containers-storage" => {
-                let engine = if prefix == "docker-daemon" { "docker" } else { "podman" };
-                bail!("isoprof asks no daemon for images; try `{engine} save {rest} | isoprof weigh -`")
-            }
+            "docker-daemon" => Self::Image(Location::Stored(StoredImage::new(Engine::Docker, rest)?)),
+            "containers-storage" => Self::Image(Location::Stored(StoredImage::new(Engine::Podman, rest)?)),
             _ => Self::Image(unprefixed(name, &prefix, rest)?),
         })
     }
@@ -63,12 +61,12 @@ pub(super) fn local_path(name: &str) -> Option<PathBuf> {
         ParcelRef::Image(Location::Saved { path, .. }) | ParcelRef::Directory(path) | ParcelRef::Rootfs(path) => {
             Some(path)
         }
-        ParcelRef::Image(Location::Registry(_)) | ParcelRef::Pkg(_) => None,
+        ParcelRef::Image(Location::Registry(_) | Location::Stored(_)) | ParcelRef::Pkg(_) => None,
     }
 }
 
 /// The name for a record or a message: a login typed before a host is left out.
-pub(super) fn without_secrets(name: &str) -> String {
+pub(crate) fn without_secrets(name: &str) -> String {
     let name = trim(name);
     let (scheme, rest) = name.split_at(name.find("://").map_or(0, |at| at + 3));
     let is_local = || !matches!(ParcelRef::parse(name), Err(_) | Ok(ParcelRef::Image(Location::Registry(_))));
@@ -146,7 +144,7 @@ mod tests {
             ("Nginx:Alpine", "nginx:Alpine"),
             ("dri:/jails/www", "dir:/jails/www"),
             ("docker-archve:a/b.tar", "docker-archive:a/b.tar"),
-            ("docker-daemon:app:1", "docker save app:1"),
+            ("docker-daemon:", "nothing follows"),
             ("https://hub.docker.com/_/nginx", "mean nginx?"),
             ("nginx@1.27", "nginx:1.27"),
             ("docker pull nginx", "mean nginx?"),

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use super::delivery::Output;
+use super::target::Target;
 use crate::Record;
 use crate::cli::amounts;
 use crate::cli::exit::Usage;
@@ -19,9 +20,15 @@ pub(in crate::cli) struct OutputArgs {
     /// The output format [default: table]
     #[arg(long, ignore_case = true, value_parser = format_names())]
     format: Option<Format>,
-    /// Write to FILE, in the format that its extension names
+    /// Write to FILE, in the format that its extension names; repeat it for several
     #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    output: Vec<PathBuf>,
+    /// Head the report with this text
+    #[arg(long, value_name = "TEXT", value_parser = text)]
+    title: Option<String>,
+    /// Name the record, for a report of several; with saved records, repeat it to name each in turn
+    #[arg(long, value_name = "TEXT", value_parser = text)]
+    label: Vec<String>,
     /// Show every table in the terminal, as the other formats do
     #[arg(long)]
     details: bool,
@@ -51,6 +58,11 @@ fn format_names() -> impl TypedValueParser<Value = Format> {
     PossibleValuesParser::new(names).try_map(|name| Format::named(&name).ok_or("no such format"))
 }
 
+fn text(typed: &str) -> Result<String, &'static str> {
+    let text = typed.trim_start_matches('\u{feff}').trim();
+    if text.is_empty() { Err("it is empty") } else { Ok(text.to_owned()) }
+}
+
 fn format_of(path: &Path) -> Result<Format, Usage> {
     let Some(extension) = path.extension() else { return Ok(Format::default()) };
     extension.to_str().and_then(Format::named).ok_or_else(|| {
@@ -60,14 +72,32 @@ fn format_of(path: &Path) -> Result<Format, Usage> {
 }
 
 impl OutputArgs {
-    /// Checks the destination, so that neither a long run nor one of its `inputs` is lost to a bad path.
+    /// For a run that makes one record.
     pub(in crate::cli) fn open(self, inputs: &[PathBuf]) -> anyhow::Result<Output> {
-        let path = self.output.as_deref().unwrap_or(Path::new("-"));
-        let format = match self.format {
-            Some(format) => format,
-            None => format_of(path)?,
-        };
-        Output::open(path, format, self.details, inputs)
+        if self.label.len() > 1 {
+            return Err(Usage("this run makes one record, so it takes one --label".into()).into());
+        }
+        self.open_for_saved(inputs)
+    }
+
+    /// Checks each destination, so that neither a long run nor one of its `inputs` is lost to a bad path.
+    pub(in crate::cli) fn open_for_saved(self, inputs: &[PathBuf]) -> anyhow::Result<Output> {
+        let paths = if self.output.is_empty() { &[PathBuf::from("-")][..] } else { &self.output };
+        let mut targets: Vec<Target> = Vec::new();
+        for path in paths {
+            let format = match self.format {
+                // Among several files, `--format` is for those whose names tell none.
+                Some(format) if paths.len() == 1 || path.extension().is_none() => format,
+                Some(format) => format_of(path).unwrap_or(format),
+                None => format_of(path)?,
+            };
+            let target = Target::open(path, format, inputs)?;
+            if targets.iter().any(|earlier| earlier.is_same(&target)) {
+                return Err(Usage(format!("-o names {} twice", target.name)).into());
+            }
+            targets.push(target);
+        }
+        Ok(Output { targets, details: self.details, title: self.title, labels: self.label })
     }
 }
 

@@ -1,122 +1,114 @@
 //! Writes a report to its destination, names what failed, and picks the exit code.
 
 use std::io::IsTerminal;
-use std::path::{Path, PathBuf};
 
 use anstream::{AutoStream, ColorChoice};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use super::destination::Destination;
-use super::precious;
+use super::target::Target;
+use crate::cli::command_line;
 use crate::cli::exit::{Exit, Usage};
 use crate::cli::terminal::Terminal;
 use crate::compare::{Budget, Check, Outcome};
-use crate::record::{self, Record};
+use crate::record::Record;
 use crate::render::{self, Format, Report, Style};
 
-/// A destination that is known to be writable.
+/// Where a report goes, and what the user calls it.
 pub(in crate::cli) struct Output {
-    destination: Destination,
-    /// The destination as the user spelled it.
-    name: String,
-    format: Format,
-    details: bool,
+    pub(super) targets: Vec<Target>,
+    pub(super) details: bool,
+    pub(super) title: Option<String>,
+    pub(super) labels: Vec<String>,
 }
 
 impl Output {
-    pub(super) fn open(path: &Path, format: Format, details: bool, inputs: &[PathBuf]) -> Result<Self> {
-        let is_stdout = path == Path::new("-");
-        let name = if is_stdout { "standard output".to_owned() } else { path.display().to_string() };
-        if !is_stdout && let Some(input) = precious::endangered_input(path, inputs) {
-            let input = if input == Path::new("-") { Path::new("its standard input") } else { input };
-            let message = format!("-o {name} would destroy what this run reads from {}", input.display());
-            return Err(Usage(format!("{message}; name another file")).into());
+    /// Gives the records their labels in turn. A lone one also keeps the title.
+    pub(in crate::cli) fn name<'a>(&self, records: impl IntoIterator<Item = &'a mut Record>) -> Result<(), Usage> {
+        let mut records = Vec::from_iter(records);
+        if self.labels.len() > records.len() {
+            return Err(Usage(format!("there are {} labels, and records for only {}", self.labels.len(), records.len())));
         }
-        let destination = Destination::check(path).with_context(|| format!("cannot write {name}"))?;
-        Ok(Self { destination, name, format, details })
+        for (record, label) in records.iter_mut().zip(&self.labels) {
+            record.label = Some(label.clone());
+        }
+        if let ([record], Some(title)) = (&mut records[..], &self.title) {
+            record.title = Some(title.clone());
+        }
+        Ok(())
     }
 
     /// Writes a fresh record, names what failed and checks the budgets.
-    pub(in crate::cli) fn deliver(self, record: &Record, budgets: &[Budget], terminal: &Terminal) -> Result<Exit> {
+    pub(in crate::cli) fn deliver(self, mut record: Record, budgets: &[Budget], terminal: &Terminal) -> Result<Exit> {
+        self.name([&mut record])?;
+        record.command_line = command_line::of_this_process();
         let mut failures = record.failures();
         if record.partial {
             failures.push("interrupted: the results are partial".to_owned());
         }
-        let checks: Vec<Check> = budgets.iter().flat_map(|budget| budget.check(record)).collect();
-        let report = Report { checks: &checks, ..Report::of_one(record) };
+        let checks: Vec<Check> = budgets.iter().flat_map(|budget| budget.check(&record)).collect();
+        let report = Report { checks: &checks, ..Report::of_one(&record) };
         Ok(self.show(&report, &failures, terminal))
     }
 
     /// Writes a report, then the failures and the budgets that did not pass.
     pub(in crate::cli) fn show(self, report: &Report, failures: &[String], terminal: &Terminal) -> Exit {
         terminal.end_progress();
-        let written = self.write(report, failures.is_empty(), terminal);
+        let report = &Report { title: self.title.as_deref().or(report.title), ..*report };
+        let unwritten = self.write(report, failures.is_empty(), terminal);
         for failure in failures {
             terminal.complain(failure);
         }
         for complaint in report.checks.iter().filter_map(render::budget_complaint) {
             terminal.complain(&complaint);
         }
-        if let Err(error) = &written {
+        for error in &unwritten {
             terminal.complain(&format!("{error:#}"));
         }
 
         let any_check = |outcome| report.checks.iter().any(|check| check.outcome == outcome);
         if any_check(Outcome::Exceeded) {
             Exit::OverBudget
-        } else if any_check(Outcome::Unchecked) || !failures.is_empty() || written.is_err() {
+        } else if any_check(Outcome::Unchecked) || !failures.is_empty() || !unwritten.is_empty() {
             Exit::Incomplete
         } else {
             Exit::Complete
         }
     }
 
-    fn write(&self, report: &Report, is_whole: bool, terminal: &Terminal) -> Result<()> {
+    /// Tries every target, and returns what went wrong.
+    fn write(&self, report: &Report, is_whole: bool, terminal: &Terminal) -> Vec<anyhow::Error> {
         // A signal must not strike between making a file's draft and renaming it.
-        terminal.signals.catch()?;
+        if let Err(error) = terminal.signals.catch() {
+            return vec![error.into()];
+        }
         let print = |text: &str| Destination::Stdout.write(text, &terminal.signals);
         let colour = AutoStream::choice(&std::io::stdout()) != ColorChoice::Never;
         let on_screen = Style { colour, details: self.details };
-        if matches!(self.destination, Destination::Stdout) {
-            return print(&self.render(report, on_screen)?).context("cannot write standard output");
-        }
+        let mut stdout_is_free = !self.targets.iter().any(Target::is_stdout);
+        let mut saved = Vec::new();
+        let write_one = |target| {
+            let text = Target::render(target, report, Style { colour: colour && target.is_stdout(), ..on_screen })?;
+            if target.is_stdout() {
+                return print(&text).context("cannot write standard output");
+            }
+            if let Err(error) = target.save(&text, report, is_whole, &terminal.signals) {
+                // The run may have been long, so its results are not dropped.
+                let is_rescued = std::mem::take(&mut stdout_is_free) && print(&text).is_ok();
+                let rescue = if is_rescued { ", so the results went to standard output" } else { "" };
+                return Err(error.context(format!("cannot write {}{rescue}", target.name)));
+            }
+            saved.extend(matches!(target.destination, Destination::File(_)).then_some(target.name.as_str()));
+            Ok(())
+        };
+        let mut errors: Vec<_> = self.targets.iter().map(write_one).filter_map(Result::err).collect();
 
-        let text = self.render(report, Style { colour: false, ..on_screen })?;
-        if let Err(error) = self.save(&text, report, is_whole, terminal) {
-            // The run may have been long, so its results are not dropped.
-            let rescue = if print(&text).is_ok() { ", so the results went to standard output" } else { "" };
-            return Err(error.context(format!("cannot write {}{rescue}", self.name)));
+        if std::io::stdout().is_terminal() && !saved.is_empty() {
+            if stdout_is_free && let Err(error) = print(&Format::default().write(report, on_screen)) {
+                errors.push(error.into());
+            }
+            terminal.complain(&format!("wrote {}", saved.join(", ")));
         }
-        if std::io::stdout().is_terminal() && matches!(self.destination, Destination::File(_)) {
-            print(&Format::default().write(report, on_screen))?;
-            terminal.complain(&format!("wrote {}", self.name));
-        }
-        Ok(())
-    }
-
-    fn render(&self, report: &Report, style: Style) -> Result<String> {
-        let text = self.format.write(report, style);
-        ensure!(
-            !self.format.holds_records || text.len() as u64 <= record::LARGEST_FILE,
-            "the results are larger than the {} GiB that isoprof reads back; split the run, or write CSV",
-            record::LARGEST_FILE >> 30
-        );
-        Ok(text)
-    }
-
-    fn save(&self, text: &str, report: &Report, is_whole: bool, terminal: &Terminal) -> Result<()> {
-        let loses_results = self.would_lose_results(report, is_whole);
-        ensure!(!loses_results, "a run that is not whole does not replace earlier results");
-        Ok(self.destination.write(text, &terminal.signals)?)
-    }
-
-    fn would_lose_results(&self, report: &Report, is_whole: bool) -> bool {
-        let Destination::File(path) = &self.destination else { return false };
-        if !is_whole {
-            return precious::is_better_than(path, report.records).unwrap_or(true);
-        }
-        // A saved record that failed may be rendered again and again, but must not take a good record's place.
-        let shows_a_failed_record = report.diff.is_none() && !report.records.iter().all(Record::is_whole);
-        shows_a_failed_record && precious::is_better_than(path, report.records).unwrap_or(false)
+        errors
     }
 }

@@ -4,5 +4,6 @@ mod args;
 mod delivery;
 mod destination;
 mod precious;
+mod target;
 
 pub(super) use args::{BandwidthArgs, BudgetArgs, OutputArgs};

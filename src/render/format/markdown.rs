@@ -1,7 +1,7 @@
 //! Markdown, as a pull request renders it.
 
 use super::style::Style;
-use crate::render::document::{Depth, Fact, Headline, Section, Table};
+use crate::render::document::{Depth, Document, Fact, Headline, Section, Table};
 use crate::render::report::Report;
 use crate::render::text::printable;
 use crate::render::view;
@@ -10,10 +10,19 @@ const BAR_WIDTH: usize = 12;
 
 pub(super) fn write(report: &Report, _: Style) -> String {
     let document = view::document(report);
-    let mut blocks = vec![format!("## {}", escape(&document.title)), headline(&document.headline)];
+    let title = document.heading.as_ref().unwrap_or(&document.title);
+    let mut blocks = vec![format!("## {}", escape(title)), headline(&document.headline)];
+    if !document.terms.is_empty() {
+        blocks.push(format!("{}:\n\n{}", Document::TERMS, facts(&document.terms)));
+    }
     let (folded, open): (Vec<_>, Vec<_>) =
         document.sections.iter().partition(|section| section.depth == Depth::Appendix);
     blocks.extend(open.into_iter().flat_map(section));
+    if !document.commands.is_empty() {
+        // Nothing on an indented line is markup.
+        let lines: Vec<String> = document.commands.iter().map(|command| format!("    {}", printable(command))).collect();
+        blocks.extend([format!("### {}", Document::COMMANDS), lines.join("\n")]);
+    }
     if !folded.is_empty() {
         blocks.push("<details>\n<summary>Details</summary>".to_owned());
         blocks.extend(folded.into_iter().flat_map(section));

@@ -28,7 +28,7 @@ pub(super) fn headline(report: &Report, diff: &Diff) -> Headline {
 
 fn add_parcels(diff: &Diff, headline: &mut Headline) {
     let weights = diff.changes.iter().filter(|change| !change.quantity.is_timing());
-    for (parcel, changes) in grouped(weights.map(|change| (&change.subject, change))) {
+    for (parcel, changes) in grouped(weights.map(|change| (diff.short(&change.subject), change))) {
         if changes.iter().all(|change| change.growth.is_none()) {
             headline.limits.push(fact("Not compared", why_not_compared(parcel, &changes)));
         } else if headline.answer.len() < MOST_ANSWERS {
@@ -48,7 +48,7 @@ fn why_not_compared(parcel: &str, changes: &[&Change]) -> String {
 }
 
 fn parcel_sentence(diff: &Diff, parcel: &str, changes: &[&Change]) -> String {
-    let packages: Vec<&PackageChange> = diff.packages.iter().filter(|package| package.parcel == parcel).collect();
+    let packages: Vec<&PackageChange> = diff.packages.iter().filter(|package| diff.short(&package.parcel) == parcel).collect();
     let mut growths = Vec::new();
     for change in changes.iter().filter(|change| change.moved == Some(true)) {
         if change.quantity == Quantity::Packages && !packages.is_empty() {
@@ -116,7 +116,7 @@ fn weight_rows(diff: &Diff) -> Vec<Row> {
     for change in diff.changes.iter().filter(|change| !change.quantity.is_timing()) {
         if change.old.is_some() || change.new.is_some() {
             let name = change.quantity.name().to_owned();
-            rows.push(change_row(name, change, relative_growth(change)).under(&change.subject));
+            rows.push(change_row(name, change, relative_growth(change)).under(diff.short(&change.subject)));
         }
     }
     rows
@@ -169,7 +169,7 @@ impl Fate {
 
 fn package_section(diff: &Diff) -> Section {
     let has_several_parcels = distinct(diff.packages.iter().map(|package| &package.parcel)).len() > 1;
-    let groups = grouped(diff.packages.iter().map(|package| ((&package.parcel, Fate::of(package)), package)));
+    let groups = grouped(diff.packages.iter().map(|package| ((diff.short(&package.parcel), Fate::of(package)), package)));
     let mut rows = Vec::new();
     for ((parcel, fate), packages) in groups {
         let heading = if has_several_parcels { format!("{} in {parcel}", fate.name()) } else { fate.name().to_owned() };
@@ -192,7 +192,7 @@ fn not_compared(diff: &Diff) -> Vec<String> {
         let name = if change.quantity.is_timing() {
             timing_name(change)
         } else {
-            format!("{} of {}", change.quantity.name(), change.subject)
+            format!("{} of {}", change.quantity.name(), diff.short(&change.subject))
         };
         lacking.push((reason, name));
     }

@@ -2,13 +2,15 @@
 
 use std::cmp::Reverse;
 
+use super::bases::{self, identity};
+use super::names::NEEDED_CAVEAT;
 use super::parcels::absences;
-use crate::compare::FixSizes;
-use crate::record::{Bytes, Executables, Field, Gap, Layer, Package, Parcel, ParcelKind};
+use crate::compare::{Basis, FixSizes, Quantity};
+use crate::record::{Bytes, Executables, Field, Gap, Layer, Package, Parcel};
 use crate::render::chart::{Chart, ChartRow, Ink, largest};
 use crate::render::document::{Depth, Fact, Section, Table, cell, fact, figures, row, words};
 use crate::render::number;
-use crate::render::report::Report;
+use crate::render::report::{Report, Weighed};
 use crate::render::text::{clip, counted, join, list_some};
 
 /// The rows of a summary. The appendix has them all.
@@ -28,14 +30,13 @@ pub(super) fn sections(report: &Report) -> Vec<Section> {
     let weighed = report.weighed();
     let is_alone = weighed.len() == 1;
     let mut sections = Vec::new();
-    for (record, parcel) in weighed {
-        let name = report.name(record, &parcel.name);
+    for Weighed { name, record, parcel } in &weighed {
         let depth = if is_alone && record.fence.is_none() { Depth::Main } else { Depth::More };
-        let mut summary = summary(&name, parcel, depth);
+        let mut summary = summary(name, parcel, depth);
         if is_alone {
-            summary.notes = absences(&[(name.clone(), parcel)]);
+            summary.notes.extend(absences(&weighed, Basis::native_to(parcel), Quantity::OF_PARCELS.into_iter()));
         }
-        sections.extend([summary, in_full(&name, parcel)]);
+        sections.extend([summary, in_full(name, parcel)]);
     }
     sections
 }
@@ -52,15 +53,17 @@ fn summary(name: &str, parcel: &Parcel, depth: Depth) -> Section {
     let packages_title = title(packages.len(), parcel.package_items().len(), "package");
 
     let conditions = format!("{name}: {}.", identity(parcel));
+    let caveat = packages.iter().any(|package| package.needed == Some(false)).then(|| NEEDED_CAVEAT.to_owned());
     let charts = vec![
         layer_chart(&layers_title, conditions.clone(), &layers),
-        package_chart(&packages_title, conditions, &packages),
+        package_chart(&packages_title, join([Some(conditions), caveat.clone()], " "), &packages),
     ];
     let tables = vec![
         layer_table(&layers, Detail::Summary).under(&layers_title),
         package_table(&packages, Detail::Summary).under(&packages_title),
     ];
-    Section { facts: summary_facts(parcel), charts, tables, ..Section::new(format!("Inside {name}"), depth) }
+    let notes = Vec::from_iter(caveat);
+    Section { facts: summary_facts(parcel), charts, tables, notes, ..Section::new(format!("Inside {name}"), depth) }
 }
 
 fn title(shown: usize, all: usize, noun: &str) -> String {
@@ -86,7 +89,7 @@ fn package_chart(title: &str, conditions: String, packages: &[&Package]) -> Char
         };
         bars.push(ChartRow::bar(&package.name, number::bytes(size), [(ink, size.0 as f64)]));
     }
-    let legend = [(Ink::Main, "the entrypoint needs it"), (Ink::Rest, "not seen to be needed")];
+    let legend = [(Ink::Main, "the entrypoint needs it"), (Ink::Rest, "may be needed too")];
     Chart::of_bars(format!("{title}, by installed size"), conditions, bars).with_legend(&legend)
 }
 
@@ -98,6 +101,7 @@ fn summary_facts(parcel: &Parcel) -> Vec<Fact> {
     if let Some(place) = &parcel.pulled_from {
         facts.push(fact("From", place));
     }
+    facts.extend(bases::base(parcel).map(|base| fact("Base", base)));
     if let Some(needed) = &parcel.needed {
         facts.push(fact("Needed", format!("at least {}", part_of(parcel, needed.files, needed.bytes))));
     } else if let Some(gap) = Gap::on(Field::Needed, &parcel.gaps)
@@ -128,25 +132,13 @@ fn part_of(parcel: &Parcel, files: u64, size: Bytes) -> String {
     format!("{}, {}{share}", counted(files, "file"), number::bytes(size))
 }
 
-fn identity(parcel: &Parcel) -> String {
-    const SHORT_DIGEST: usize = "sha256:".len() + 12;
-    let kind = match parcel.kind {
-        ParcelKind::Image => "an image",
-        ParcelKind::Pkg => "packages without the base system",
-        ParcelKind::Dir => "a root directory",
-        ParcelKind::Rootfs => "a tar of a root directory",
-    };
-    let abi = parcel.repository.as_ref().and_then(|repository| repository.abi.clone());
-    let digest = parcel.digest.as_ref().map(|digest| digest.chars().take(SHORT_DIGEST).collect());
-    join([Some(kind.to_owned()), abi.or(parcel.platform.clone()), digest], ", ")
-}
-
 fn in_full(name: &str, parcel: &Parcel) -> Section {
     let exactly = |size: Bytes| counted(size.0, "byte");
     let executables =
         |all: Executables| format!("{}, and {}", number::count(all.count), counted(all.symlinks, "symlink"));
     let signer = parcel.repository.as_ref().and_then(|repository| repository.signed_by.clone());
     let mut facts = vec![
+        fact("name", &parcel.name),
         fact("digest", parcel.digest.clone().unwrap_or_default()),
         fact("download", cell(parcel.download_bytes, exactly)),
         fact("installed", cell(parcel.installed_bytes, exactly)),

@@ -3,7 +3,7 @@
 use super::collect::{distinct, grouped};
 use super::names::{protocol_name, reference};
 use super::{headline, machine, parcel_answer};
-use crate::record::{Offer, Parcel, Record};
+use crate::record::{Offer, Record};
 use crate::render::document::{Depth, Fact, Headline, Section, Table, Tone, fact, row, words};
 use crate::render::report::{Report, label};
 use crate::render::text::{counted, list, list_some};
@@ -95,12 +95,7 @@ pub(super) fn headline(report: &Report) -> Headline {
     let mut headline = Headline::default();
     let weighed = report.weighed();
     if is_of_parcels(report) && !weighed.is_empty() {
-        let labelled = |(record, parcel): (&Record, &Parcel)| Parcel {
-            name: format!("{} ({})", parcel.name, label(record)),
-            ..parcel.clone()
-        };
-        let parcels: Vec<Parcel> = weighed.into_iter().map(labelled).collect();
-        headline.answer.push(parcel_answer::compared(&Vec::from_iter(&parcels)));
+        headline.answer = parcel_answer::compared(&weighed);
         return headline;
     }
 

@@ -8,8 +8,9 @@ use crate::record::{Nanos, Record};
 use crate::render::chart::{Axis, Chart, ChartRow, Ink, Mark};
 use crate::render::document::{Depth, Section, Table, figures, row, words};
 use crate::render::number;
-use crate::render::published::STUDIES;
+use crate::render::published::{STUDIES, UNTITLED};
 use crate::render::report::{Report, label};
+use crate::render::text::join;
 
 /// With fewer rungs from one machine, the table of overheads already says it all.
 const FEWEST_RUNGS: usize = 5;
@@ -44,14 +45,18 @@ pub(super) fn sections(report: &Report) -> Vec<Section> {
         points.push(ChartRow { label, value: time, mark });
     }
 
-    let conditions = machine::caption(report, "One operation with no fence, on a log scale.");
+    let has_quotes = probes.iter().flat_map(|(_, rungs)| rungs).any(|rung| rung.ink == Ink::Outline);
+    let source = has_quotes.then(|| format!("The published times are {UNTITLED}."));
+    let method = join([Some("One operation with no isolation, on a log scale.".to_owned()), source.clone()], " ");
+    let conditions = machine::caption(report, &method);
     let mut chart = Chart { title: "Time on the host".to_owned(), conditions, axis, legend: Vec::new(), rows: points };
     if report.published {
         chart = chart.with_legend(&[(Ink::Main, "measured"), (Ink::Outline, "published, on other hardware")]);
     }
     let table = Table { bar_title: "(log)", ..Table::new([words(""), figures("time")], rows) };
     let depth = if has_several_sources || probes.len() >= FEWEST_RUNGS { Depth::Main } else { Depth::More };
-    vec![Section { charts: vec![chart], ..Section::of_table("The boundary ladder", depth, table) }]
+    let section = Section::of_table("What each operation takes on the host", depth, table);
+    vec![Section { charts: vec![chart], notes: Vec::from_iter(source), ..section }]
 }
 
 /// Cheapest first. The control comes first in a record, so its time stands for the host, unless it is a baseline's.

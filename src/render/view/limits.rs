@@ -3,7 +3,7 @@
 use super::collect::{distinct, grouped};
 use super::names::{protocol_name, reference};
 use super::{machine, runtimes, unlike};
-use crate::compare::Reading;
+use crate::compare::{Reading, short_names};
 use crate::record::{Comparison, FenceRun, Gap, GapCode, GapKind, ParcelKind, Protocol, Record, Status, Verdict};
 use crate::render::document::{Fact, fact};
 use crate::render::number;
@@ -146,7 +146,8 @@ fn reasons(record: &Record, kind: GapKind) -> Vec<String> {
     let of_run = record.fence.iter().map(|run| ("", &run.gaps));
     let of_results = record.results().iter().map(|result| (result.fence.as_str(), &result.gaps));
     let of_shapes = record.shapes().iter().map(|shape| (shape.fence.as_str(), &shape.gaps));
-    let of_parcels = record.parcels.iter().map(|parcel| (parcel.name.as_str(), &parcel.gaps));
+    let names = short_names(&record.parcels);
+    let of_parcels = names.iter().zip(&record.parcels).map(|(name, parcel)| (name.as_str(), &parcel.gaps));
     let mut reasons = Vec::new();
     for (subject, gaps) in of_run.chain(of_results).chain(of_shapes).chain(of_parcels) {
         let wanted = gaps.iter().filter(|gap| gap.kind == kind && !is_lower_bound(gap));
@@ -212,5 +213,5 @@ fn what_a_weigh_in_lacks(record: &Record) -> String {
     if has_parcel(ParcelKind::Pkg) && !has_jail {
         lacking.push("jail");
     }
-    join([Some("the parcels' programs".to_owned()), Some(lacking.join(" or "))], ", nor any ")
+    join([Some("the programs that were weighed".to_owned()), Some(lacking.join(" or "))], ", nor any ")
 }

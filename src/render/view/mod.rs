@@ -1,5 +1,6 @@
 //! What a report says. Every sentence, table and chart is composed here, once for all formats.
 
+mod bases;
 mod budgets;
 mod changes;
 mod cold_start;
@@ -21,6 +22,7 @@ mod parcels;
 mod published;
 mod runtimes;
 mod shapes;
+mod terms;
 mod unlike;
 mod unmeasured;
 mod verdicts;
@@ -44,6 +46,7 @@ const SECTIONS: &[fn(&Report) -> Vec<Section>] = &[
     ladder::sections,
     cold_start::sections,
     parcels::sections,
+    bases::sections,
     first_start::sections,
     live::sections,
     contents::sections,
@@ -62,13 +65,17 @@ pub(super) fn document(report: &Report) -> Document {
     headline.limits.extend(limits::of(report));
 
     let mut title = format!("isoprof {command}");
+    let heading = report.title.map(str::to_owned);
     if report.records.iter().any(|record| record.partial) {
         title += " (partial)";
         if let Some(first) = headline.answer.first_mut() {
             first.insert_str(0, "Partial results: ");
         }
     }
-    Document { title, byline: byline(report), headline, sections: sections(report) }
+    let terms = terms::of(report, &headline);
+    let lines = report.records.iter().map(|record| &record.command_line).filter(|words| !words.is_empty());
+    let commands = distinct(lines.map(shell_words::join));
+    Document { title, heading, byline: byline(report), headline, terms, sections: sections(report), commands }
 }
 
 fn sections(report: &Report) -> Vec<Section> {
@@ -95,5 +102,6 @@ fn byline(report: &Report) -> String {
     let versions = distinct(report.records.iter().filter_map(|record| record.isoprof.as_deref()));
     let days = distinct(report.records.iter().filter_map(|record| record.started.as_deref()?.get(..DATE_LENGTH)));
     let days = (!days.is_empty()).then(|| format!("on {}", list(days)));
-    join([Some(BYLINE.to_owned()), Some(list(versions)), days], " ")
+    let label = if let [record] = report.records { record.label.as_ref() } else { None };
+    join([Some(BYLINE.to_owned()), Some(list(versions)), days, label.map(|label| format!("({label})"))], " ")
 }

@@ -1,6 +1,19 @@
-//! What several views call a protocol or a probe.
+//! What several views call a protocol, a probe or a way of counting.
 
+use crate::compare::Basis;
 use crate::record::Protocol;
+
+/// It stands beside every chart that shows what is needed.
+pub(super) const NEEDED_CAVEAT: &str = "What is needed was read from the programs without running them. That misses \
+    modules, libraries and data that are loaded later, so the program may not even start without the rest.";
+
+/// To follow a parcel's name or figure.
+pub(super) fn basis_name(basis: Basis) -> &'static str {
+    match basis {
+        Basis::WithBase => "with its base",
+        Basis::AboveBase => "above its base",
+    }
+}
 
 pub(super) fn protocol_name(protocol: Protocol) -> &'static str {
     match protocol {

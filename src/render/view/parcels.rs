@@ -1,87 +1,114 @@
-//! Parcels side by side, each figure against the same figure.
+//! Parcels side by side, with their bases and above them. A figure is only set against one that is counted alike.
 
 use super::collect::{distinct, grouped};
+use super::names::NEEDED_CAVEAT;
 use super::unlike;
-use crate::compare::Quantity;
+use crate::compare::{Basis, Quantity, common_program};
 use crate::record::{GapKind, Parcel};
 use crate::render::chart::{Chart, ChartRow, Ink};
 use crate::render::document::{Depth, Row, Section, Table, Tone, cell, figures, row, words};
 use crate::render::number;
-use crate::render::report::Report;
+use crate::render::report::{Report, Weighed, parcels_of};
 use crate::render::text::{join, list, list_some};
 
-/// The least and the most that any parcel has of one quantity.
+/// One quantity of all the parcels, on one basis.
 #[derive(Clone, Copy)]
-struct Range {
+struct Column {
+    basis: Basis,
+    quantity: Quantity,
     least: u64,
     most: u64,
+    has_ratios: bool,
 }
 
 pub(super) fn sections(report: &Report) -> Vec<Section> {
-    let weighed = report.weighed().into_iter();
-    let weighed: Vec<_> = weighed.map(|(record, parcel)| (report.name(record, &parcel.name), parcel)).collect();
-    let mut section = Section::new("Parcels", Depth::Main);
+    let weighed = report.weighed();
+    Basis::BOTH.into_iter().map(|basis| section(&weighed, basis, report)).collect()
+}
+
+fn section(weighed: &[Weighed], basis: Basis, report: &Report) -> Section {
+    let title = match basis {
+        Basis::WithBase => "With the base system: what the first service on a machine costs",
+        Basis::AboveBase => "Above the base system: what one more service costs",
+    };
+    let mut section = Section::new(title, if weighed.len() == 1 { Depth::More } else { Depth::Main });
+    let columns = columns(&parcels_of(weighed), basis);
     let mut rows = Vec::new();
-    for quantity in Quantity::OF_PARCELS {
-        let known = weighed.iter().filter_map(|(_, parcel)| quantity.of(parcel).ok());
-        let (Some(least), Some(most)) = (known.clone().min(), known.max()) else { continue };
-        let mut bars = Vec::new();
-        for (name, parcel) in &weighed {
-            let (row, bar) = entry(name, parcel, quantity, Range { least, most });
-            rows.push(row.under(quantity.name()));
-            bars.push(bar);
-        }
-        section.charts.push(chart(report, quantity, bars));
+    for &column in &columns {
+        let (more_rows, bars): (Vec<_>, Vec<_>) = weighed.iter().map(|each| entry(each, column)).unzip();
+        rows.extend(more_rows.into_iter().map(|row| row.under(column.quantity.name())));
+        section.charts.push(chart(column, bars, weighed, report));
     }
-    section.tables.push(Table::new([words("parcel"), figures("total"), figures("ratio"), figures("needed")], rows));
+    section.tables.push(Table::new([words(""), figures("total"), figures("ratio"), figures("needed")], rows));
     if weighed.len() == 1 {
-        section.depth = Depth::More;
         // A single bar says nothing unless it is split.
         section.charts.retain(|chart| !chart.legend.is_empty());
     } else {
-        section.notes = absences(&weighed);
+        section.notes = absences(weighed, basis, columns.iter().map(|column| column.quantity));
     }
-    vec![section]
+    if columns.iter().any(|column| column.has_ratios) {
+        section.notes.push(RATIO_CONVENTION.to_owned());
+    }
+    if section.charts.iter().any(|chart| !chart.legend.is_empty()) {
+        section.notes.push(NEEDED_CAVEAT.to_owned());
+    }
+    section
 }
 
-/// One parcel's figure, set against those of all the parcels.
-fn entry(name: &str, parcel: &Parcel, quantity: Quantity, range: Range) -> (Row, ChartRow) {
+const RATIO_CONVENTION: &str = "A ratio is to the smallest figure that is counted the same way.";
+
+fn columns(parcels: &[&Parcel], basis: Basis) -> Vec<Column> {
+    let is_one_program = common_program(parcels).is_some();
+    let mut columns = Vec::new();
+    for quantity in Quantity::OF_PARCELS {
+        let known = parcels.iter().filter_map(|parcel| basis.figure(quantity, parcel).ok());
+        let (Some(least), Some(most)) = (known.clone().min(), known.clone().max()) else { continue };
+        // Most installs cannot count their executables, and one bar among blanks compares nothing.
+        if quantity == Quantity::Executables && known.count() == 1 && parcels.len() > 1 {
+            continue;
+        }
+        let differ = number::multiple(most, least).is_some();
+        let has_ratios = differ && is_one_program && basis.allows_ratio(quantity, parcels);
+        columns.push(Column { basis, quantity, least, most, has_ratios });
+    }
+    columns
+}
+
+fn entry(Weighed { name, parcel, .. }: &Weighed, column: Column) -> (Row, ChartRow) {
     const ABSENT: &str = "no figure";
-    let Ok(figure) = quantity.of(parcel) else {
+    let Ok(figure) = column.basis.figure(column.quantity, parcel) else {
         return (row([name, ABSENT]).toned(Tone::Muted), ChartRow::bar(name, ABSENT.to_owned(), []));
     };
-    let show = |figure: u64| number::plain(figure as f64, quantity.unit());
+    let show = |figure: u64| number::plain(figure as f64, column.quantity.unit());
     let total = show(figure);
-    let ratio = number::multiple(figure, range.least);
-    let needed = needed_part(parcel, quantity).map(|needed| needed.min(figure));
+    let ratio = column.has_ratios.then(|| number::multiple(figure, column.least).unwrap_or("1×".to_owned()));
+    let needed = needed_part(parcel, column).map(|needed| needed.min(figure));
     let solid = needed.unwrap_or(figure) as f64;
     let faint = needed.map_or(0, |needed| figure - needed) as f64;
 
-    let bar = match (needed, &ratio) {
-        (Some(needed), _) => {
-            ChartRow::bar(name, format!("{} of {total}", show(needed)), [(Ink::Main, solid), (Ink::Rest, faint)])
+    let value = join([Some(total.clone()), ratio.as_ref().map(|ratio| format!("({ratio})"))], " ");
+    let bar = match needed {
+        Some(needed) => {
+            ChartRow::bar(name, format!("{} of {value}", show(needed)), [(Ink::Main, solid), (Ink::Rest, faint)])
         }
-        (None, Some(ratio)) => ChartRow::bar(name, format!("{total} ({ratio})"), [(Ink::Neutral, solid)]),
-        (None, None) => ChartRow::bar(name, total.clone(), [(Ink::Neutral, solid)]),
+        None => ChartRow::bar(name, value, [(Ink::Neutral, solid)]),
     };
-    let others_have_ratios = number::multiple(range.most, range.least).is_some();
-    let ratio = ratio.unwrap_or(if others_have_ratios { "1×".to_owned() } else { String::new() });
-    let row = row([name.to_owned(), total, ratio, cell(needed, show)]);
-    (row.with_bar([solid, faint], range.most as f64), bar)
+    let row = row([name.to_owned(), total, ratio.unwrap_or_default(), cell(needed, show)]);
+    (row.with_bar([solid, faint], column.most as f64), bar)
 }
 
 /// The part of a figure that the entrypoint needs.
-fn needed_part(parcel: &Parcel, quantity: Quantity) -> Option<u64> {
-    let needed = parcel.needed.as_ref()?;
-    match quantity {
+fn needed_part(parcel: &Parcel, column: Column) -> Option<u64> {
+    let needed = parcel.needed.as_ref().filter(|_| column.basis == Basis::WithBase)?;
+    match column.quantity {
         Quantity::Installed => Some(needed.bytes.0),
         Quantity::Packages => needed.packages,
         _ => None,
     }
 }
 
-fn chart(report: &Report, quantity: Quantity, bars: Vec<ChartRow>) -> Chart {
-    let (title, meaning) = match quantity {
+fn chart(column: Column, bars: Vec<ChartRow>, weighed: &[Weighed], report: &Report) -> Chart {
+    let (what, meaning) = match column.quantity {
         Quantity::Download => ("Download", "Layers or package archives as they are stored, with nothing cached."),
         Quantity::Installed => ("Installed", "Regular files once unpacked."),
         Quantity::Packages => {
@@ -89,21 +116,39 @@ fn chart(report: &Report, quantity: Quantity, bars: Vec<ChartRow>) -> Chart {
         }
         _ => ("Executables", "Files in the six bin and sbin directories."),
     };
-    let conditions = join([Some(meaning.to_owned()), unlike::caption(report)], " ");
-    let legend = [(Ink::Main, "needed, at least"), (Ink::Rest, "the rest"), (Ink::Neutral, "not split")];
-    let mut chart = Chart::of_bars(title, conditions, bars).with_legend(&legend);
+    let side = if column.basis == Basis::WithBase { "with" } else { "above" };
+    let legend = [(Ink::Main, "needed, at least"), (Ink::Rest, "may be needed too"), (Ink::Neutral, "not split")];
+    let mut chart = Chart::of_bars(format!("{what}, {side} the base"), String::new(), bars).with_legend(&legend);
     if chart.legend.iter().all(|(ink, _)| *ink == Ink::Neutral) {
         chart.legend.clear();
     }
-    chart
+    let sentences = [
+        Some(meaning.to_owned()),
+        column.has_ratios.then(|| RATIO_CONVENTION.to_owned()),
+        inferred_bases(weighed, column),
+        unlike::caption(report),
+        (!chart.legend.is_empty()).then(|| NEEDED_CAVEAT.to_owned()),
+    ];
+    Chart { conditions: join(sentences, " "), ..chart }
+}
+
+/// Names the parcels whose figure in this column rests on a base that the user did not give.
+fn inferred_bases(weighed: &[Weighed], column: Column) -> Option<String> {
+    let rests_on_inference = |parcel: &Parcel| {
+        let depends_on_base = parcel.kind.is_install() || column.basis == Basis::AboveBase;
+        let has_figure = column.basis.figure(column.quantity, parcel).is_ok();
+        depends_on_base && has_figure && parcel.base.as_ref().is_some_and(|base| base.inferred)
+    };
+    let names = list_some(weighed.iter().filter(|each| rests_on_inference(each.parcel)).map(|each| &each.name), 3);
+    (!names.is_empty()).then(|| format!("The base is inferred for {names}."))
 }
 
 /// Why a figure is missing. Failures are among the limits already.
-pub(super) fn absences(weighed: &[(String, &Parcel)]) -> Vec<String> {
+pub(super) fn absences(weighed: &[Weighed], basis: Basis, quantities: impl Iterator<Item = Quantity> + Clone) -> Vec<String> {
     let mut missing = Vec::new();
-    for (name, parcel) in weighed {
-        for quantity in Quantity::OF_PARCELS {
-            let Err(reason) = quantity.of(parcel) else { continue };
+    for Weighed { name, parcel, .. } in weighed {
+        for quantity in quantities.clone() {
+            let Err(reason) = basis.figure(quantity, parcel) else { continue };
             if quantity.gap_in(parcel).is_none_or(|gap| gap.kind != GapKind::Failed) {
                 missing.push((reason, (quantity.name(), name)));
             }

@@ -13,5 +13,5 @@ pub(super) fn sections(report: &Report) -> Vec<Section> {
         rows.extend(study.figures.iter().map(|each| row([each.what, each.figure]).under(study.conditions)));
     }
     let table = Table::new([words("measurement"), figures("published")], rows);
-    vec![Section { notes: vec![SOURCE.to_owned()], ..Section::of_table("Published figures", Depth::Main, table) }]
+    vec![Section { notes: vec![SOURCE.to_owned()], ..Section::of_table("Published figures, which isoprof only quotes", Depth::Main, table) }]
 }

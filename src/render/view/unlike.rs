@@ -1,19 +1,27 @@
 //! The ways in which parcels that stand side by side are not the same sort of thing.
 
 use super::collect::distinct;
-use crate::compare::{downloads_differ, pair_parcels};
+use crate::compare::{Basis, common_program, downloads_differ, pair_parcels};
 use crate::record::{Parcel, ParcelKind};
-use crate::render::report::Report;
+use crate::render::report::{Report, parcels_of};
 use crate::render::text::list;
 
 /// A diff sets each parcel against its old self. Any other report sets all against all, whatever their record.
 pub(super) fn in_report(report: &Report) -> Vec<String> {
     if let (Some(_), [old, new]) = (report.diff, report.records) {
         let pairs = pair_parcels(&old.parcels, &new.parcels).into_iter().filter_map(|pair| pair.old.zip(pair.new));
-        return distinct(pairs.flat_map(|(old, new)| in_make(&[old, new])));
+        return distinct(pairs.flat_map(|(old, new)| in_base_system(&[old, new]).into_iter().chain(in_make(&[old, new]))));
     }
-    let weighed: Vec<&Parcel> = report.weighed().into_iter().map(|(_, parcel)| parcel).collect();
-    [in_make(&weighed), in_version(&weighed)].concat()
+    let weighed = parcels_of(&report.weighed());
+    let mut ways = in_make(&weighed);
+    if weighed.len() > 1 && common_program(&weighed).is_none() {
+        ways.push("they are not known to ship one program, so no ratio is given".to_owned());
+    }
+    if !downloads_differ(&weighed) && !Basis::WithBase.is_compressed_alike(&weighed) {
+        ways.push("the bases are not compressed alike, so compare installed sizes".to_owned());
+    }
+    ways.extend(in_version(&weighed));
+    ways
 }
 
 /// A sentence for a chart's caption.
@@ -23,11 +31,9 @@ pub(super) fn caption(report: &Report) -> Option<String> {
 }
 
 fn in_make(parcels: &[&Parcel]) -> Vec<String> {
-    let mut ways = Vec::from_iter(in_base_system(parcels));
+    let mut ways = Vec::new();
     let platforms = distinct(parcels.iter().filter_map(|parcel| parcel.platform.as_deref()));
-    let architectures = distinct(platforms.iter().map(|platform| platform.split('/').nth(1)));
-    // Where the base systems differ, it goes without saying that the operating systems may.
-    if architectures.len() > 1 || (platforms.len() > 1 && ways.is_empty()) {
+    if platforms.len() > 1 {
         ways.push(format!("the platforms differ: {}", list(platforms)));
     }
     if downloads_differ(parcels) {
@@ -36,6 +42,7 @@ fn in_make(parcels: &[&Parcel]) -> Vec<String> {
     ways
 }
 
+/// A diff compares the top-level figures, whatever they count.
 fn in_base_system(parcels: &[&Parcel]) -> Option<String> {
     let base = parcels.iter().find_map(|parcel| parcel.kind.base_system())?;
     if parcels.iter().all(|parcel| parcel.kind.is_install()) {
@@ -43,7 +50,7 @@ fn in_base_system(parcels: &[&Parcel]) -> Option<String> {
     }
     let has_image = parcels.iter().any(|parcel| parcel.kind == ParcelKind::Image);
     let whole = if has_image { "an image" } else { "a root directory" };
-    Some(format!("{whole} counts its own base system; pkg relies on {base}'s, which is not counted"))
+    Some(format!("{whole} counts its own base system; an install relies on {base}'s, which is not counted"))
 }
 
 /// For the packages that an install asks for.

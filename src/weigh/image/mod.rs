@@ -84,9 +84,10 @@ pub(super) fn weigh<'a>(
             analyze::tree(&tree, &image.process, keep, parcel)?;
         } else {
             // Only the layers that hold those files are read again.
-            let summaries: Vec<_> = pull(&missed)?.into_iter().flatten().collect();
-            ensure!(summaries.len() == image.layers.len(), "a layer went missing while it was being read");
-            analyze::tree(&stack(&summaries, request.watch)?, &image.process, keep, parcel)?;
+            let again: Vec<_> = pull(&missed)?.into_iter().flatten().collect();
+            ensure!(again.len() == image.layers.len(), "a layer went missing while it was being read");
+            analyze::tree(&stack(&again, request.watch)?, &image.process, keep, parcel)?;
+            summaries = again;
         }
     }
     let unpack_ms = summaries.iter().fold(0.0, |total, summary| total + summary.unpack_ms.0);
@@ -95,7 +96,7 @@ pub(super) fn weigh<'a>(
 }
 
 fn note_uncompressed(count: usize, location: &Location, parcel: &mut Parcel) {
-    if count > 0 && matches!(location, Location::Saved { .. }) {
+    if count > 0 && !matches!(location, Location::Registry(_)) {
         parcel.gaps.push(Gap::uncompressed(count, parcel.layers.len()));
     }
 }

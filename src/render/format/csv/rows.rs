@@ -29,7 +29,8 @@ pub(super) fn of(report: &Report) -> Vec<Row> {
     if report.published {
         for study in STUDIES {
             for figure in study.figures {
-                rows.push(row![kind: "published", name: figure.what, value: figure.figure, machine: study.conditions]);
+                rows.push(row![kind: "published", name: figure.what, value: figure.figure, machine: study.conditions,
+                    source: study.source]);
             }
         }
     }
@@ -57,12 +58,13 @@ fn diff_rows(diff: &Diff) -> Vec<Row> {
 fn record_rows(report: &Report, record: &Record) -> Vec<Row> {
     let mut rows = fence_rows(record);
     rows.extend(record.parcels.iter().map(parcel_row));
+    rows.extend(record.parcels.iter().flat_map(base_rows));
     rows.extend(record.parcels.iter().flat_map(content_rows));
     // Elsewhere the `machine` column is all that is said of the machine.
     if record.is_of_machine() {
         rows.extend(host_rows(record));
     }
-    let label = if report.is_of_several() { row![record: record.label] } else { Vec::new() };
+    let label = if record.label.is_some() { row![record: record.label] } else { Vec::new() };
     let conditions = row![partial: record.partial, machine: view::machine_conditions(record)];
     rows.into_iter().map(|row| [label.clone(), row, conditions.clone()].concat()).collect()
 }
@@ -102,6 +104,17 @@ fn parcel_row(parcel: &Parcel) -> Row {
     row![kind: "parcel", name: parcel.name, platform: parcel.platform, download_bytes: download,
         installed_bytes: installed, packages: packages, executables: executables, needed_bytes: needed_bytes,
         needed_packages: needed_packages, digest: parcel.digest, gaps: gaps(&parcel.gaps)]
+}
+
+fn base_rows(parcel: &Parcel) -> Vec<Row> {
+    let Some(base) = &parcel.base else { return Vec::new() };
+    let mut rows = Vec::new();
+    for (kind, weight) in [("with_base", parcel.with_base), ("above_base", parcel.above_base)] {
+        let weight = weight.unwrap_or_default();
+        rows.push(row![kind: kind, parcel: parcel.name, base: base.name, base_inferred: base.inferred,
+            download_bytes: weight.download_bytes, installed_bytes: weight.installed_bytes, packages: weight.packages]);
+    }
+    rows
 }
 
 fn content_rows(parcel: &Parcel) -> Vec<Row> {

@@ -32,7 +32,10 @@ pub(super) fn write(report: &Report, _: Style) -> String {
                 meta http-equiv="Content-Security-Policy" content=(POLICY);
                 // Without an icon of its own, a browser asks the server for one.
                 link rel="icon" href="data:,";
-                title { (printable(&document.title)) }
+                title {
+                    (printable(&document.title))
+                    @if let Some(heading) = &document.heading { ": " (printable(heading)) }
+                }
                 style { (PreEscaped(include_str!("page.css"))) }
             }
             body {
@@ -40,6 +43,12 @@ pub(super) fn write(report: &Report, _: Style) -> String {
                 main {
                     @for section in open {
                         section.half[section.charts.len() == 1] { h2 { (printable(&section.title)) } (contents(section)) }
+                    }
+                    @if !document.commands.is_empty() {
+                        section {
+                            h2 { (Document::COMMANDS) }
+                            @for command in &document.commands { p.command { code { (printable(command)) } } }
+                        }
                     }
                     @if !folded.is_empty() {
                         section.appendix {
@@ -66,13 +75,24 @@ fn headline(document: &Document) -> Markup {
     let headline = &document.headline;
     html! {
         header #headline {
-            p.byline { strong { (printable(&document.title)) } " " span { (printable(&document.byline)) } }
+            p.byline {
+                @match &document.heading {
+                    Some(heading) => strong.heading { (printable(heading)) },
+                    None => strong { (printable(&document.title)) },
+                }
+                " " span { (printable(&document.byline)) }
+            }
             h1 { @for sentence in &headline.answer { span { (unbroken(sentence)) } " " } }
             @if !headline.limits.is_empty() {
                 aside.limits { h2 { (Headline::LIMITS) } (facts(&headline.limits)) }
             }
             @if !headline.findings.is_empty() {
                 ul.findings { @for finding in &headline.findings { li { (unbroken(finding)) } } }
+            }
+            @if !document.terms.is_empty() {
+                aside.terms aria-label=(Document::TERMS) {
+                    @for term in &document.terms { p { strong { (printable(&term.name)) } " " (printable(&term.text)) } }
+                }
             }
         }
     }

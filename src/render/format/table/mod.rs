@@ -23,6 +23,10 @@ const HEADING: Paint = BOLD.underline();
 pub(super) fn write(report: &Report, style: Style) -> String {
     let document = view::document(report);
     let mut screen = Screen { text: String::new(), colour: style.colour };
+    if let Some(heading) = &document.heading {
+        screen.paragraph(heading, 0, HEADING);
+        screen.line([]);
+    }
     screen.headline(&document.headline);
     let mut more = "";
     for section in &document.sections {

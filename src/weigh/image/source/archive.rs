@@ -34,6 +34,10 @@ pub(super) struct Archive {
     is_temporary: bool,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("it is empty")]
+pub(super) struct Empty;
+
 enum Member {
     /// `docker save` stores a repeated layer as a link to the first. This is the clean path of the target.
     Link(Vec<u8>),
@@ -76,7 +80,7 @@ impl Archive {
         // A few stored bytes can unpack for a long time, so both ends can be stopped.
         let unpacked = Stoppable { stream: decompress::decompress(input)?, watch: request.watch };
         let mut stream = BufReader::with_capacity(STREAM_BUFFER, unpacked);
-        ensure!(!stream.fill_buf()?.is_empty(), "it is empty");
+        ensure!(!stream.fill_buf()?.is_empty(), Empty);
         if let Some(scratch) = request.scratch {
             return Self::index(spool::whole(stream, scratch).context(UNREADABLE)?, true, request.watch);
         }

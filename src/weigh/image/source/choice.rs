@@ -111,7 +111,8 @@ impl<'a> Chooser<'a> {
         require_platform(platform.as_ref(), self.request)?;
         let mut layers = manifest.blobs()?;
         config.label(&mut layers);
-        Ok(Image { digest: Some(digest), platform, layers, process: config.process(), gaps: Vec::new() })
+        let lineage = config.lineage(layers.len(), manifest.base_name);
+        Ok(Image { digest: Some(digest), platform, layers, process: config.process(), lineage, gaps: Vec::new() })
     }
 
     fn document(&self, entry: &Descriptor) -> Result<Document> {

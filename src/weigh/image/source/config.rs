@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::description::LayerBlob;
 use super::history::{self, Step};
+use super::lineage::{self, Lineage};
 use super::manifest;
 use crate::weigh::analyze::needed::ProcessConfig;
 use crate::weigh::image::platform::Platform;
@@ -50,6 +51,8 @@ struct Process {
 struct Labels {
     #[serde(rename = "io.buildpacks.build.metadata")]
     buildpacks: Option<String>,
+    #[serde(rename = "org.opencontainers.image.base.name")]
+    base_name: Option<String>,
 }
 
 /// Docker takes a lone string for a list of one.
@@ -101,6 +104,16 @@ impl Config {
 
     pub(super) fn diff_ids(&self) -> Result<Vec<Digest>> {
         self.rootfs.iter().flat_map(|rootfs| rootfs.diff_ids.iter().flatten()).map(|id| id.parse()).collect()
+    }
+
+    /// `annotated_base` is from the manifest. A label of the same name stands in for it.
+    pub(super) fn lineage(&self, layers: usize, annotated_base: Option<String>) -> Lineage {
+        let labelled_base = self.config.as_ref().and_then(|process| process.labels.as_ref()?.base_name.clone());
+        Lineage {
+            diff_ids: self.diff_ids().ok().filter(|ids| ids.len() == layers).unwrap_or_default(),
+            stated_base: annotated_base.or(labelled_base).filter(|name| !name.is_empty()),
+            earlier_builds: lineage::earlier_builds(self.history.as_deref().unwrap_or_default(), layers),
+        }
     }
 
     /// One for each step of the history that made a layer.

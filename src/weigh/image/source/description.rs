@@ -1,5 +1,6 @@
 //! What is known of an image before any layer is opened.
 
+use super::lineage::Lineage;
 use crate::record::Gap;
 use crate::weigh::analyze::needed::ProcessConfig;
 use crate::weigh::fs::layer::Covers;
@@ -13,6 +14,7 @@ pub(crate) struct Image {
     pub platform: Option<Platform>,
     pub layers: Vec<LayerBlob>,
     pub process: ProcessConfig,
+    pub lineage: Lineage,
     pub gaps: Vec<Gap>,
 }
 

@@ -33,6 +33,20 @@ enum Text<'a> {
 }
 
 impl Step {
+    pub(super) fn made_layer(&self) -> bool {
+        self.empty_layer != Some(true)
+    }
+
+    pub(super) fn comment(&self) -> &str {
+        self.comment.as_deref().unwrap_or_default()
+    }
+
+    /// What follows `CMD` or `ENTRYPOINT`, in such a step. It may hold a build argument.
+    pub(super) fn command(&self) -> Option<&str> {
+        let Text::Expanded(text) = self.text() else { return None };
+        text.strip_prefix("CMD ").or(text.strip_prefix("ENTRYPOINT "))
+    }
+
     /// BuildKit's `ARG` steps hold the values that the build used. Other builders write the default, or nothing.
     fn is_by_buildkit(&self) -> bool {
         let has_comment = self.comment.as_deref().is_some_and(|comment| comment.starts_with("buildkit."));
@@ -63,7 +77,7 @@ pub(super) fn instructions(history: &[Step]) -> Vec<Option<String>> {
     let mut instructions = Vec::new();
     for step in history {
         let instruction = arguments.read(step);
-        if step.empty_layer != Some(true) {
+        if step.made_layer() {
             let instruction = instruction.trim();
             instructions.push((!instruction.is_empty()).then(|| instruction.to_owned()));
         }

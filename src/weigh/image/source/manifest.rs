@@ -19,6 +19,8 @@ const DOCKER_CONFIG: &str = "application/vnd.docker.container.image.v1+json";
 /// What Docker labelled a configuration before it had a type of its own.
 const EARLY_DOCKER_CONFIG: &str = "application/octet-stream";
 
+const BASE_NAME: &str = "org.opencontainers.image.base.name";
+
 pub(super) enum Document {
     Index(Vec<Descriptor>),
     Image(Box<Manifest>),
@@ -29,6 +31,8 @@ pub(super) enum Document {
 pub(super) struct Manifest {
     pub config: Descriptor,
     pub layers: Vec<Descriptor>,
+    /// The image that it was built from, by its annotation.
+    pub base_name: Option<String>,
 }
 
 impl Document {
@@ -41,6 +45,8 @@ impl Document {
             manifests: Option<Vec<Descriptor>>,
             config: Option<Descriptor>,
             layers: Option<Vec<Descriptor>>,
+            #[serde(default)]
+            annotations: serde_json::Value,
         }
         let fields: Fields = json(bytes, "manifest")?;
         ensure!(
@@ -51,7 +57,8 @@ impl Document {
             (Some(_), Some(_)) => bail!("its manifest is ambiguous: it is both an index and an image"),
             (Some(entries), None) => Self::Index(entries),
             (None, Some(config)) => {
-                let manifest = Manifest { config, layers: fields.layers.unwrap_or_default() };
+                let base_name = fields.annotations[BASE_NAME].as_str().map(str::to_owned);
+                let manifest = Manifest { config, layers: fields.layers.unwrap_or_default(), base_name };
                 match manifest.alien_type() {
                     Some(kind) => Self::Artifact(fields.artifact_type.unwrap_or(kind)),
                     None => Self::Image(Box::new(manifest)),

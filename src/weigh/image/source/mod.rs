@@ -5,10 +5,12 @@ mod choice;
 mod config;
 mod description;
 mod descriptor;
+mod engine;
 #[cfg(feature = "fuzzing")]
 pub mod fuzz;
 mod history;
 mod layout;
+mod lineage;
 mod manifest;
 mod registry;
 mod request;
@@ -21,7 +23,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 pub(crate) use description::{Image, LayerBlob};
+pub(crate) use engine::{Engine, StoredImage};
 pub(crate) use layout::is_layout;
+pub(crate) use lineage::Lineage;
 pub(crate) use registry::{Reference, settings_files};
 pub(crate) use request::Request;
 pub(crate) use store::{Contents, NotTheBlob, Store};
@@ -29,6 +33,7 @@ pub(crate) use store::{Contents, NotTheBlob, Store};
 #[derive(Debug, PartialEq)]
 pub(crate) enum Location {
     Registry(Reference),
+    Stored(StoredImage),
     /// A layout, an archive or `-` for standard input, and which of its images is meant.
     Saved {
         path: PathBuf,
@@ -50,6 +55,7 @@ pub(crate) fn open<'a>(location: &Location, request: &Request<'a>) -> Result<(Bo
                 None => Ok((Box::new(found.repository), image)),
             }
         }
+        Location::Stored(image) => saved::open(image.read(request)?, None, request),
         Location::Saved { path, image } if path.is_dir() => {
             saved::open(layout::Layout::open(path)?, image.as_deref(), request)
         }

@@ -127,7 +127,8 @@ impl<M: Members> Saved<M> {
         let mut layers = paths.iter().zip(diff_ids).map(blob).collect::<Result<Vec<_>>>()?;
         config.label(&mut layers);
         let gaps = vec![Gap::absent(Field::Digest, "this format of `docker save` keeps no registry manifest")];
-        Ok(Image { digest: None, platform: config.platform(), layers, process: config.process(), gaps })
+        let lineage = config.lineage(layers.len(), None);
+        Ok(Image { digest: None, platform: config.platform(), layers, process: config.process(), lineage, gaps })
     }
 
     /// Where a blob is: as in an OCI layout, or as in skopeo's directory format.
