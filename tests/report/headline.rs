@@ -109,31 +109,13 @@ fn a_published_protocol_gets_its_control_and_no_verdict() {
 }
 
 #[test]
-fn parcels_get_the_same_words_whichever_is_heavier() {
-    let sentence = |image_bytes, pkg_bytes| {
-        let mut pkg = image("pkg:web", pkg_bytes, &[("web", "2.0")]);
-        pkg["kind"] = json!("pkg");
-        headline(&weighing(&[image("web:1", image_bytes, &[("web", "1.0")]), pkg]), "")
-    };
-    assert_says(
-        &sentence(60_000_000, 2_000_000),
-        &["web:1 is 60.0 MB to download and pkg:web 2.00 MB, 30.0× apart, but pkg counts no base system."],
-    );
-    assert_says(
-        &sentence(2_000_000, 60_000_000),
-        &["web:1 is 2.00 MB to download and pkg:web 60.0 MB, 30.0× apart, but pkg counts no base system."],
-    );
-    assert_says(&sentence(1, 1), &["an image counts its own base system", "web is at 1.0 and 2.0"]);
-}
-
-#[test]
 fn a_download_is_never_set_against_an_installed_size() {
     let root = json!({"name": "dir:root", "kind": "dir", "installed_bytes": 6_000_000,
         "gaps": [{"field": "download_bytes", "kind": "absent", "reason": "a directory is not downloaded"}]});
     assert_says(
         &report(&weighing(&[image("app", 1_000_000, &[]), root]), ""),
         &[
-            "app is 3.00 MB installed and dir:root 6.00 MB, 2.00× apart.",
+            "Counting the base system, app is 3.00 MB installed and dir:root 6.00 MB.",
             "dir:root no figure",
             "a directory is not downloaded",
         ],
@@ -154,25 +136,14 @@ fn parcels_that_are_not_alike_are_flagged_across_records_too() {
         ("arm", &changed(json!({"platform": "linux/arm64"}))),
         ("raw", &changed(json!({"gaps": uncompressed}))),
     ]);
-    for (other, limit) in
-        [("pkg", "its own base system"), ("arm", "the platforms differ"), ("raw", "compare installed sizes")]
-    {
+    for (other, limit) in [("arm", "the platforms differ"), ("raw", "compare installed sizes")] {
         assert_says(&workspace.stdout(&format!("report a.json {other}.json")), &["Not alike", limit]);
         assert_says(&workspace.stdout(&format!("diff a.json {other}.json")), &["not like for like", limit]);
     }
-    assert_says(&workspace.stdout("report a.json pkg.json"), &["2.00× apart, but pkg counts", "web is at 1.0 and 2.0"]);
+    assert_says(&workspace.stdout("diff a.json pkg.json"), &["not like for like", "its own base system"]);
+    assert_says(&workspace.stdout("report a.json pkg.json"), &["so they cannot be compared", "web is at 1.0 and 2.0"]);
     assert_says(&workspace.stdout("report a.json raw.json"), &["app (a) is 3.00 kB installed and other (raw) 6.00 kB"]);
     assert!(!workspace.stdout("diff a.json a.json").contains("like"));
-}
-
-#[test]
-fn a_first_start_adds_a_modelled_download_to_measured_times() {
-    let mut record = fence_run(&[result("seccomp", "syscall", 19.5, 0.4)]);
-    record["parcels"] = json!([image("app", 25_000_000, &[])]);
-    record["parcels"][0]["unpack_ms"] = json!(496.0);
-    assert_says(&report(&record, ""), &["modelled at 100 Mbit/s", "app 2.00 s 496 ms 4.00 ms 2.50 s"]);
-    assert_says(&report(&record, "--bandwidth 1Gbit"), &["modelled at 1 Gbit/s", "app 200 ms 496 ms 4.00 ms 700 ms"]);
-    assert_says(&headline(&record, ""), &["nor any container runtime"]);
 }
 
 #[test]

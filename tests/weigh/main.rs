@@ -6,11 +6,13 @@ mod support;
 mod rig;
 
 mod archives;
+mod bases;
 mod cache;
 mod corpus;
 mod debian;
 mod directories;
 mod docker_registry;
+mod engines;
 mod figures;
 mod formats;
 mod interrupts;

@@ -22,10 +22,9 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::analyze::needed::ProcessConfig;
 use super::fs::layer::Covers;
-use super::fs::tree::Tree;
 use super::image::platform::Platform;
 use super::image::source::{Contents, NotTheBlob};
-use super::image::{self, OpenImage};
+use super::image::OpenImage;
 use super::io::crew::Crew;
 use super::io::spool::Slice;
 use super::opened::Opened;
@@ -48,17 +47,17 @@ pub(super) struct Target<'a> {
 pub(super) fn write(opened: &Opened, target: &Target) -> Result<Unpacked> {
     let Target { dir, watch, .. } = *target;
     let no_process = ProcessConfig::default();
-    let (tree, process, platform) = match opened {
-        Opened::Image(open) => (image_tree(open, watch)?, &open.image.process, open.image.platform.as_ref()),
-        Opened::Archive(open) => (Tree::of_root(&open.summary.entries, None, watch)?, &no_process, None),
-        Opened::Directory(open) => {
-            if let Some(first) = open.listing.unreadable.first() {
-                bail!("cannot read {first}");
-            }
-            (Tree::of_root(&open.listing.entries, None, watch)?, &no_process, None)
-        }
-        Opened::WithoutFiles => bail!("it has no files to unpack"),
+    let (process, platform) = match opened {
+        Opened::Image(open) => (&open.image.process, open.image.platform.as_ref()),
+        _ => (&no_process, None),
     };
+    ensure!(!platform.is_some_and(Platform::is_windows), "a Windows image cannot be unpacked");
+    if let Opened::Directory(open) = opened
+        && let Some(first) = open.listing.unreadable.first()
+    {
+        bail!("cannot read {first}");
+    }
+    let tree = opened.tree(watch)?.context("it has foreign layers, which are kept elsewhere")?;
     let plan = Plan::of(&tree)?;
     plan.demand.check(target.scratch)?;
 
@@ -82,12 +81,6 @@ pub(super) fn write(opened: &Opened, target: &Target) -> Result<Unpacked> {
     })
 }
 
-fn image_tree<'a>(open: &'a OpenImage, watch: &'a dyn Watch) -> Result<Tree<'a>> {
-    ensure!(!open.image.platform.as_ref().is_some_and(Platform::is_windows), "a Windows image cannot be unpacked");
-    let summaries = open.summaries.as_ref().context("it has foreign layers, which are kept elsewhere")?;
-    image::stack(summaries, watch)
-}
-
 fn write_files(opened: &Opened, plan: &Plan, root: &Root, target: &Target) -> Result<()> {
     match opened {
         Opened::Image(open) => write_layers(open, plan, root, target),
@@ -96,7 +89,7 @@ fn write_files(opened: &Opened, plan: &Plan, root: &Root, target: &Target) -> Re
             extract::layer(Slice { file: &open.file, offset: 0 }, &promise, &plan.items, root, target.watch)
         }
         Opened::Directory(open) => copy::directory(&open.disk, &plan.items, root, target.watch),
-        Opened::WithoutFiles => Ok(()),
+        Opened::Plan { .. } | Opened::Unread => bail!("it has no files to unpack"),
     }
 }
 

@@ -9,3 +9,4 @@ mod options;
 mod runtimes;
 mod seccomp;
 mod storage;
+mod stores;

@@ -19,7 +19,7 @@ macro_rules! row {
 pub(super) fn of(report: &Report) -> Vec<Row> {
     let mut rows = match report.diff {
         Some(diff) => diff_rows(diff),
-        None => report.records.iter().flat_map(|record| record_rows(report, record)).collect(),
+        None => report.records.iter().flat_map(|record| record_rows(record)).collect(),
     };
     for check in report.checks {
         let budget = row![kind: "budget", name: check.subject, budget: check.budget, status: check.outcome,
@@ -55,7 +55,7 @@ fn diff_rows(diff: &Diff) -> Vec<Row> {
     rows
 }
 
-fn record_rows(report: &Report, record: &Record) -> Vec<Row> {
+fn record_rows(record: &Record) -> Vec<Row> {
     let mut rows = fence_rows(record);
     rows.extend(record.parcels.iter().map(parcel_row));
     rows.extend(record.parcels.iter().flat_map(base_rows));
