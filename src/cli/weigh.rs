@@ -1,7 +1,12 @@
 //! `isoprof weigh`.
 
+use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::time::Duration;
+
+use clap::builder::TypedValueParser;
+use clap::error::ErrorKind;
+use clap::{Arg, Command};
 
 use super::exit::Exit;
 use super::output::{BudgetArgs, OutputArgs};
@@ -31,10 +36,10 @@ pub(super) struct Args {
 /// The parcels and options that `weigh` and `weigh-in` share.
 #[derive(clap::Args)]
 pub(super) struct WeighArgs {
-    /// An image (nginx:latest, oci:DIR[:TAG], a saved archive, or - for standard input), dir:PATH or pkg:NAME[,NAME]
+    /// An image (nginx:latest, oci:DIR[:TAG], a saved archive, or - for standard input), dir:PATH, or packages (pkg:, apt: or apk:NAME[,NAME])
     #[arg(value_name = "PARCEL", required = true)]
     parcels: Vec<String>,
-    /// The build to pick from an image [default: its only one, or else this machine's]
+    /// The build to pick from an image, or the processor for apt: and apk: [default: its only one, or else this machine's]
     #[arg(long, value_name = "OS/ARCH[/VARIANT]")]
     platform: Option<Platform>,
     /// Read manifests and catalogues alone, for download sizes
@@ -46,9 +51,12 @@ pub(super) struct WeighArgs {
     /// Count this program, file or directory as needed, with its libraries
     #[arg(long, value_name = "PATH")]
     keep: Vec<String>,
-    /// The pkg repository [default: this FreeBSD host's, or else FreeBSD's own]
+    /// Weigh the parcels above this one
+    #[arg(long, value_name = "PARCEL")]
+    base: Vec<String>,
+    /// A pkg repository; repeat it for several [default: this FreeBSD host's, or else FreeBSD's own]
     #[arg(long, value_name = "URL|DIR")]
-    pkg_repo: Option<String>,
+    pkg_repo: Vec<String>,
     /// The pkg ABI [default: this FreeBSD host's, or else FreeBSD:15:amd64]
     #[arg(long, value_name = "ABI", value_parser = weigh::pkg_abi)]
     pkg_abi: Option<String>,
@@ -64,6 +72,21 @@ pub(super) struct WeighArgs {
     /// Let --live run scripts and services from a remote repository that no trusted key has signed
     #[arg(long, requires = "live")]
     run_unverified_scripts: bool,
+    /// An apt repository, as in sources.list; repeat it for several [default: Debian 12's]
+    #[arg(long, value_name = "'URL|DIR SUITE [COMPONENT]...'", value_parser = AptRepo)]
+    apt_repo: Vec<String>,
+    /// Require each apt repository to be signed by an OpenPGP key in this file or directory
+    #[arg(long, value_name = "PATH")]
+    apt_keys: Vec<PathBuf>,
+    /// Leave out the packages that apt only recommends
+    #[arg(long)]
+    no_recommends: bool,
+    /// An apk repository; repeat it for several [default: main and community of Alpine 3.22]
+    #[arg(long, value_name = "URL|DIR")]
+    apk_repo: Vec<String>,
+    /// Require each apk index to be signed by a public key in this file or directory
+    #[arg(long, value_name = "PATH")]
+    apk_keys: Vec<PathBuf>,
     /// The longest silence to bear from a server [default: 20s]
     #[arg(long, value_name = "TIME", value_parser = timeout)]
     timeout: Option<Duration>,
@@ -80,15 +103,37 @@ impl WeighArgs {
             wire_only: self.wire_only,
             cache: !self.no_cache,
             keep: self.keep,
-            pkg_repo: self.pkg_repo,
+            bases: self.base,
+            pkg_repos: self.pkg_repo,
             pkg_abi: self.pkg_abi,
             pkg_keys: self.pkg_keys,
             pkg_files: self.pkg_files,
             live: self.live,
             run_unverified_scripts: self.run_unverified_scripts,
+            apt_repos: self.apt_repo,
+            apt_keys: self.apt_keys,
+            recommends: !self.no_recommends,
+            apk_repos: self.apk_repo,
+            apk_keys: self.apk_keys,
             timeout: self.timeout.unwrap_or(defaults.timeout),
             ca_files: self.ca_file,
             ..defaults
+        }
+    }
+}
+
+/// Checks a repository's line. Unlike clap's own refusal, this one does not repeat it, since it may hold a login.
+#[derive(Clone)]
+struct AptRepo;
+
+impl TypedValueParser for AptRepo {
+    type Value = String;
+
+    fn parse_ref(&self, command: &Command, _: Option<&Arg>, typed: &OsStr) -> Result<String, clap::Error> {
+        let line = typed.to_string_lossy().into_owned();
+        match weigh::apt_repo(&line) {
+            Ok(()) => Ok(line),
+            Err(error) => Err(command.clone().error(ErrorKind::ValueValidation, format!("--apt-repo: {error:#}"))),
         }
     }
 }

@@ -46,6 +46,8 @@ pub enum GapCode {
     Uncompressed,
     /// Some layers are saved uncompressed.
     PartlyUncompressed,
+    /// Packages conflict, and the package manager may settle that otherwise than the plan does.
+    PlanMayDiffer,
     /// A code that a later version of isoprof wrote.
     #[serde(other)]
     Other,
@@ -69,6 +71,10 @@ impl Gap {
         };
         let reason = format!("{count} of {layers} layers are saved uncompressed{rest}; a registry would send less");
         Self { code: Some(code), ..Self::note(Field::DownloadBytes, reason) }
+    }
+
+    pub(crate) fn plan_may_differ(reason: String) -> Self {
+        Self { code: Some(GapCode::PlanMayDiffer), ..Self::note(Field::Packages, reason) }
     }
 
     pub(crate) fn failed(field: Field, reason: impl Into<String>) -> Self {

@@ -121,6 +121,8 @@ fn lacks(object: &Option<Fields>, names: &[&str]) -> bool {
 fn kind_by_prefix(name: &str) -> ParcelKind {
     match name.split_once(':') {
         Some((prefix, _)) if prefix.eq_ignore_ascii_case("pkg") => ParcelKind::Pkg,
+        Some((prefix, _)) if prefix.eq_ignore_ascii_case("apt") => ParcelKind::Apt,
+        Some((prefix, _)) if prefix.eq_ignore_ascii_case("apk") => ParcelKind::Apk,
         Some((prefix, _)) if prefix.eq_ignore_ascii_case("dir") => ParcelKind::Dir,
         _ => ParcelKind::Image,
     }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::gap::{Gap, GapCode};
 use super::live::LiveInstall;
-use super::repository::Repository;
+use super::repository::{PlannedAs, Repository};
 use super::units::{Bytes, Millis};
 
 /// Something that gets shipped. One that could not be read has a `failed` gap on `*`.
@@ -17,7 +17,7 @@ pub struct Parcel {
     pub name: String,
     /// What it is.
     pub kind: ParcelKind,
-    /// The digest of an image's manifest, or of a repository's catalogue.
+    /// The digest of an image's manifest, or of a repository's index. For several, the digest of their digests.
     pub digest: Option<String>,
     /// An image's complete name at the registry that was read, which may be a mirror or the target of an alias.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -43,9 +43,15 @@ pub struct Parcel {
     pub unowned: Option<Unowned>,
     /// Files that are setuid or setgid, or that have capabilities.
     pub privileged: Option<Vec<PrivilegedFile>>,
-    /// The repository behind a `pkg:` parcel.
+    /// The first repository behind an install.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub repository: Option<Repository>,
+    /// Every repository behind an install.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub repositories: Vec<Repository>,
+    /// The rules by which an install was planned.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub planned_as: Option<PlannedAs>,
     /// What a real `pkg install` did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub live: Option<LiveInstall>,
@@ -84,6 +90,10 @@ pub enum ParcelKind {
     Pkg,
     /// A root directory.
     Dir,
+    /// Debian's packages with their dependencies, without the base system.
+    Apt,
+    /// Alpine's packages with their dependencies, without the base system.
+    Apk,
 }
 
 impl ParcelKind {
@@ -96,6 +106,8 @@ impl ParcelKind {
     pub(crate) fn base_system(self) -> Option<&'static str> {
         match self {
             Self::Pkg => Some("FreeBSD"),
+            Self::Apt => Some("Debian"),
+            Self::Apk => Some("Alpine"),
             Self::Image | Self::Dir => None,
         }
     }

@@ -12,7 +12,7 @@ use super::fs::summaries::Summaries;
 use super::fs::tree::{Files, Tree};
 pub use super::image::source::fuzz::document;
 use super::image::source::{Location, Request};
-pub use super::install::freebsd::fuzz::{catalogue, package};
+pub use super::install::fuzz::{apk, apt, catalogue, package};
 use super::io::digest::{Digest, SHA256};
 use super::io::http::Http;
 use super::{analyze, image};

@@ -6,7 +6,7 @@ use walkdir::WalkDir;
 
 use super::image::source;
 use super::options::Options;
-use super::parcel_ref;
+use super::{install, parcel_ref};
 
 /// Files and directories. `-` is standard input.
 pub(crate) fn inputs(options: &Options) -> Vec<PathBuf> {
@@ -15,7 +15,9 @@ pub(crate) fn inputs(options: &Options) -> Vec<PathBuf> {
         inputs.extend(linked_blobs(&path));
         inputs.push(path);
     }
-    inputs.extend(options.pkg_repo.as_deref().map(repository_directory));
+    inputs.extend(options.pkg_repos.iter().chain(&options.apk_repos).map(|location| repository_directory(location)));
+    inputs.extend(options.apt_repos.iter().flat_map(|line| install::apt_paths(line)));
+    inputs.extend(options.apt_keys.iter().chain(&options.apk_keys).cloned());
     inputs.extend(options.pkg_keys.clone());
     inputs.extend(options.ca_files.clone());
     inputs

@@ -1,4 +1,4 @@
-//! What a parcel weighs: an image, a root directory, or what `pkg install` would fetch.
+//! What a parcel weighs: an image, a root directory, or what pkg, apt or apk would fetch.
 //!
 //! ```no_run
 //! let record = isoprof::weigh::measure(&isoprof::weigh::Options::new(["oci:fixtures/sample-image"]), &());
@@ -6,6 +6,7 @@
 //! ```
 
 mod analyze;
+mod base_directory;
 mod fs;
 #[cfg(feature = "fuzzing")]
 pub(crate) mod fuzz;
@@ -29,8 +30,8 @@ use fs::summaries::Summaries;
 pub use image::platform::{InvalidPlatform, Platform};
 use image::source;
 pub(crate) use inputs::inputs;
-use install::freebsd::Planner;
-pub(crate) use install::freebsd::pkg_abi;
+use install::{Manager, Planner};
+pub(crate) use install::{apt_repo, pkg_abi};
 use io::cache;
 use io::http::Http;
 pub use options::Options;
@@ -80,7 +81,9 @@ fn weigh(name: &str, run: &Run, planner: &Planner, parcel: &mut Parcel) -> Resul
     parcel.kind = match parsed {
         ParcelRef::Image(_) => ParcelKind::Image,
         ParcelRef::Directory(_) => ParcelKind::Dir,
-        ParcelRef::Pkg(_) => ParcelKind::Pkg,
+        ParcelRef::Install(Manager::Pkg, _) => ParcelKind::Pkg,
+        ParcelRef::Install(Manager::Apt, _) => ParcelKind::Apt,
+        ParcelRef::Install(Manager::Apk, _) => ParcelKind::Apk,
     };
     ensure!(!run.watch.stop_requested(), "interrupted");
     match parsed {
@@ -95,7 +98,10 @@ fn weigh(name: &str, run: &Run, planner: &Planner, parcel: &mut Parcel) -> Resul
         ParcelRef::Directory(root) => {
             root_directory::weigh(&root, run.options.wire_only, &run.options.keep, run.watch, parcel)
         }
-        ParcelRef::Pkg(names) => planner.weigh(&names, parcel),
+        ParcelRef::Install(manager, names) => {
+            let base = base_directory::databases(&run.options.bases, manager, run.watch)?;
+            planner.weigh(manager, &names, base.as_ref(), parcel).map(|_: install::Beneath| ())
+        }
     }
 }
 
@@ -116,6 +122,13 @@ fn report_idle_options(options: &Options, parcels: &[Parcel], watch: &dyn Watch)
     let has_pkg = parcels.iter().any(|parcel| parcel.kind == ParcelKind::Pkg);
     if !has_pkg && (options.live || options.pkg_files) {
         watch.notice("--live and --pkg-files apply only to pkg: parcels, and there is none");
+    }
+    let lacks = |kind| parcels.iter().all(|parcel| parcel.kind != kind);
+    if lacks(ParcelKind::Apt) && !(options.apt_repos.is_empty() && options.apt_keys.is_empty() && options.recommends) {
+        watch.notice("--apt-repo, --apt-keys and --no-recommends apply only to apt: parcels, and there is none");
+    }
+    if lacks(ParcelKind::Apk) && !(options.apk_repos.is_empty() && options.apk_keys.is_empty()) {
+        watch.notice("--apk-repo and --apk-keys apply only to apk: parcels, and there is none");
     }
     let only_installs = parcels.iter().all(|parcel| parcel.kind.is_install());
     if !options.keep.is_empty() && (only_installs || options.wire_only) {

@@ -5,15 +5,16 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow, bail, ensure};
 
 use super::image::source::{self, Location, Reference};
+use super::install::Manager;
 
-const PREFIXES: [&str; 5] = ["oci", "dir", "pkg", "docker-archive", "oci-archive"];
+const PREFIXES: [&str; 7] = ["oci", "dir", "pkg", "apt", "apk", "docker-archive", "oci-archive"];
 const ARCHIVE_ENDINGS: [&str; 8] = [".tar", ".tar.gz", ".tgz", ".tar.zst", ".tzst", ".tar.xz", ".txz", ".tar.bz2"];
 
 #[derive(Debug, PartialEq)]
 pub(super) enum ParcelRef {
     Image(Location),
     Directory(PathBuf),
-    Pkg(Vec<String>),
+    Install(Manager, Vec<String>),
 }
 
 impl ParcelRef {
@@ -24,12 +25,9 @@ impl ParcelRef {
         ensure!(!name.is_empty(), "the name is empty");
         ensure!(!rest.is_empty() || !PREFIXES.contains(&prefix.as_str()), "nothing follows {prefix}:");
         Ok(match prefix.as_str() {
-            "pkg" => {
-                let names = rest.split([',', ' ']).filter(|name| !name.is_empty());
-                let names: Vec<_> = names.map(str::to_owned).collect();
-                ensure!(!names.is_empty(), "no package is named");
-                Self::Pkg(names)
-            }
+            "pkg" => Self::Install(Manager::Pkg, package_names(rest)?),
+            "apt" => Self::Install(Manager::Apt, package_names(rest)?),
+            "apk" => Self::Install(Manager::Apk, package_names(rest)?),
             "dir" => Self::Directory(from_home(rest)),
             "oci" | "docker-archive" | "oci-archive" => Self::Image(saved(rest)),
             "docker" | "https" | "http" if rest.starts_with("//") => {
@@ -48,7 +46,7 @@ impl ParcelRef {
 pub(super) fn local_path(name: &str) -> Option<PathBuf> {
     match ParcelRef::parse(name).ok()? {
         ParcelRef::Image(Location::Saved { path, .. }) | ParcelRef::Directory(path) => Some(path),
-        ParcelRef::Image(Location::Registry(_)) | ParcelRef::Pkg(_) => None,
+        ParcelRef::Image(Location::Registry(_)) | ParcelRef::Install(..) => None,
     }
 }
 
@@ -61,6 +59,12 @@ pub(super) fn without_secrets(name: &str) -> String {
         Some(reference) if !is_local() => format!("{scheme}{reference}"),
         _ => name.to_owned(),
     }
+}
+
+fn package_names(list: &str) -> Result<Vec<String>> {
+    let names: Vec<_> = list.split([',', ' ']).filter(|name| !name.is_empty()).map(str::to_owned).collect();
+    ensure!(!names.is_empty(), "no package is named");
+    Ok(names)
 }
 
 fn trim(name: &str) -> &str {
@@ -118,7 +122,7 @@ mod tests {
             assert_eq!(parse(typed), parse("nginx"), "{typed}");
         }
         assert_eq!(parse("https://GHCR.io/a/b/"), parse("ghcr.io/a/b"));
-        assert_eq!(parse("PKG: nginx, curl,"), ParcelRef::Pkg(vec!["nginx".into(), "curl".into()]));
+        assert_eq!(parse("PKG: nginx, curl,"), ParcelRef::Install(Manager::Pkg, vec!["nginx".into(), "curl".into()]));
         assert!(matches!(parse("docker:dind"), ParcelRef::Image(Location::Registry(_))));
         for missing in ["not-here.tar.gz", "not-here.tar:v1"] {
             assert!(matches!(parse(missing), ParcelRef::Image(Location::Saved { .. })));

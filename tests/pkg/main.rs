@@ -14,6 +14,7 @@ mod repository;
 mod run;
 mod sample;
 mod server;
+mod several;
 mod signals;
 mod signatures;
 mod signer;

@@ -24,7 +24,7 @@ impl Watch for Impatient {
 /// How often the run asked, and whether it was cut short.
 fn run(repository: &Repository, parcel: &str, patience: usize) -> (usize, bool) {
     let mut options = Options::new([parcel]);
-    options.pkg_repo = Some(repository.path().to_owned());
+    options.pkg_repos = vec![repository.path().to_owned()];
     let watch = Impatient { asked: AtomicUsize::new(0), patience };
     let record = measure(&options, &watch);
     assert!(!record.partial || record.parcels[0].packages.is_none());

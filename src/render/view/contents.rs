@@ -132,7 +132,7 @@ fn identity(parcel: &Parcel) -> String {
     const SHORT_DIGEST: usize = "sha256:".len() + 12;
     let kind = match parcel.kind {
         ParcelKind::Image => "an image",
-        ParcelKind::Pkg => "packages without the base system",
+        ParcelKind::Pkg | ParcelKind::Apt | ParcelKind::Apk => "packages without the base system",
         ParcelKind::Dir => "a root directory",
     };
     let abi = parcel.repository.as_ref().and_then(|repository| repository.abi.clone());

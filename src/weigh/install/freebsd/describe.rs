@@ -5,52 +5,39 @@ use std::collections::BTreeSet;
 use super::catalogue::CatalogueEntry;
 use super::plan::Plan;
 use super::repository::Repository;
-use super::trust::Signer;
-use crate::record::{self, Bytes, Field, Gap, LiveInstall, Package, Packages, Parcel};
+use crate::record::{Field, Gap, LiveInstall, Package, Parcel, PlannedAs};
+use crate::weigh::install::describe::{self, Provenance, Words};
 
-pub(super) fn repository(repository: &Repository, parcel: &mut Parcel) {
-    let signed_by = match &repository.signer {
-        Signer::Trusted(fingerprint) => Some(fingerprint.clone()),
-        Signer::Unknown(doubt) => {
-            parcel
-                .gaps
-                .push(Gap::note(Field::RepositorySignedBy, format!("{doubt}; --pkg-keys names keys to require")));
-            None
-        }
+const WORDS: Words = Words { index: "catalogue", download: "pkgsize", installed: "flatsize" };
+
+pub(super) fn repositories(repositories: &[Repository], parcel: &mut Parcel) {
+    let provenance = |repository: &Repository| Provenance {
+        location: repository.location.to_string(),
+        system: repository.system.to_string(),
+        signer: repository.signer.clone(),
+        digest: repository.digest.clone(),
+        index_bytes: repository.stored,
+        bootstrap_bytes: repository.catalogue.named("pkg").and_then(|pkg| pkg.download_bytes),
     };
-    parcel.digest = Some(repository.digest.to_string());
-    parcel.platform = repository.system.platform();
-    let location = repository.location.to_string();
-    parcel.repository = Some(record::Repository { location, abi: Some(repository.system.to_string()), signed_by });
+    describe::repositories(&Vec::from_iter(repositories.iter().map(provenance)), "--pkg-keys", parcel);
+    parcel.platform = repositories.first().and_then(|repository| repository.system.platform());
 }
 
 pub(super) fn plan(plan: &Plan, parcel: &mut Parcel) {
-    match total(plan, "pkgsize", |entry| entry.download_bytes) {
-        Ok(bytes) => parcel.download_bytes = Some(bytes),
-        Err(reason) => parcel.gaps.push(Gap::failed(Field::DownloadBytes, reason)),
-    }
-    match total(plan, "flatsize", |entry| entry.installed_bytes) {
-        Ok(bytes) => parcel.installed_bytes = Some(bytes),
-        Err(reason) => parcel.gaps.push(Gap::failed(Field::InstalledBytes, reason)),
-    }
-    let items: Vec<_> = plan.packages.iter().map(|entry| package(entry, plan.is_named(entry))).collect();
-    parcel.packages = Some(Packages { count: items.len() as u64, items });
+    parcel.planned_as = Some(PlannedAs { manager: "pkg 2.8".into(), recommends: None });
     parcel.gaps.extend(plan.caveats.iter().map(|caveat| Gap::note(Field::Packages, caveat)));
-    parcel.gaps.push(Gap::absent(Field::Needed, "packages have no entrypoint, and --keep does not apply to them"));
-    parcel.gaps.push(Gap::absent(Field::Unowned, "every file comes in a package"));
-}
-
-/// The sum of the size that the catalogue calls `key`, or the reason why there is none.
-fn total(plan: &Plan, key: &str, size_of: fn(&CatalogueEntry) -> Option<Bytes>) -> Result<Bytes, String> {
-    let sizes = plan.packages.iter().map(|entry| size_of(entry).ok_or(entry));
-    let sum: Result<Bytes, _> = sizes.sum();
-    sum.map_err(|entry| format!("the catalogue gives no {key} for {}", entry.label()))
+    describe::packages(
+        plan.packages.iter().map(|entry| package(entry, plan.is_named(entry))).collect(),
+        &WORDS,
+        parcel,
+    );
+    describe::base_changes(&Vec::from_iter(plan.named.iter().map(|entry| entry.name())), &plan.displaced, parcel);
 }
 
 fn package(entry: &CatalogueEntry, is_named: bool) -> Package {
     Package {
-        name: entry.name.to_string(),
-        version: entry.version.to_string(),
+        name: entry.name().to_owned(),
+        version: entry.version().to_owned(),
         manager: "pkg".into(),
         arch: Some(entry.abi.to_string()),
         installed_bytes: entry.installed_bytes,

@@ -7,11 +7,11 @@ use anyhow::{Context, Result, ensure};
 use ring::digest::SHA256;
 
 use super::limits;
-use super::watched::Watched;
 use crate::Watch;
 use crate::weigh::fs::layer::tar::Walk;
 use crate::weigh::io::decompress::decompress;
 use crate::weigh::io::digest::{Digest, Hashed};
+use crate::weigh::io::interruptible::Stoppable;
 use crate::weigh::io::path;
 
 pub(super) struct Envelope<T> {
@@ -47,7 +47,7 @@ pub(super) fn open<T>(
 ) -> Result<Envelope<T>> {
     let most = limits::CATALOGUE.max + 1;
     let mut stored = archive.take(most);
-    let tar = Watched { stream: decompress(&mut stored)?, watch };
+    let tar = Stoppable { stream: decompress(&mut stored)?, watch };
     let envelope = unpack(tar, payload, &mut parse);
     limits::CATALOGUE.check(most - stored.limit())?;
     envelope

@@ -10,16 +10,16 @@ use tar::EntryType;
 use super::catalogue::CatalogueEntry;
 use super::checksum::Summed;
 use super::limits;
-use super::location::Location;
-use super::session::Session;
-use super::watched::Watched;
 use crate::Watch;
 use crate::record::{Executables, Field, Gap, Parcel, PrivilegedFile};
 use crate::weigh::analyze::executables::{self, Candidate};
 use crate::weigh::fs::layer::tar::Walk;
 use crate::weigh::fs::layer::thread_time;
+use crate::weigh::install::location::Location;
+use crate::weigh::install::session::Session;
 use crate::weigh::io::decompress::decompress;
 use crate::weigh::io::digest::check_size;
+use crate::weigh::io::interruptible::Stoppable;
 use crate::weigh::io::limits::{Allowance, FILES};
 use crate::weigh::io::path;
 
@@ -30,16 +30,11 @@ const SETGID: u32 = 0o2000;
 const PATH_OVERHEAD: u64 = 80;
 
 /// Fills in the figures that only the archives can tell.
-pub(super) fn count(
-    packages: &[&CatalogueEntry],
-    location: &Location,
-    session: Session,
-    parcel: &mut Parcel,
-) -> Result<()> {
+pub(super) fn count(packages: &[(&CatalogueEntry, &Location)], session: Session, parcel: &mut Parcel) -> Result<()> {
     let began = thread_time();
     let mut contents = Contents::new();
     let mut unchecked = 0;
-    for (done, entry) in packages.iter().enumerate() {
+    for (done, (entry, location)) in packages.iter().enumerate() {
         session.watch.progress(&entry.label(), done as f64 / packages.len() as f64);
         let was_checked = contents.add_package(entry, location, session);
         let was_checked = was_checked.with_context(|| format!("cannot read the package {}", entry.label()))?;
@@ -81,10 +76,10 @@ impl Contents {
     fn add_package(&mut self, entry: &CatalogueEntry, location: &Location, session: Session) -> Result<bool> {
         let size = entry.download_bytes.context("the catalogue does not give its size")?.0;
         self.stored.draw(size)?;
-        let path = entry.path.as_ref().context("the catalogue does not say where it is")?;
+        let path = entry.path().context("the catalogue does not say where it is")?;
         let archive = location.open(path, session.http, HeaderMap::new())?.contents(session.watch)?;
 
-        let mut summed = Summed::new(archive.take(size + 1), entry.checksum.as_deref());
+        let mut summed = Summed::new(archive.take(size + 1), entry.checksum());
         let added = self.add(&mut summed, session.watch);
         // A wrong size or sum explains a fault in the archive, unless the download itself is what failed.
         if let Err(error) = io::copy(&mut summed, &mut io::sink()) {
@@ -99,7 +94,7 @@ impl Contents {
     }
 
     pub fn add(&mut self, archive: impl Read, watch: &dyn Watch) -> Result<()> {
-        let tar = Watched { stream: decompress(archive)?, watch };
+        let tar = Stoppable { stream: decompress(archive)?, watch };
         let mut walk = Walk::new(BufReader::with_capacity(256 << 10, tar));
         let mut has_manifest = false;
         while let Some(member) = walk.next_member()? {

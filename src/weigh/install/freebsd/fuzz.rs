@@ -3,6 +3,7 @@
 use super::catalogue::{Catalogue, Format};
 use super::envelope::{self, Payload};
 use super::files::Contents;
+use super::offer::Offer;
 use super::signature::{self, Scheme};
 use super::trust::Trust;
 use super::{plan, ucl, version};
@@ -31,11 +32,12 @@ pub fn catalogue(data: &[u8]) {
 }
 
 fn resolve(catalogue: &Catalogue) {
+    let offer = Offer(vec![(catalogue, 0)]);
     let entries = catalogue.entries.iter().take(4);
-    for name in entries.flat_map(|entry| [entry.name.to_string(), format!("{}x", entry.label())]) {
-        if let Ok(plan) = plan::resolve(catalogue, &[name], &catalogue.abi(), &()) {
-            let chosen = |name: &_| plan.packages.iter().any(|entry| entry.name == *name);
-            assert!(plan.packages.iter().all(|entry| entry.dependencies.iter().all(chosen)));
+    for name in entries.flat_map(|entry| [entry.name().to_owned(), format!("{}x", entry.label())]) {
+        if let Ok(plan) = plan::resolve(&offer, &[name], &[], &catalogue.abi(), &()) {
+            let chosen = |name| plan.packages.iter().any(|entry| entry.name() == name);
+            assert!(plan.packages.iter().all(|entry| entry.dependencies().all(chosen)));
         }
     }
 }
@@ -47,6 +49,8 @@ pub fn package(data: &[u8]) {
 
 #[cfg(test)]
 mod tests {
+    use crate::weigh::install::damage;
+
     const RECORDS: &str = r#"{"name":"a","version":"1.0rc1_2,3","origin":"x/a","abi":"FreeBSD:15:amd64","pkgsize":1,
         "deps":{"b":{}},"requires":["r"],"shlibs_required":["libq.so.1"],"annotations":{"flavor":"f"}},
         {"name":"b","version":"2","arch":"freebsd:15:*","provides":["r"],"flatsize":18446744073709551615},
@@ -69,20 +73,9 @@ mod tests {
         let key = b"-----BEGIN PUBLIC KEY-----\nMAowAwYBKgMDAAEC\n-----END PUBLIC KEY-----\n";
         let signed = tar(&[("data.sig", b"$PKGSIGN:ecdsa$x"), ("data.pub", key), ("data", &data)]);
         let package = tar(&[("+MANIFEST", b"{}"), (&format!("usr/local/bin/{}", "x".repeat(200)), b"#!")]);
-        let seeds = [zstd::encode_all(&signed[..], 1).unwrap(), signed, package, data];
-        let mut random = fastrand::Rng::with_seed(7);
-        for _ in 0..2000 {
-            let mut input = seeds[random.usize(..seeds.len())].clone();
-            for _ in 0..random.usize(..4) {
-                let (at, from) = (random.usize(..input.len()), random.usize(..input.len()));
-                match random.u8(..8) {
-                    0 => input.truncate(at + 1),
-                    1..4 => input[at] = random.u8(..),
-                    _ => input[at] = input[from],
-                }
-            }
-            super::catalogue(&input);
-            super::package(&input);
-        }
+        damage::each(&[&zstd::encode_all(&signed[..], 1).unwrap(), &signed, &package, &data], |input| {
+            super::catalogue(input);
+            super::package(input);
+        });
     }
 }

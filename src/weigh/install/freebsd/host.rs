@@ -6,9 +6,9 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::abi::Abi;
-use super::local_file;
 use super::target::Target;
-use super::ucl::{Object, Value};
+use super::ucl::{self, Object, Value};
+use crate::weigh::install::local_file;
 
 const PKG_CONF: &str = "/usr/local/etc/pkg.conf";
 const REPOS_DIR: [&str; 2] = ["/etc/pkg", "/usr/local/etc/pkg/repos"];
@@ -66,7 +66,7 @@ impl Host {
     /// Reads the settings in pkg's order, in which a later one overrides an earlier one.
     pub fn read(pkg_conf: &Path, environment: Environment, userland: fn() -> Result<Target>) -> Self {
         let mut host = Self::unconfigured();
-        let file = if pkg_conf.exists() { host.or_fault(local_file::read_ucl(pkg_conf)) } else { Object::default() };
+        let file = if pkg_conf.exists() { host.or_fault(ucl::read(pkg_conf)) } else { Object::default() };
         let settings = Settings { file, environment };
         host.target = settings.target(userland);
         for name in ["VERSION_MAJOR", "VERSION_MINOR"] {
@@ -75,7 +75,7 @@ impl Host {
         for directory in settings.repos_dir() {
             let paths = host.or_fault(local_file::list(&directory));
             for path in paths.iter().filter(|path| path.extension().is_some_and(|ending| ending == "conf")) {
-                let entries = host.or_fault(local_file::read_ucl(path));
+                let entries = host.or_fault(ucl::read(path));
                 host.merge_all(&entries, path);
             }
         }

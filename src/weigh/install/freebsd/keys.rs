@@ -6,7 +6,8 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use ring::digest::{SHA256, digest};
 
-use super::local_file;
+use super::ucl;
+use crate::weigh::install::local_file;
 
 /// The FreeBSD Project's keys for ports, for FreeBSD 15's base system, and the spare for that.
 const FREEBSD: [&str; 3] = [
@@ -59,7 +60,7 @@ impl Keys {
 fn fingerprints(directory: &Path) -> Result<Vec<String>> {
     let mut found = Vec::new();
     for path in local_file::list(directory)? {
-        let settings = local_file::read_ucl(&path)?;
+        let settings = ucl::read(&path)?;
         if settings.0.is_empty() {
             continue;
         }

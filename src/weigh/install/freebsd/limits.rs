@@ -14,5 +14,4 @@ pub(super) const MEMBERS: Limit = Limit::count(64, "members in a catalogue's arc
 pub(super) const OTHER_MEMBER: Limit = Limit::bytes(MIB, "a signature, key or other file beside a catalogue");
 pub(super) const PROVIDER_STEPS: Limit = Limit::count(50_000_000, "providers considered");
 pub(super) const ARCHIVES: Limit = Limit::bytes(128 << 30, "a parcel's packages, stored or decompressed");
-pub(super) const LOCAL_FILE: Limit = Limit::bytes(4 * MIB, "a file of pkg's settings, keys or certificates");
 pub(super) const NESTING: Limit = Limit::count(16, "levels of nesting in a UCL file");

@@ -5,9 +5,9 @@ use reqwest::header::HeaderMap;
 
 use super::catalogue::Format;
 use super::envelope::{self, Payload};
-use super::location::{Location, Opened};
-use super::session::Session;
 use super::{limits, ucl};
+use crate::weigh::install::location::{Location, Opened};
+use crate::weigh::install::session::Session;
 
 /// A file in which the catalogue may be.
 pub(super) struct Candidate {

@@ -1,4 +1,4 @@
-//! `pkg:` parcels: what `pkg install` would fetch, worked out from a FreeBSD repository's catalogue.
+//! `pkg:` parcels: what `pkg install` would fetch, worked out from the catalogues of FreeBSD's repositories.
 
 mod abi;
 mod base_libraries;
@@ -15,20 +15,17 @@ mod limits;
 #[cfg_attr(target_os = "freebsd", path = "live/mod.rs")]
 #[cfg_attr(not(target_os = "freebsd"), path = "live/elsewhere.rs")]
 mod live;
-mod local_file;
-mod location;
 mod lookup;
 mod meta;
+mod offer;
 mod plan;
 mod repository;
-mod session;
 mod signature;
 mod source;
 mod target;
 mod trust;
 mod ucl;
 mod version;
-mod watched;
 
 #[cfg(any(test, feature = "fuzzing"))]
 pub mod fuzz;
@@ -37,13 +34,14 @@ use std::cell::OnceCell;
 
 use anyhow::{Context, Result, anyhow};
 
-use crate::Watch;
+use super::base::{BaseDatabases, Beneath};
+use super::describe::no_files;
+use super::session::Session;
 use crate::record::{Field, Gap, Parcel};
-use crate::weigh::io::http::Http;
-use crate::weigh::options::Options;
+use catalogue::CatalogueEntry;
+use offer::Offer;
 use plan::Plan;
 use repository::Repository;
-use session::Session;
 use target::Target;
 
 /// Checks an ABI as the user typed it.
@@ -53,44 +51,43 @@ pub(crate) fn pkg_abi(typed: &str) -> Result<String> {
 }
 
 /// Weighs the `pkg:` parcels of one run.
-pub(crate) struct Planner<'a> {
+pub(super) struct Planner<'a> {
     session: Session<'a>,
-    /// Read for the first parcel, so that all of them are weighed by one catalogue.
-    repository: OnceCell<Result<Repository>>,
+    /// Read for the first parcel, so that all of them are weighed by the same catalogues.
+    repositories: OnceCell<Result<Vec<Repository>>>,
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(options: &'a Options, http: &'a Http<'a>, watch: &'a dyn Watch) -> Self {
-        Self { session: Session { options, http, watch }, repository: OnceCell::new() }
+    pub fn new(session: Session<'a>) -> Self {
+        Self { session, repositories: OnceCell::new() }
     }
 
     /// Fills in `parcel` for `pkg install NAMES`.
-    pub fn weigh(&self, names: &[String], parcel: &mut Parcel) -> Result<()> {
+    pub fn weigh(&self, names: &[String], base: Option<&BaseDatabases>, parcel: &mut Parcel) -> Result<Beneath> {
         let Session { options, watch, .. } = self.session;
-        let repository = self.repository.get_or_init(|| Repository::read(self.session));
-        let repository = repository.as_ref().map_err(|error| anyhow!("{error:#}"))?;
-        describe::repository(repository, parcel);
+        let repositories = self.repositories.get_or_init(|| Repository::read_all(self.session));
+        let repositories = repositories.as_ref().map_err(|error| anyhow!("{error:#}"))?;
+        describe::repositories(repositories, parcel);
 
-        let plan = plan::resolve(&repository.catalogue, names, &repository.system, watch);
-        let plan = plan.with_context(|| format!("the repository {}", repository.location))?;
+        let offer = Offer(repositories.iter().map(|one| (&one.catalogue, one.priority)).collect());
+        let installed = base.map_or(&[][..], |base| &base.pkg);
+        let plan = plan::resolve(&offer, names, installed, &repositories[0].system, watch);
+        let plan = plan.with_context(|| super::describe::all_of(&parcel.repositories))?;
         describe::plan(&plan, parcel);
         if options.pkg_files && !options.wire_only {
-            self.read_packages(&plan, repository, parcel)?;
+            self.read_packages(&plan, repositories, parcel)?;
         } else {
-            let reason = "a catalogue lists no files; --pkg-files reads the packages";
-            parcel.gaps.extend(
-                [Field::Executables, Field::Privileged, Field::UnpackMs].map(|field| Gap::absent(field, reason)),
-            );
+            no_files("a catalogue lists no files; --pkg-files reads the packages", parcel);
         }
         if options.live {
-            self.install(&plan, repository, parcel)?;
+            self.install(&plan, installed.is_empty(), repositories, parcel)?;
         }
-        Ok(())
+        Ok(Beneath { minimal: None, displaced: plan.displaced })
     }
 
-    fn read_packages(&self, plan: &Plan, repository: &Repository, parcel: &mut Parcel) -> Result<()> {
-        let counted = files::count(&plan.packages, &repository.location, self.session, parcel);
-        if let Err(error) = counted {
+    fn read_packages(&self, plan: &Plan, repositories: &[Repository], parcel: &mut Parcel) -> Result<()> {
+        let located = plan.packages.iter().map(|&entry| (entry, &home_of(entry, repositories).location));
+        if let Err(error) = files::count(&Vec::from_iter(located), self.session, parcel) {
             parcel.gaps.push(self.failure(Field::Executables, error)?);
             let reason = "a package could not be read";
             parcel.gaps.extend([Field::Privileged, Field::UnpackMs].map(|field| Gap::absent(field, reason)));
@@ -98,9 +95,15 @@ impl<'a> Planner<'a> {
         Ok(())
     }
 
-    fn install(&self, plan: &Plan, repository: &Repository, parcel: &mut Parcel) -> Result<()> {
+    fn install(&self, plan: &Plan, is_fresh: bool, repositories: &[Repository], parcel: &mut Parcel) -> Result<()> {
         self.session.watch.progress("pkg install, in a jail", 0.0);
-        match live::install(plan, repository, self.session) {
+        let has_all = |one: &&Repository| plan.packages.iter().all(|entry| one.catalogue.holds(entry));
+        let installed = match repositories.iter().find(has_all) {
+            _ if !is_fresh => Err(anyhow!("--live installs into a fresh jail, and the base has packages of its own")),
+            None => Err(anyhow!("--live installs from one repository, and this plan draws on several")),
+            Some(repository) => live::install(plan, repository, self.session),
+        };
+        match installed {
             Ok((live, gaps)) => {
                 parcel.gaps.extend(gaps);
                 describe::live(live, plan, parcel);
@@ -117,4 +120,8 @@ impl<'a> Planner<'a> {
         }
         Ok(Gap::failed(field, format!("{error:#}")))
     }
+}
+
+fn home_of<'a>(entry: &CatalogueEntry, repositories: &'a [Repository]) -> &'a Repository {
+    repositories.iter().find(|one| one.catalogue.holds(entry)).expect("a plan holds only its repositories' packages")
 }

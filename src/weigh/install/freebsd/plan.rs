@@ -1,4 +1,4 @@
-//! What `pkg install` would choose on a fresh system.
+//! What `pkg install` would choose.
 
 use std::collections::VecDeque;
 
@@ -7,9 +7,12 @@ use foldhash::{HashMap, HashSet};
 
 use super::abi::Abi;
 use super::base_libraries::BaseLibraries;
-use super::catalogue::{Catalogue, CatalogueEntry, Name};
-use super::{limits, lookup, watched};
+use super::catalogue::CatalogueEntry;
+use super::offer::Offer;
+use super::{limits, lookup, version};
 use crate::Watch;
+use crate::record::Package;
+use crate::weigh::io::interruptible;
 use crate::weigh::io::limits::Allowance;
 
 /// No more of pkg's free choices than this are spelt out.
@@ -20,13 +23,15 @@ pub(super) struct Plan<'a> {
     pub named: Vec<&'a CatalogueEntry>,
     /// Those and all that they bring, by name.
     pub packages: Vec<&'a CatalogueEntry>,
+    /// The base's packages that are upgraded.
+    pub displaced: Vec<Package>,
     /// Where pkg itself might decide otherwise.
     pub caveats: Vec<String>,
 }
 
 impl Plan<'_> {
     pub fn is_named(&self, entry: &CatalogueEntry) -> bool {
-        self.named.binary_search_by_key(&&entry.name, |named| &named.name).is_ok()
+        self.named.binary_search_by_key(&entry.name(), |named| named.name()).is_ok()
     }
 }
 
@@ -37,31 +42,37 @@ enum Need<'a> {
     Library(&'a str),
 }
 
+/// `installed` has the name and version of each package of the base.
 pub(super) fn resolve<'a>(
-    catalogue: &'a Catalogue,
+    offer: &'a Offer<'a>,
     names: &[String],
+    installed: &'a [(String, String)],
     system: &Abi,
     watch: &'a dyn Watch,
 ) -> Result<Plan<'a>> {
-    let mut solver = Solver::new(catalogue, BaseLibraries::nearest(system.release), watch);
+    let mut solver = Solver::new(offer, BaseLibraries::nearest(system.release), watch);
+    solver.installed.extend(installed.iter().map(|(name, version)| (name.as_str(), version.as_str())));
     let mut named = Vec::new();
     for name in names {
-        named.extend(lookup::find(catalogue, name, watch)?);
+        named.extend(lookup::find(offer, name, watch)?);
     }
-    named.sort_by_key(|entry| &entry.name);
-    named.dedup_by_key(|entry| &entry.name);
+    named.sort_by_key(|entry| entry.name());
+    named.dedup_by_key(|entry| entry.name());
     for entry in &named {
         solver.choose(entry)?;
     }
     solver.meet_needs()?;
 
     let mut packages: Vec<_> = solver.chosen.values().copied().collect();
-    packages.sort_by_key(|entry| &entry.name);
-    Ok(Plan { named, packages, caveats: solver.into_caveats(system) })
+    packages.sort_by_key(|entry| entry.name());
+    let displaced = packages.iter().filter_map(|entry| solver.displaced_by(entry)).collect();
+    Ok(Plan { named, packages, displaced, caveats: solver.into_caveats(system) })
 }
 
 struct Solver<'a> {
-    catalogue: &'a Catalogue,
+    offer: &'a Offer<'a>,
+    /// The version of each package of the base.
+    installed: HashMap<&'a str, &'a str>,
     base: BaseLibraries,
     watch: &'a dyn Watch,
     chosen: HashMap<&'a str, &'a CatalogueEntry>,
@@ -75,9 +86,10 @@ struct Solver<'a> {
 }
 
 impl<'a> Solver<'a> {
-    fn new(catalogue: &'a Catalogue, base: BaseLibraries, watch: &'a dyn Watch) -> Self {
+    fn new(offer: &'a Offer<'a>, base: BaseLibraries, watch: &'a dyn Watch) -> Self {
         Self {
-            catalogue,
+            offer,
+            installed: HashMap::default(),
             base,
             watch,
             chosen: HashMap::default(),
@@ -89,20 +101,32 @@ impl<'a> Solver<'a> {
         }
     }
 
+    fn is_current(&self, entry: &CatalogueEntry) -> bool {
+        self.installed.get(entry.name()).is_some_and(|installed| version::compare(installed, entry.version()).is_ge())
+    }
+
+    fn displaced_by(&self, entry: &CatalogueEntry) -> Option<Package> {
+        let (&name, &version) = self.installed.get_key_value(entry.name())?;
+        Some(Package { name: name.into(), version: version.into(), manager: "pkg".into(), ..Package::default() })
+    }
+
     /// Adds a package with all that it depends on by name, and notes their other needs.
     fn choose(&mut self, first: &'a CatalogueEntry) -> Result<()> {
         let mut pending = vec![first];
         while let Some(entry) = pending.pop() {
-            watched::check(self.watch)?;
-            let earlier = self.chosen.insert(&entry.name, entry);
-            if earlier.is_some() {
+            interruptible::check(self.watch)?;
+            if self.is_current(entry) || self.chosen.insert(entry.name(), entry).is_some() {
                 continue;
             }
-            for name in &entry.dependencies {
-                let missing = || format!("{} depends on {name}, which is not in the repository", entry.name);
-                pending.push(self.catalogue.named(name).with_context(missing)?);
+            for name in entry.dependencies() {
+                let offered = self.offer.named(name);
+                if offered.is_none() && self.installed.contains_key(name) {
+                    continue;
+                }
+                let missing = || format!("{} depends on {name}, which is not in the repository", entry.name());
+                pending.push(offered.with_context(missing)?);
             }
-            for need in needs(&entry.requires, &entry.libraries_required) {
+            for need in entry.requires().map(Need::Feature).chain(entry.libraries_required().map(Need::Library)) {
                 let is_in_base = matches!(need, Need::Library(soname) if self.base.supply(soname));
                 if is_in_base && !entry.is_base() {
                     continue;
@@ -123,9 +147,10 @@ impl<'a> Solver<'a> {
             let must_decide = self.unmet.is_empty();
             let next = if must_decide { put_off.pop_front() } else { self.unmet.pop_front() };
             let Some((need, abi)) = next else { return Ok(()) };
-            watched::check(self.watch)?;
+            interruptible::check(self.watch)?;
             let providers = self.providers(need, abi)?;
-            let is_met = providers.iter().any(|entry| self.chosen.contains_key(&*entry.name));
+            let is_there = |name| self.chosen.contains_key(name) || self.installed.contains_key(name);
+            let is_met = providers.iter().any(|entry| is_there(entry.name()));
             if is_met || providers.is_empty() {
                 continue;
             }
@@ -144,10 +169,11 @@ impl<'a> Solver<'a> {
     /// Those that meet `need` for a package built for `abi`, in the catalogue's order.
     fn providers(&self, need: Need, abi: &Abi) -> Result<Vec<&'a CatalogueEntry>> {
         let mut providers = match need {
-            Need::Feature(feature) => self.catalogue.providing_feature(feature),
-            Need::Library(soname) => self.catalogue.providing_library(soname),
+            Need::Feature(feature) => self.offer.providing_feature(feature),
+            Need::Library(soname) => self.offer.providing_library(soname),
         };
         self.steps.draw(providers.len() as u64)?;
+        providers.retain(|entry| self.offer.prefers(entry));
         if let Need::Library(_) = need {
             providers.retain(|entry| entry.abi.serves(abi));
         }
@@ -166,7 +192,7 @@ impl<'a> Solver<'a> {
         if self.library_brought_package && !base_is_known {
             caveats.push(format!("the base system of {system} is taken to have the libraries of FreeBSD {release}"));
         }
-        if self.chosen.values().any(|entry| entry.is_base()) {
+        if self.installed.is_empty() && self.chosen.values().any(|entry| entry.is_base()) {
             caveats.push("packages of the base system are counted as for an empty root directory".into());
         }
         caveats
@@ -177,12 +203,8 @@ impl<'a> Solver<'a> {
 fn describe_choice(need: Need, providers: &[&CatalogueEntry]) -> String {
     let (Need::Feature(what) | Need::Library(what)) = need;
     let count = providers.len();
-    let (first, second) = (&providers[0].name, &providers[1].name);
+    let (first, second) = (providers[0].name(), providers[1].name());
     format!(
         "{count} packages provide {what:.100}; {first:.100} is counted, but pkg may pick another, such as {second:.100}"
     )
-}
-
-fn needs<'a>(features: &'a [Name], libraries: &'a [Name]) -> impl Iterator<Item = Need<'a>> {
-    features.iter().map(|name| Need::Feature(name)).chain(libraries.iter().map(|name| Need::Library(name)))
 }

@@ -4,12 +4,14 @@ use anyhow::{Context, Result, ensure};
 
 use super::abi::Abi;
 use super::catalogue::Catalogue;
-use super::fetch;
+use super::fetch::{self, Fetched};
 use super::host::Host;
-use super::location::Location;
-use super::session::Session;
-use super::source;
-use super::trust::{Signer, Trust};
+use super::source::{self, Source};
+use super::trust::Trust;
+use crate::record::Bytes;
+use crate::weigh::install::location::Location;
+use crate::weigh::install::session::Session;
+use crate::weigh::install::signer::Signer;
 use crate::weigh::io::digest::Digest;
 
 pub(super) struct Repository {
@@ -20,27 +22,39 @@ pub(super) struct Repository {
     pub catalogue: Catalogue,
     /// Of the catalogue.
     pub digest: Digest,
+    /// The size of the catalogue's archive.
+    pub stored: Bytes,
     /// The system that its packages are installed on.
     pub system: Abi,
+    pub priority: i64,
 }
 
 impl Repository {
-    pub fn read(session: Session) -> Result<Self> {
-        let source = source::choose(session.options, &Host::detect(), session.watch)?;
-        let location = source.location;
+    /// Every repository of the run. There is at least one, and all are for one system.
+    pub fn read_all(session: Session) -> Result<Vec<Self>> {
+        let mut repositories = Vec::new();
+        let mut common = Abi::default();
+        for source in source::choose(session.options, &Host::detect(), session.watch)? {
+            let assumed = source.assumed.clone();
+            let repository = Self::read(source, session)?;
+            let Self { location, system, .. } = &repository;
+            ensure!(system.fits(&common), "the repository {location} is for {system}, but another is for {common}");
+            common = common.or(system);
+            repositories.push((repository, assumed));
+        }
+        let settled = |(repository, assumed)| Self { system: common.clone().or(&assumed), ..repository };
+        Ok(repositories.into_iter().map(settled).collect())
+    }
+
+    fn read(source: Source, session: Session) -> Result<Self> {
+        let Source { location, trust, asked, priority, .. } = source;
         location.check_directory()?;
         session.watch.progress(&format!("the catalogue of {location}"), 0.0);
         let in_repository = || format!("the repository {location}");
-        let fetched = fetch::catalogue(&location, &source.trust, session).with_context(in_repository)?;
-        let system = system(&fetched.catalogue, source.asked).with_context(in_repository)?;
-        Ok(Self {
-            location,
-            trust: source.trust,
-            signer: fetched.signer,
-            catalogue: fetched.catalogue,
-            digest: fetched.digest,
-            system: system.or(&source.assumed),
-        })
+        let fetched = fetch::catalogue(&location, &trust, session).with_context(in_repository)?;
+        let Fetched { catalogue, digest, signer, stored } = fetched;
+        let system = system(&catalogue, asked).with_context(in_repository)?;
+        Ok(Self { location, trust, signer, catalogue, digest, stored, system, priority })
     }
 }
 

@@ -1,28 +1,22 @@
-//! Which repository a run reads, and whose signature its catalogue must bear.
+//! Which repositories a run reads, and whose signature each catalogue must bear.
 
 use std::cmp::Reverse;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::abi::Abi;
 use super::host::{Configured, Host, SignatureType};
 use super::keys::{self, Keys};
-use super::local_file;
-use super::location::Location;
 use super::target::{Target, Variables};
 use super::trust::{Requirement, Trust};
 use crate::Watch;
+use crate::weigh::install::local_file;
+use crate::weigh::install::location::Location;
 use crate::weigh::options::Options;
 
 /// The repository of a fresh system.
 const DEFAULT_URL: &str = "https://pkg.FreeBSD.org/${ABI}/quarterly";
-/// What FreeBSD calls its repository of ports, before release 15 and since.
-const PORTS_NAMES: [&str; 2] = ["FreeBSD", "FreeBSD-ports"];
-/// The same for its other repositories, which hold no ordinary software.
-const OTHER_NAMES: [&str; 3] = ["FreeBSD-kmods", "FreeBSD-ports-kmods", "FreeBSD-base"];
-/// How the branches of those other repositories begin.
-const OTHER_BRANCHES: [&str; 2] = ["kmods_", "base_"];
 
 pub(super) struct Source {
     pub location: Location,
@@ -31,17 +25,11 @@ pub(super) struct Source {
     pub asked: Option<Abi>,
     /// The ABI to go by where the catalogue leaves it open.
     pub assumed: Abi,
+    /// A package from a repository of higher priority wins over a later version from another.
+    pub priority: i64,
 }
 
-/// What a configured repository is for, with the better default first.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Role {
-    FreeBsdPorts,
-    ThirdParty,
-    FreeBsdOther,
-}
-
-pub(super) fn choose(options: &Options, host: &Host, watch: &dyn Watch) -> Result<Source> {
+pub(super) fn choose(options: &Options, host: &Host, watch: &dyn Watch) -> Result<Vec<Source>> {
     let asked: Option<Target> = options.pkg_abi.as_deref().map(str::parse).transpose()?;
     let target = match (asked.clone(), &host.target) {
         (asked, Ok(own)) => asked.unwrap_or_default().or(own),
@@ -54,55 +42,76 @@ pub(super) fn choose(options: &Options, host: &Host, watch: &dyn Watch) -> Resul
     }
 
     for fault in &host.faults {
-        if options.pkg_repo.is_none() {
+        if options.pkg_repos.is_empty() {
             bail!("pkg's configuration has a fault: {fault:#}; mend it, or name a repository with --pkg-repo");
         }
         watch.notice(&format!("part of pkg's configuration was passed over: {fault:#}"));
     }
-    let (location, configured) = match (&options.pkg_repo, default_entry(host, &variables)) {
-        (Some(named), _) => {
-            let location = Location::parse(&variables.expand(named)).context("--pkg-repo")?;
-            let configured = entry_for(&location, host, &variables);
-            (location, configured)
+    let mut sources: Vec<Source> = Vec::new();
+    for (location, configured) in places(&options.pkg_repos, host, &variables)? {
+        if sources.iter().any(|source| source.location.is_same_place(&location)) {
+            continue;
         }
-        (None, Some(entry)) => {
-            let location = locate(entry, &variables).with_context(|| format!("pkg's configuration of {}", entry.name));
-            (location?, Some(entry))
-        }
-        (None, None) if host.repositories.is_empty() => (Location::parse(&variables.expand(DEFAULT_URL))?, None),
-        (None, None) => bail!("pkg's configuration enables no repository of ports; name one with --pkg-repo"),
-    };
-    let trust = trust(&location, options.pkg_keys.as_deref(), configured, &variables)?;
-    Ok(Source { location, trust, asked: asked.map(|asked| asked.abi), assumed: target.abi })
-}
-
-fn locate(entry: &Configured, variables: &Variables) -> Result<Location> {
-    Location::parse(&variables.expand(&entry.url))
-}
-
-/// The enabled repository of FreeBSD's ports, or else the user's own with the highest priority.
-fn default_entry<'a>(host: &'a Host, variables: &Variables) -> Option<&'a Configured> {
-    let enabled = host.repositories.iter().filter(|entry| entry.enabled);
-    let usable = enabled.filter(|entry| role(entry, variables) != Role::FreeBsdOther);
-    usable.min_by_key(|entry| (role(entry, variables), Reverse(entry.priority)))
-}
-
-fn role(entry: &Configured, variables: &Variables) -> Role {
-    let is_freebsds = locate(entry, variables).is_ok_and(|location| location.is_freebsds());
-    let branch = entry.url.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
-    let is_other_branch = OTHER_BRANCHES.iter().any(|start| branch.starts_with(start));
-    if OTHER_NAMES.contains(&entry.name.as_str()) || (is_freebsds && is_other_branch) {
-        Role::FreeBsdOther
-    } else if PORTS_NAMES.contains(&entry.name.as_str()) || is_freebsds {
-        Role::FreeBsdPorts
-    } else {
-        Role::ThirdParty
+        let trust = trust(&location, options.pkg_keys.as_deref(), configured, &variables)?;
+        let priority = configured.filter(|_| options.pkg_repos.is_empty()).map_or(0, |entry| entry.priority.max(0));
+        let asked = asked.as_ref().map(|asked| asked.abi.clone());
+        sources.push(Source { location, trust, asked, assumed: target.abi.clone(), priority });
     }
+    Ok(sources)
+}
+
+/// The repositories that were named, or else all that the host enables, each with the host's entry for it.
+fn places<'a>(
+    named: &[String],
+    host: &'a Host,
+    variables: &Variables,
+) -> Result<Vec<(Location, Option<&'a Configured>)>> {
+    let mut locations = Vec::new();
+    if !named.is_empty() {
+        for typed in named {
+            locations.push(locate(typed, variables).context("--pkg-repo")?);
+        }
+    } else if host.repositories.is_empty() {
+        locations.push(locate(DEFAULT_URL, variables)?);
+    } else {
+        let mut enabled: Vec<_> = host.repositories.iter().filter(|entry| entry.enabled).collect();
+        ensure!(!enabled.is_empty(), "pkg's configuration enables no repository; name one with --pkg-repo");
+        enabled.sort_by_key(|entry| Reverse(entry.priority));
+        for entry in enabled {
+            let location = locate(&entry.url, variables);
+            locations.push(location.with_context(|| format!("pkg's configuration of {}", entry.name))?);
+        }
+    }
+    let with_entry = |location| {
+        let entry = entry_for(&location, host, variables);
+        (location, entry)
+    };
+    Ok(locations.into_iter().map(with_entry).collect())
+}
+
+/// A directory, or a URL as it stands in pkg's configuration.
+fn locate(typed: &str, variables: &Variables) -> Result<Location> {
+    let filled = variables.expand(typed);
+    let filled = filled.trim();
+    if !filled.contains("://") && !filled.starts_with("file:/") {
+        return Location::parse(filled);
+    }
+    if let Some((_, after)) = filled.split_once("${") {
+        let name = after.split(|next: char| !next.is_ascii_alphanumeric() && next != '_').next();
+        bail!("pkg has no variable named {:.40}", name.unwrap_or_default());
+    }
+    // The prefix asks for a look-up of mirrors, which pkg does without when it fails.
+    Location::parse(filled.strip_prefix("pkg+").unwrap_or(filled))
+}
+
+/// Whether it is on pkg.FreeBSD.org or one of the Project's mirrors, such as pkg0.nyi.FreeBSD.org.
+fn is_freebsds(location: &Location) -> bool {
+    location.host().is_some_and(|host| host.starts_with("pkg") && host.ends_with(".freebsd.org"))
 }
 
 /// Of several entries for one place, an enabled one counts first, and then one that asks for a signature.
 fn entry_for<'a>(location: &Location, host: &'a Host, variables: &Variables) -> Option<&'a Configured> {
-    let is_there = |entry: &&Configured| locate(entry, variables).is_ok_and(|other| other.is_same_place(location));
+    let is_there = |entry: &&Configured| locate(&entry.url, variables).is_ok_and(|other| other.is_same_place(location));
     let entries = host.repositories.iter().filter(is_there);
     entries.max_by_key(|entry| (entry.enabled, entry.signature_type != SignatureType::None))
 }
@@ -114,7 +123,7 @@ fn trust(
     variables: &Variables,
 ) -> Result<Trust> {
     let mut trust = Trust { keys: Keys::freebsd()?, ..Trust::default() };
-    let is_freebsds = location.is_freebsds();
+    let is_freebsds = is_freebsds(location);
     let configured = configured.filter(|entry| entry.signature_type != SignatureType::None);
     if !is_freebsds && (given_keys.is_some() || configured.is_some()) {
         // FreeBSD's genuine catalogue must not pass for that of the user's own repository.
@@ -162,7 +171,7 @@ mod tests {
     const QUARTERLY: &str = "https://pkg.freebsd.org/FreeBSD:15:amd64/quarterly";
 
     /// Chooses on a FreeBSD 15.1 that has the stock repositories and these files. Nothing is fetched.
-    fn chosen(files: &[(&str, &str)], pkg_repo: Option<&str>) -> Result<Source> {
+    fn all_chosen(files: &[(&str, &str)], pkg_repo: Option<&str>) -> Result<Vec<Source>> {
         let root = tempfile::tempdir()?;
         let top = root.path().display().to_string();
         for (name, text) in [("etc/FreeBSD.conf", STOCK)].iter().chain(files) {
@@ -177,31 +186,40 @@ mod tests {
         };
         let userland = || Target::with_osversion(Abi::freebsd(15, "amd64"), "1501000");
         let host = Host::read(&root.path().join("pkg.conf"), &environment, userland);
-        let options = Options { pkg_repo: pkg_repo.map(str::to_owned), ..Options::new(["pkg:app"]) };
+        let options = Options { pkg_repos: Vec::from_iter(pkg_repo.map(str::to_owned)), ..Options::new(["pkg:app"]) };
         choose(&options, &host, &())
     }
 
+    fn chosen(files: &[(&str, &str)], pkg_repo: Option<&str>) -> Result<Source> {
+        Ok(all_chosen(files, pkg_repo)?.remove(0))
+    }
+
+    /// The last name in the URL of each repository.
     fn default_with(files: &[(&str, &str)]) -> String {
-        chosen(files, None).unwrap().location.to_string()
+        let locations = all_chosen(files, None).unwrap().into_iter().map(|source| source.location.to_string());
+        locations.map(|url| url.rsplit('/').next().unwrap().to_owned()).collect::<Vec<_>>().join(" ")
     }
 
     #[test]
     fn entries_merge_by_name_and_only_enabled_ones_count() {
-        let latest = QUARTERLY.replace("quarterly", "latest");
+        let (stock, latest) = ("quarterly kmods_quarterly_1", "latest kmods_quarterly_1");
         let to_latest = r#"FreeBSD-ports: { url: "pkg+https://pkg.FreeBSD.org/${ABI}/latest" }"#;
         let spare = r#"spare: { url: "pkg+https://pkg.FreeBSD.org/${ABI}/latest", priority: 9, enabled: no }"#;
-        assert_eq!(default_with(&[]), QUARTERLY);
+        assert_eq!(default_with(&[]), stock);
         assert_eq!(default_with(&[("repos/a.conf", to_latest)]), latest);
-        assert_eq!(default_with(&[("repos/a.conf.off", to_latest), ("repos/.a.conf", to_latest)]), QUARTERLY);
-        assert_eq!(default_with(&[("repos/a.conf", spare)]), QUARTERLY);
-        assert_eq!(default_with(&[("repos/a.conf", spare), ("db/repos_state/enable/spare", "")]), latest);
+        assert_eq!(default_with(&[("repos/a.conf.off", to_latest), ("repos/.a.conf", to_latest)]), stock);
+        assert_eq!(default_with(&[("repos/a.conf", spare)]), stock);
+        let with_spare = [("repos/a.conf", spare), ("db/repos_state/enable/spare", "")];
+        assert_eq!(default_with(&with_spare), format!("latest {stock}"));
+        assert_eq!(chosen(&with_spare, None).unwrap().priority, 9);
         assert_eq!(default_with(&[("pkg.conf", &format!("repositories {{ {to_latest} }}"))]), latest);
 
-        let own = "https://pkg.test/FreeBSD:15:amd64";
-        assert_eq!(default_with(&[("repos/a.conf", OWN)]), QUARTERLY);
+        let own = "kmods_quarterly_1 FreeBSD:15:amd64";
+        assert_eq!(default_with(&[("repos/a.conf", OWN)]), format!("quarterly {own}"));
         assert_eq!(default_with(&[("repos/a.conf", OWN), ("repos/b.conf", PORTS_OFF)]), own);
         assert_eq!(default_with(&[("repos/a.conf", OWN), ("db/repos_state/disable/FreeBSD-ports", "")]), own);
-        let still_off = chosen(&[("repos/a.conf", PORTS_OFF), ("repos/b.conf", to_latest)], None);
+        let kmods_off = ("db/repos_state/disable/FreeBSD-ports-kmods", "");
+        let still_off = chosen(&[("repos/a.conf", PORTS_OFF), ("repos/b.conf", to_latest), kmods_off], None);
         assert!(still_off.err().unwrap().to_string().contains("enables no repository"));
     }
 
@@ -218,7 +236,7 @@ mod tests {
     #[test]
     fn freebsds_own_repository_must_be_signed_however_it_is_reached() {
         let required = Some(Requirement::FreeBsdRepository);
-        let elsewhere = choose(&Options::new(["pkg:app"]), &Host::unconfigured(), &()).unwrap();
+        let elsewhere = choose(&Options::new(["pkg:app"]), &Host::unconfigured(), &()).unwrap().remove(0);
         assert_eq!(elsewhere.location.to_string(), QUARTERLY);
         assert_eq!(elsewhere.trust.requirement, required);
         let unsigned = ("repos/a.conf", "FreeBSD-ports: { signature_type: none }");

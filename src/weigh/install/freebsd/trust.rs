@@ -2,11 +2,12 @@
 
 use std::fmt;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::envelope::Seal;
 use super::keys::{self, Keys};
 use super::signature::{self, Scheme, Verdict};
+use crate::weigh::install::signer::{Signer, Tally};
 
 #[derive(Default)]
 pub(super) struct Trust {
@@ -26,14 +27,6 @@ pub(super) enum Requirement {
     Configured(String),
 }
 
-/// Who vouches for a catalogue.
-pub(super) enum Signer {
-    /// The trusted key with this fingerprint.
-    Trusted(String),
-    /// Nobody that we know, for this reason.
-    Unknown(String),
-}
-
 /// A signature, with what it takes to check it.
 struct Claim<'a> {
     scheme: Scheme,
@@ -50,34 +43,27 @@ impl Trust {
             None => enclosed_claims(seal),
         };
         let signer = if claims.is_empty() { Signer::Unknown(self.why_no_claim(seal)) } else { self.judge(&claims)? };
-        if let (Signer::Unknown(doubt), Some(requirement)) = (&signer, &self.requirement) {
-            bail!("{doubt}, but {requirement}");
-        }
-        Ok(signer)
+        signer.meeting(self.requirement.as_ref())
     }
 
     /// As with pkg, one good signature by a trusted key is enough, unless any key is revoked.
     fn judge(&self, claims: &[Claim]) -> Result<Signer> {
-        let (mut trusted, mut bad, mut doubt) = (None, None, String::new());
+        let mut tally = Tally::default();
         for claim in claims {
             let fingerprint = keys::fingerprint(claim.key);
             ensure!(!self.keys.revoked.contains(&fingerprint), "its signature is by the revoked key {fingerprint}");
             match signature::verify(claim.scheme, claim.key, claim.message, claim.signature) {
-                Verdict::Good if self.keys.trusted.contains(&fingerprint) => trusted = Some(fingerprint),
-                Verdict::Good => doubt = format!("the catalogue has a good signature by the unknown key {fingerprint}"),
-                Verdict::Bad => bad = Some(fingerprint),
+                Verdict::Good if self.keys.trusted.contains(&fingerprint) => tally.trusted = Some(fingerprint),
+                Verdict::Good => {
+                    tally.doubt = Some(format!("the catalogue has a good signature by the unknown key {fingerprint}"));
+                }
+                Verdict::Bad => tally.bad = Some(fingerprint),
                 Verdict::Unchecked(what) => {
-                    doubt = format!("the catalogue is signed with {what}, which isoprof cannot check");
+                    tally.doubt = Some(format!("the catalogue is signed with {what}, which isoprof cannot check"));
                 }
             }
         }
-        match (trusted, bad) {
-            (Some(fingerprint), _) => Ok(Signer::Trusted(fingerprint)),
-            (None, Some(fingerprint)) => {
-                bail!("its signature by the key {fingerprint} is bad: the catalogue is damaged or has been altered")
-            }
-            (None, None) => Ok(Signer::Unknown(doubt)),
-        }
+        tally.signer("the catalogue")
     }
 
     fn why_no_claim(&self, seal: &Seal) -> String {

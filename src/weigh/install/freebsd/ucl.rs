@@ -1,10 +1,12 @@
 //! UCL, the relaxed JSON of pkg's configuration, meta files and key fingerprints.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::limits;
+use crate::weigh::install::local_file;
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Value {
@@ -44,6 +46,10 @@ impl Value {
         let Self::Bare(word) = self else { return false };
         ["yes", "true", "on"].iter().any(|spelling| word.eq_ignore_ascii_case(spelling))
     }
+}
+
+pub(super) fn read(path: &Path) -> Result<Object> {
+    parse(&local_file::read(path)?).with_context(|| format!("cannot understand {}", path.display()))
 }
 
 pub(super) fn parse(bytes: &[u8]) -> Result<Object> {

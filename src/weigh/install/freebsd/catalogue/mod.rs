@@ -1,76 +1,78 @@
 //! The packages that a repository offers, holding only what the solver and the record need.
 
 mod entry;
-mod pool;
 mod stream;
 
 use std::io::Read;
+use std::rc::Rc;
 
 use anyhow::{Context, Result};
 use foldhash::HashMap;
 
 use super::abi::Abi;
 use super::{limits, version};
-pub(super) use entry::{CatalogueEntry, Name};
-use pool::Pool;
+use crate::weigh::install::names::{Lists, Names};
+use crate::weigh::io::limits::Allowance;
+pub(super) use entry::CatalogueEntry;
 pub(super) use stream::Format;
+use stream::Manifest;
 
-/// The places in a catalogue of the packages that have each name.
-type Index = HashMap<Name, Vec<usize>>;
+/// Roughly what an ABI costs in memory.
+const ABI_BYTES: u64 = 384;
 
 #[derive(Default)]
 pub(super) struct Catalogue {
     /// In the repository's order. Of two with one name, only the higher version.
     pub entries: Vec<CatalogueEntry>,
-    by_name: HashMap<Name, usize>,
-    by_feature: Index,
-    by_library: Index,
+    /// A name's place here is its package's in `entries`.
+    names: Names,
+    features: Providers,
+    libraries: Providers,
 }
 
 impl Catalogue {
     pub fn read(payload: &mut dyn Read, format: Format) -> Result<Self> {
         let mut catalogue = Self::default();
-        let mut pool = Pool::new();
+        let held = Allowance::new(limits::HELD);
+        let mut abis = HashMap::default();
         let mut records = 0;
         stream::each_manifest(payload, format, &mut |manifest| {
             records += 1;
             limits::PACKAGES.check(records)?;
-            let entry = pool.entry(manifest).with_context(|| format!("record {records}"))?;
-            catalogue.add(entry);
+            catalogue.add(entry(manifest, &mut abis, &held).with_context(|| format!("record {records}"))?);
             Ok(())
         })?;
-        catalogue.by_feature = index(&catalogue.entries, |entry| &entry.provides);
-        catalogue.by_library = index(&catalogue.entries, |entry| &entry.libraries_provided);
+        held.draw(catalogue.names.held_bytes() as u64)?;
+        for (place, entry) in (0..).zip(&catalogue.entries) {
+            catalogue.features.add(place, entry.provides(), &held)?;
+            catalogue.libraries.add(place, entry.libraries_provided(), &held)?;
+        }
         Ok(catalogue)
     }
 
     fn add(&mut self, entry: CatalogueEntry) {
-        let Some(&place) = self.by_name.get(&entry.name) else {
-            self.by_name.insert(entry.name.clone(), self.entries.len());
-            self.entries.push(entry);
-            return;
-        };
-        let earlier = &mut self.entries[place];
-        if version::compare(&entry.version, &earlier.version).is_gt() {
-            *earlier = entry;
+        let name = self.names.add(entry.name());
+        match self.entries.get_mut(name.place()) {
+            None => self.entries.push(entry),
+            Some(earlier) if version::compare(entry.version(), earlier.version()).is_gt() => *earlier = entry,
+            Some(_) => {}
         }
     }
 
     pub fn named(&self, name: &str) -> Option<&CatalogueEntry> {
-        self.by_name.get(name).map(|&index| &self.entries[index])
+        self.names.find(name).map(|name| &self.entries[name.place()])
+    }
+
+    pub fn holds(&self, entry: &CatalogueEntry) -> bool {
+        self.entries.as_ptr_range().contains(&std::ptr::from_ref(entry))
     }
 
     pub fn providing_feature(&self, feature: &str) -> Vec<&CatalogueEntry> {
-        self.listed(&self.by_feature, feature)
+        self.features.of(feature).map(|place| &self.entries[place]).collect()
     }
 
     pub fn providing_library(&self, soname: &str) -> Vec<&CatalogueEntry> {
-        self.listed(&self.by_library, soname)
-    }
-
-    fn listed(&self, index: &Index, name: &str) -> Vec<&CatalogueEntry> {
-        let places = index.get(name).into_iter().flatten();
-        places.map(|&place| &self.entries[place]).collect()
+        self.libraries.of(soname).map(|place| &self.entries[place]).collect()
     }
 
     /// What most of its packages are built for. A part that they all leave open stays open.
@@ -86,13 +88,44 @@ impl Catalogue {
     }
 }
 
-fn index(entries: &[CatalogueEntry], names_of: fn(&CatalogueEntry) -> &[Name]) -> Index {
-    let mut index = Index::default();
-    for (place, entry) in entries.iter().enumerate() {
-        for name in names_of(entry) {
-            // Most names belong to one package.
-            index.entry(name.clone()).or_insert_with(|| Vec::with_capacity(1)).push(place);
+fn entry(mut manifest: Manifest, abis: &mut HashMap<String, Rc<Abi>>, held: &Allowance) -> Result<CatalogueEntry> {
+    let spelling = manifest.abi.take().or(manifest.arch.take()).unwrap_or_else(|| "*".into());
+    limits::NAME.check(spelling.len() as u64)?;
+    let abi = match abis.get(&spelling) {
+        Some(abi) => Rc::clone(abi),
+        None => {
+            held.draw(ABI_BYTES + spelling.len() as u64)?;
+            let abi = Rc::new(spelling.parse()?);
+            abis.insert(spelling, Rc::clone(&abi));
+            abi
         }
+    };
+    let entry = CatalogueEntry::new(manifest, abi)?;
+    held.draw(entry.held_bytes() as u64)?;
+    Ok(entry)
+}
+
+/// The places in a catalogue of the packages that provide each name.
+#[derive(Default)]
+struct Providers {
+    names: Names,
+    places: Lists<u32>,
+}
+
+impl Providers {
+    fn add<'a>(&mut self, place: u32, provided: impl Iterator<Item = &'a str>, held: &Allowance) -> Result<()> {
+        let before = self.held_bytes();
+        for name in provided {
+            self.places.push(self.names.add(name), place);
+        }
+        Ok(held.draw((self.held_bytes() - before) as u64)?)
     }
-    index
+
+    fn of(&self, name: &str) -> impl Iterator<Item = usize> {
+        self.names.find(name).into_iter().flat_map(|name| self.places.of(name)).map(|place| place as usize)
+    }
+
+    fn held_bytes(&self) -> usize {
+        self.names.held_bytes() + self.places.held_bytes()
+    }
 }

@@ -11,11 +11,11 @@ use rustls::pki_types::pem::PemObject;
 use serde_json::{Value, json};
 
 use crate::sys::jail::{Jail, Root};
-use crate::weigh::install::freebsd::local_file;
-use crate::weigh::install::freebsd::location::Location;
 use crate::weigh::install::freebsd::repository::Repository;
-use crate::weigh::install::freebsd::session::Session;
-use crate::weigh::install::freebsd::trust::Signer;
+use crate::weigh::install::local_file;
+use crate::weigh::install::location::Location;
+use crate::weigh::install::session::Session;
+use crate::weigh::install::signer::Signer;
 use crate::weigh::io::http::pkg_proxy;
 
 /// Never /usr/sbin/pkg, which would install pkg on the host.

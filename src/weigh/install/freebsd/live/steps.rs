@@ -17,12 +17,12 @@ use crate::Watch;
 use crate::record::{Bytes, Field, Gap, LiveInstall, LiveService, Millis};
 use crate::sys::jail::{self, Blueprint, Jail, Layout, Network, Root};
 use crate::weigh::analyze::executables::{self, Candidate};
-use crate::weigh::install::freebsd::location::{self, Location};
 use crate::weigh::install::freebsd::plan::Plan;
 use crate::weigh::install::freebsd::repository::Repository;
-use crate::weigh::install::freebsd::session::Session;
-use crate::weigh::install::freebsd::trust::Signer;
-use crate::weigh::install::freebsd::watched;
+use crate::weigh::install::location::{self, Location};
+use crate::weigh::install::session::Session;
+use crate::weigh::install::signer::Signer;
+use crate::weigh::io::interruptible;
 
 const RC_DIRECTORY: &str = "/usr/local/etc/rc.d/";
 /// How long a service has to start its workers before its memory is read.
@@ -39,7 +39,7 @@ pub fn install(plan: &Plan, repository: &Repository, session: Session) -> Result
         let pkg = jailed_pkg::find()?;
         let root = Root::build(run_dir, &Layout::default(), session.watch)?;
         jailed_pkg::set_up(&root, pkg, repository, session)?;
-        let names = plan.named.iter().map(|entry| &*entry.name).collect();
+        let names = plan.named.iter().map(|entry| entry.name()).collect();
         Installer { root, names, repository, scripts, watch: session.watch }.run()
     })?;
     let gaps = gaps(&live, scripts);
@@ -115,7 +115,7 @@ impl Installer<'_> {
         live.packages.push(format!("{name}-{version}"));
         live.installed_bytes += Bytes(size.parse()?);
         if let Location::Directory(directory) = &self.repository.location {
-            let path = self.repository.catalogue.named(name).and_then(|entry| entry.path.as_deref());
+            let path = self.repository.catalogue.named(name).and_then(|entry| entry.path());
             let archive = location::open_beneath(directory, path.context("the catalogue has no archive for it")?)?;
             live.download_bytes += Bytes(archive.metadata()?.len());
         }
@@ -151,14 +151,14 @@ impl Installer<'_> {
     fn let_settle(&self) -> Result<()> {
         let began = Instant::now();
         while began.elapsed() < SETTLING {
-            watched::check(self.watch)?;
+            interruptible::check(self.watch)?;
             std::thread::sleep(STOP_CHECK);
         }
         Ok(())
     }
 
     fn jail(&self, network: Network) -> Result<Jail> {
-        watched::check(self.watch)?;
+        interruptible::check(self.watch)?;
         Jail::create(&self.root, &Blueprint::with_network(network), self.watch)
     }
 

@@ -9,10 +9,10 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use reqwest::header::HeaderMap;
 use reqwest::{StatusCode, Url};
 
-use super::watched::Watched;
 use crate::Watch;
 use crate::weigh::io::confined::Confined;
 use crate::weigh::io::http::{Http, Response, strip_login};
+use crate::weigh::io::interruptible::Stoppable;
 
 pub(super) enum Location {
     Directory(PathBuf),
@@ -29,18 +29,13 @@ pub(super) enum Opened<'a> {
 }
 
 impl Location {
-    /// A directory, or a URL as it stands in pkg's configuration once its variables are filled in.
+    /// A directory or a URL.
     pub fn parse(text: &str) -> Result<Self> {
         let text = text.trim();
         if !text.contains("://") && !text.starts_with("file:/") {
             return Ok(Self::Directory(text.into()));
         }
-        if let Some((_, after)) = text.split_once("${") {
-            let name = after.split(|next: char| !next.is_ascii_alphanumeric() && next != '_').next();
-            bail!("pkg has no variable named {:.40}", name.unwrap_or_default());
-        }
-        // The prefix asks for a look-up of mirrors, which pkg does without when it fails.
-        let url = Url::parse(text.strip_prefix("pkg+").unwrap_or(text)).context("it is not a valid URL")?;
+        let url = Url::parse(text).context("it is not a valid URL")?;
         match url.scheme() {
             "http" | "https" => Ok(Self::Remote(url)),
             "file" => url.to_file_path().map(Self::Directory).map_err(|()| anyhow!("a file: URL must begin file:///")),
@@ -51,15 +46,16 @@ impl Location {
     pub fn check_directory(&self) -> Result<()> {
         let Self::Directory(path) = self else { return Ok(()) };
         let found = path.metadata().with_context(|| format!("cannot open the repository {}", path.display()))?;
-        ensure!(found.is_dir(), "{} is a file; name the directory that holds the catalogue", path.display());
+        ensure!(found.is_dir(), "{} is a file; name the directory that holds its index", path.display());
         Ok(())
     }
 
-    /// Whether it is on pkg.FreeBSD.org or one of the Project's mirrors, such as pkg0.nyi.FreeBSD.org.
-    pub fn is_freebsds(&self) -> bool {
-        let Self::Remote(url) = self else { return false };
-        let host = host_name(url);
-        host.starts_with("pkg") && host.ends_with(".freebsd.org")
+    /// The name of its server.
+    pub fn host(&self) -> Option<&str> {
+        match self {
+            Self::Directory(_) => None,
+            Self::Remote(url) => Some(host_name(url)),
+        }
     }
 
     /// The scheme, a login and a closing slash make no difference.
@@ -134,9 +130,9 @@ impl<'a> Opened<'a> {
             Self::Unchanged => bail!("the server sent nothing"),
             Self::Missing(cause) => return Err(cause),
         };
-        let mut contents = BufReader::new(Watched { stream, watch });
+        let mut contents = BufReader::new(Stoppable { stream, watch });
         let is_markup = contents.fill_buf()?.trim_ascii_start().starts_with(b"<");
-        ensure!(!is_markup, "it is a web page, so this is not a pkg repository or a login is in the way");
+        ensure!(!is_markup, "it is a web page, so this is not a package repository or a login is in the way");
         Ok(contents)
     }
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{limits, ucl};
+use super::limits;
 
 /// Refuses anything but a regular file, since a FIFO could hold up the run for ever.
 pub(super) fn read(path: &Path) -> Result<Vec<u8>> {
@@ -17,10 +17,6 @@ pub(super) fn read(path: &Path) -> Result<Vec<u8>> {
         Ok(limits::LOCAL_FILE.read_all(file)?)
     };
     read().with_context(|| format!("cannot read {}", path.display()))
-}
-
-pub(super) fn read_ucl(path: &Path) -> Result<ucl::Object> {
-    ucl::parse(&read(path)?).with_context(|| format!("cannot understand {}", path.display()))
 }
 
 /// What `directory` holds but for hidden files, in order. A directory that does not exist is empty.
@@ -39,4 +35,12 @@ pub(super) fn list(directory: &Path) -> Result<Vec<PathBuf>> {
     }
     paths.sort();
     Ok(paths)
+}
+
+/// `path` itself, or the files in it if it is a directory.
+pub(super) fn itself_or_within(path: &Path) -> Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    Ok(list(path)?.into_iter().filter(|path| !path.is_dir()).collect())
 }

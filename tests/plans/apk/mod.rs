@@ -1,0 +1,5 @@
+mod alpine;
+mod input;
+mod real_apk;
+mod rig;
+mod rules;
