@@ -57,13 +57,17 @@ pub(super) struct Words {
     pub index: &'static str,
     pub download: &'static str,
     pub installed: &'static str,
+    /// A sound index may leave out the installed size.
+    pub installed_is_optional: bool,
 }
 
 pub(super) fn packages(mut items: Vec<Package>, words: &Words, parcel: &mut Parcel) {
     items.sort_by(|one, other| one.name.cmp(&other.name));
     let mut total = |field, key, size_of: fn(&Package) -> Option<Bytes>| {
         if let Some(Package { name, version, .. }) = items.iter().find(|item| size_of(item).is_none()) {
-            parcel.gaps.push(Gap::failed(field, format!("the {} gives no {key} for {name}-{version}", words.index)));
+            let is_optional = field == Field::InstalledBytes && words.installed_is_optional;
+            let gap = if is_optional { Gap::absent } else { Gap::failed };
+            parcel.gaps.push(gap(field, format!("the {} gives no {key} for {name}-{version}", words.index)));
         }
         items.iter().map(size_of).sum()
     };

@@ -85,8 +85,8 @@ fn damage_is_named() {
     reading("", b"Package: app\nVersion: 1\nDepends: a |\n").refused("nothing follows");
     reading("", b"Package: app\nVersion: 1\nSize: -1\n").refused("not a whole number");
     reading(".zst", &zstd(b"Package: app\nVersion: 1\n")[..20]).refused("Packages.zst");
-    let sizeless =
-        reading("", b"Package: app\nVersion: 1\nSize: 7\n").failed("installed_bytes", "no Installed-Size for app");
+    let sizeless = reading("", b"Package: app\nVersion: 1\nSize: 7\n").succeeded();
+    assert!(sizeless.gaps("installed_bytes", "absent").contains("no Installed-Size for app"));
     assert_eq!(sizeless.parcel["download_bytes"], 7);
 }
 

@@ -26,7 +26,8 @@ use index::{Id, Index};
 use plan::Plan;
 use repository::Repositories;
 
-const WORDS: Words = Words { index: "index", download: "size", installed: "installed size" };
+const WORDS: Words =
+    Words { index: "index", download: "size", installed: "installed size", installed_is_optional: false };
 const MINIMAL_BASE: &str = "alpine-base";
 
 /// Weighs the `apk:` parcels of one run.

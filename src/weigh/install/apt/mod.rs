@@ -33,7 +33,8 @@ use index::{Id, Index};
 use source::Source;
 use suite::Suite;
 
-const WORDS: Words = Words { index: "index", download: "Size", installed: "Installed-Size" };
+const WORDS: Words =
+    Words { index: "index", download: "Size", installed: "Installed-Size", installed_is_optional: true };
 const MINIMAL_BASE: &str = "the Essential and required packages";
 
 /// Checks a repository as the user typed it.

@@ -8,7 +8,8 @@ use super::repository::Repository;
 use crate::record::{Field, Gap, LiveInstall, Package, Parcel, PlannedAs};
 use crate::weigh::install::describe::{self, Provenance, Words};
 
-const WORDS: Words = Words { index: "catalogue", download: "pkgsize", installed: "flatsize" };
+const WORDS: Words =
+    Words { index: "catalogue", download: "pkgsize", installed: "flatsize", installed_is_optional: false };
 
 pub(super) fn repositories(repositories: &[Repository], parcel: &mut Parcel) {
     let provenance = |repository: &Repository| Provenance {
