@@ -40,20 +40,21 @@ const ENVIRONMENT: [(&str, &str); 10] = [
     ("REGISTRY_AUTH_FILE, DOCKER_AUTH_CONFIG, DOCKER_CONFIG", "Where logins to registries are found."),
     ("SSL_CERT_FILE, SSL_CERT_DIR", "Certificate authorities to trust in place of the system's."),
     ("CONTAINERS_REGISTRIES_CONF", "The only registries.conf to read."),
-    ("HTTPS_PROXY, HTTP_PROXY, NO_PROXY", "The proxy for registries and pkg repositories."),
+    ("HTTPS_PROXY, HTTP_PROXY, NO_PROXY", "The proxy for registries and package repositories."),
     ("HTTP_PROXY_AUTH, SOCKS5_PROXY", "On FreeBSD, further proxy settings for pkg repositories, as in fetch(3)."),
     ("ABI, OSVERSION, REPOS_DIR", "On FreeBSD, settings that override those of pkg.conf(5)."),
     ("DOCKER_HOST", "The daemon behind the docker fence."),
 ];
 
-const FILES: [(&str, &str); 7] = [
+const FILES: [(&str, &str); 8] = [
     ("$TMPDIR/isoprof-*", "A run's own directory. After a killed run, remove it with isoprof clean and not with rm."),
     ("~/.cache/isoprof", "Layer summaries, manifests and catalogues. It can be deleted at any time."),
     ("~/.docker/config.json, $XDG_RUNTIME_DIR/containers/auth.json", "Logins to registries."),
     ("/etc/containers/certs.d, /etc/docker/certs.d", "Certificates for each registry."),
     ("/etc/containers/registries.conf", "Mirrors of registries, and aliases of short names."),
-    ("/usr/local/etc/pkg.conf, /etc/pkg, /usr/local/etc/pkg/repos", "On FreeBSD, the default pkg repository."),
+    ("/usr/local/etc/pkg.conf, /etc/pkg, /usr/local/etc/pkg/repos", "On FreeBSD, the default pkg repositories."),
     ("/usr/share/keys/pkg*", "Fingerprints of trusted and revoked pkg signing keys."),
+    ("/usr/share/keyrings/debian-archive-keyring.gpg, /etc/apk/keys", "Further keys that may sign for apt and apk."),
 ];
 
 const SEE_ALSO: &str = "jail(8), capsicum(4), pkg(8), namespaces(7), seccomp(2), containers-registries.conf(5). \

@@ -38,7 +38,7 @@ struct Cli {
 enum Command {
     /// Time the same work on the host and inside jails, sandboxes and containers
     Fence(Box<fence::Args>),
-    /// Count the bytes, packages and executables of images, roots and pkg installs
+    /// Count the bytes, packages and executables of images, roots and installs by pkg, apt or apk
     Weigh(Box<weigh::Args>),
     /// Do both, and set the cost of a fence against the size of a parcel
     WeighIn(Box<weigh_in::Args>),

@@ -184,7 +184,7 @@ fn a_plan_that_cannot_be_made_names_the_dependency() {
     ]);
     refuses(&archive, "app", "app depends on middle, which depends on libgone (>= 3), which is not in the repository");
     refuses(&archive, "picky", "picky depends on lib (>= 2), but apt would take lib 1");
-    refuses(&archive, "torn", "foe cannot be installed beside lib");
+    refuses(&archive, "torn", "torn depends on foe, which cannot be installed beside lib");
 }
 
 #[test]

@@ -42,6 +42,8 @@ impl<'a> Dependency<&'a str> {
 }
 
 impl Operator {
+    pub const EQUAL: Self = Self { earlier: false, equal: true, later: false, is_loose: false };
+
     pub fn allows(self, version: &str, bound: &str) -> bool {
         let compare = if self.is_loose { version::compare_loosely } else { version::compare };
         match compare(version, bound) {

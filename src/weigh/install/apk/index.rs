@@ -6,7 +6,7 @@ use std::ops::Range;
 use anyhow::{Context, Result, bail, ensure};
 use foldhash::HashMap;
 
-use super::dependency::Dependency;
+use super::dependency::{Dependency, Operator};
 use crate::Watch;
 use crate::record::Bytes;
 use crate::weigh::install::names::{Lists, Name, Names};
@@ -94,7 +94,7 @@ impl Index {
             download_bytes: number(size)?.map(Bytes),
             installed_bytes: number(installed_size)?.map(Bytes),
             depends: self.add_conditions(depends)?,
-            provides: self.add_conditions(&format!("{name}={version} {provides}"))?,
+            provides: self.add_provides(key, provides)?,
             install_if: self.add_conditions(install_if)?,
         };
         let id = Id(self.entries.len() as u32);
@@ -110,8 +110,13 @@ impl Index {
         self.entries.push(entry);
         self.by_version.insert(key, id);
         limits::PACKAGES.check(self.entries.len() as u64)?;
-        limits::HELD.check(self.held_bytes() as u64)?;
         Ok(id)
+    }
+
+    fn add_provides(&mut self, (name, version): (Name, Name), field: &str) -> Result<Range<u32>> {
+        let first = self.conditions.len() as u32;
+        self.conditions.push(Dependency { name, bound: Some((Operator::EQUAL, version)), is_conflict: false });
+        Ok(first..self.add_conditions(field)?.end)
     }
 
     fn add_conditions(&mut self, field: &str) -> Result<Range<u32>> {
@@ -119,7 +124,6 @@ impl Index {
         for word in field.split_ascii_whitespace() {
             let condition = self.condition(word)?;
             self.conditions.push(condition);
-            limits::HELD.check(2 * size_of_val(&self.conditions[..]) as u64)?;
         }
         Ok(first..self.conditions.len() as u32)
     }
@@ -136,6 +140,7 @@ impl Index {
 
     fn add_name(&mut self, name: &str) -> Result<Name> {
         limits::NAME.check(name.len() as u64)?;
+        limits::HELD.check(self.held_bytes() as u64)?;
         Ok(self.names.add(name))
     }
 

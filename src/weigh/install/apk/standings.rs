@@ -93,7 +93,8 @@ impl<'a> Standings<'a> {
     /// Rules out the providers that do not suit a condition of `owner`. Returns one that is chosen already, if any is.
     pub fn impose(&mut self, owner: Option<Id>, condition: Dependency<Name>) -> io::Result<Option<Id>> {
         for provider in self.remaining(condition.name)? {
-            if Some(provider.id) == owner || self.index.suits(provider, condition) {
+            let is_own_conflict = condition.is_conflict && Some(provider.id) == owner;
+            if is_own_conflict || self.index.suits(provider, condition) {
                 continue;
             }
             if self.is_chosen(provider.id) {

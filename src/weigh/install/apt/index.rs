@@ -176,7 +176,6 @@ impl Index {
         }
         self.add_provider(id, name, Some(version), serves_any)?;
         limits::PACKAGES.check(self.entries.len() as u64)?;
-        limits::HELD.check(self.held_bytes() as u64)?;
         Ok(Some(id))
     }
 
@@ -220,6 +219,7 @@ impl Index {
 
     fn add_name(&mut self, name: &str) -> Result<Name> {
         limits::NAME.check(name.len() as u64)?;
+        limits::HELD.check(self.held_bytes() as u64)?;
         let name = self.without_architecture(name);
         Ok(self.names.add(name))
     }
