@@ -45,7 +45,9 @@ fn masked_text(option: &str, text: &str) -> String {
         return masked(text.split(' ').map(str::to_owned)).join(" ");
     }
     match text.split_once('=') {
-        Some((variable, _)) if SETS_A_VARIABLE.contains(&option) || is_secret_name(variable) && !variable.contains('/') => {
+        Some((variable, _))
+            if SETS_A_VARIABLE.contains(&option) || is_secret_name(variable) && !variable.contains('/') =>
+        {
             format!("{variable}={MASK}")
         }
         _ => without_login(text),
@@ -88,9 +90,15 @@ mod tests {
             ("--pkg-repo=https://hunter2@a.test/x?sig=hunter2", "--pkg-repo=https://***@a.test/x?***"),
             ("--apt-repo 'http://me:hunter2@a.test/d stable main'", "--apt-repo http://***@a.test/d stable main"),
             ("--env A=hunter2 --env=B=hunter2", "--env A=*** --env=B=***"),
-            ("--prepare 'PGPASSWORD=hunter2 psql --password  hunter2'", "--prepare PGPASSWORD=*** psql --password  ***"),
+            (
+                "--prepare 'env PGPASSWORD=hunter2 psql --password  hunter2'",
+                "--prepare env PGPASSWORD=*** psql --password  ***",
+            ),
             ("--wrap 'box=box -e A=hunter2' --wrap b=TOKEN=hunter2", "--wrap box=box -e A=*** --wrap b=TOKEN=***"),
-            ("-- curl -H 'Authorization: Bearer hunter2' --api-key=hunter2", "-- curl -H Authorization: Bearer *** --api-key=***"),
+            (
+                "-- curl -H 'Authorization: Bearer hunter2' --api-key=hunter2",
+                "-- curl -H Authorization: Bearer *** --api-key=***",
+            ),
         ] {
             assert_eq!(shown(line), expected);
         }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::program::common_program;
 use super::quantity::Quantity;
 use crate::record::{Field, Gap, GapCode, Parcel};
 
@@ -41,8 +42,20 @@ impl Basis {
         figure.ok_or_else(reason)
     }
 
-    /// Whether the figures that these parcels have may be divided by one another, if they ship one program.
+    /// Whether the figures that these parcels have may be divided by one another.
     pub fn allows_ratio(self, quantity: Quantity, parcels: &[&Parcel]) -> bool {
+        self.is_measured_alike(quantity, parcels) && !self.mixes_programs(parcels)
+    }
+
+    /// Several of these parcels have a size, and they are not known to ship one program.
+    pub fn mixes_programs(self, parcels: &[&Parcel]) -> bool {
+        let sizes = [Quantity::Download, Quantity::Installed];
+        let has_size = |parcel: &&Parcel| sizes.iter().any(|&size| self.figure(size, parcel).is_ok());
+        let sized = Vec::from_iter(parcels.iter().copied().filter(has_size));
+        sized.len() > 1 && common_program(&sized).is_none()
+    }
+
+    pub fn is_measured_alike(self, quantity: Quantity, parcels: &[&Parcel]) -> bool {
         match quantity {
             Quantity::Download => self.is_compressed_alike(parcels),
             Quantity::Installed => true,

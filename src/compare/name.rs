@@ -67,7 +67,9 @@ pub(crate) fn short_names<'a>(parcels: impl IntoIterator<Item = &'a Parcel>) -> 
     let parcels = Vec::from_iter(parcels);
     let mut names: Vec<Option<String>> = vec![None; parcels.len()];
     for parts in 1..=MOST_PARTS {
-        let cut = |parcel: &&Parcel| if parcel.kind.is_install() { parcel.name.clone() } else { shorten(&parcel.name, parts) };
+        let cut = |parcel: &&Parcel| {
+            if parcel.kind.is_install() { parcel.name.clone() } else { shorten(&parcel.name, parts) }
+        };
         let candidates: Vec<String> = parcels.iter().map(cut).collect();
         let mut bearers: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
         for (candidate, parcel) in candidates.iter().zip(&parcels) {
@@ -111,7 +113,10 @@ mod tests {
             short(&["oci:/home/me/build/web:1", "/tmp/app.tar", "dir:/", "dir:/jails/www/", "-", &pinned]),
             ["oci:web:1", "app.tar", "dir:/", "dir:www", "-", "b@sha256:0123456789ab"]
         );
-        assert_eq!(short(&["/x/old/app.tar", "/x/new/app.tar", "/x/new/app.tar"]), ["old/app.tar", "new/app.tar", "new/app.tar"]);
+        assert_eq!(
+            short(&["/x/old/app.tar", "/x/new/app.tar", "/x/new/app.tar"]),
+            ["old/app.tar", "new/app.tar", "new/app.tar"]
+        );
         assert_eq!(short(&["1/a/b/c", "2/a/b/c", "localhost:5000/nginx:1"]), ["1/a/b/c", "2/a/b/c", "nginx:1"]);
     }
 }

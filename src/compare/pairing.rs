@@ -121,4 +121,3 @@ fn way_to_program(parcel: &Parcel) -> Vec<&str> {
     let roots = parcel.needed.iter().flat_map(|needed| &needed.roots);
     roots.map(|path| last_part(path)).collect()
 }
-

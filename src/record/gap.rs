@@ -48,6 +48,8 @@ pub enum GapCode {
     Uncompressed,
     /// Some layers are saved uncompressed.
     PartlyUncompressed,
+    /// Packages conflict, and the package manager may settle that otherwise than the plan does.
+    PlanMayDiffer,
     /// A code that a later version of isoprof wrote.
     #[serde(other)]
     Other,
@@ -81,6 +83,10 @@ impl Gap {
     pub(crate) fn uncompressed_root() -> Self {
         let reason = "the archive is not compressed; a server would send less";
         Self { code: Some(GapCode::Uncompressed), ..Self::note(Field::DownloadBytes, reason) }
+    }
+
+    pub(crate) fn plan_may_differ(reason: String) -> Self {
+        Self { code: Some(GapCode::PlanMayDiffer), ..Self::note(Field::Packages, reason) }
     }
 
     pub(crate) fn failed(field: Field, reason: impl Into<String>) -> Self {

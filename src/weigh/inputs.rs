@@ -6,16 +6,18 @@ use walkdir::WalkDir;
 
 use super::image::source;
 use super::options::Options;
-use super::parcel_ref;
+use super::{install, parcel_ref};
 
 /// Files and directories. `-` is standard input.
 pub(crate) fn inputs(options: &Options) -> Vec<PathBuf> {
     let mut inputs = source::settings_files();
-    for path in options.parcels.iter().filter_map(|name| parcel_ref::local_path(name)) {
+    for path in options.parcels.iter().chain(&options.bases).filter_map(|name| parcel_ref::local_path(name)) {
         inputs.extend(linked_blobs(&path));
         inputs.push(path);
     }
-    inputs.extend(options.pkg_repo.as_deref().map(repository_directory));
+    inputs.extend(options.pkg_repos.iter().chain(&options.apk_repos).map(|location| repository_directory(location)));
+    inputs.extend(options.apt_repos.iter().flat_map(|line| install::apt_paths(line)));
+    inputs.extend(options.apt_keys.iter().chain(&options.apk_keys).cloned());
     inputs.extend(options.pkg_keys.clone());
     inputs.extend(options.ca_files.clone());
     inputs

@@ -1,4 +1,4 @@
-//! What a parcel weighs: an image, a root directory, or what `pkg install` would fetch.
+//! What a parcel weighs: an image, a root directory, or what pkg, apt or apk would fetch.
 //!
 //! ```no_run
 //! let record = isoprof::weigh::measure(&isoprof::weigh::Options::new(["oci:fixtures/sample-image"]), &());
@@ -6,6 +6,7 @@
 //! ```
 
 mod analyze;
+mod base;
 mod fs;
 #[cfg(feature = "fuzzing")]
 pub(crate) mod fuzz;
@@ -29,12 +30,13 @@ use crate::record::{Field, Gap, Parcel, ParcelKind};
 use crate::spec::Unpacked;
 use crate::{Record, Watch};
 use analyze::sharing;
+use base::Bases;
 use fs::summaries::Summaries;
 pub use image::platform::{InvalidPlatform, Platform};
 use image::source;
 pub(crate) use inputs::inputs;
-use install::freebsd::Planner;
-pub(crate) use install::freebsd::pkg_abi;
+use install::Planner;
+pub(crate) use install::{apt_repo, pkg_abi};
 use io::cache;
 use io::http::Http;
 use opened::Opened;
@@ -50,12 +52,14 @@ pub fn measure(options: &Options, watch: &dyn Watch) -> Record {
     let mut record = Record::begin(crate::sys::host::describe());
     let watch = ParcelWatch { whole: watch, done: AtomicUsize::new(0), count: options.parcels.len() };
     let http = Http::new(options.timeout, options.ca_files.clone(), &watch);
-    let run = Run { options, watch: &watch, http, summaries: Summaries::new(options.cache), scratch: None };
-    let planner = Planner::new(options, &run.http, &watch);
+    let summaries = Summaries::new(options.cache);
+    let run = Run { options, watch: &watch, http: &http, summaries: &summaries, scratch: None };
+    let planner = Planner::new(options, &http, &watch);
+    let bases = weigh_bases(&run);
     for name in &options.parcels {
         let mut parcel = Parcel { name: parcel_ref::without_secrets(name), ..Parcel::default() };
         watch.progress(&parcel.name, 0.0);
-        if let Err(error) = weigh(name, &run, &planner, &mut parcel) {
+        if let Err(error) = weigh(name, &run, &planner, &bases, &mut parcel) {
             record.partial |= watch.stop_requested();
             let reason = if record.partial { "interrupted".into() } else { format!("{error:#}") };
             parcel.gaps.push(Gap::failed(Field::All, reason));
@@ -65,6 +69,9 @@ pub fn measure(options: &Options, watch: &dyn Watch) -> Record {
     }
     if options.cache {
         cache::tidy();
+    }
+    if !record.partial {
+        bases.fail_unused(&mut record.parcels);
     }
     report_idle_options(options, &record.parcels, &watch);
     fail_paths_kept_nowhere(&options.keep, &mut record.parcels);
@@ -107,11 +114,13 @@ pub fn unpack(name: &str, options: &Options, dir: &Path, watch: &dyn Watch) -> R
     // Weighing is the first half of the work, and writing is the second.
     let watch = ParcelWatch { whole: watch, done: AtomicUsize::new(0), count: 2 };
     let http = Http::new(options.timeout, options.ca_files.clone(), &watch);
-    let run = Run { options, watch: &watch, http, summaries: Summaries::new(options.cache), scratch: Some(scratch) };
-    let planner = Planner::new(options, &run.http, &watch);
+    let summaries = Summaries::new(options.cache);
+    let run = Run { options, watch: &watch, http: &http, summaries: &summaries, scratch: Some(scratch) };
+    let planner = Planner::new(options, &http, &watch);
 
+    let bases = weigh_bases(&run);
     watch.progress(&parcel.name, 0.0);
-    let outcome = weigh(name, &run, &planner, &mut parcel).and_then(|opened| {
+    let outcome = weigh(name, &run, &planner, &bases, &mut parcel).and_then(|opened| {
         watch.done.fetch_add(1, Ordering::Relaxed);
         unpack::write(&opened, &unpack::Target { dir, scratch, name: &parcel.name, watch: &watch })
     });
@@ -120,6 +129,7 @@ pub fn unpack(name: &str, options: &Options, dir: &Path, watch: &dyn Watch) -> R
     }
     match outcome {
         Ok(unpacked) => {
+            bases.fail_unused(std::slice::from_mut(&mut parcel));
             fail_paths_kept_nowhere(&options.keep, std::slice::from_mut(&mut parcel));
             Ok((parcel, unpacked))
         }
@@ -133,14 +143,39 @@ struct Run<'a> {
     options: &'a Options,
     /// Its progress runs from 0 to 1 for each parcel.
     watch: &'a dyn Watch,
-    http: Http<'a>,
-    summaries: Summaries,
+    http: &'a Http<'a>,
+    summaries: &'a Summaries,
     /// Where to keep what can be read only once, if the files will be unpacked.
     scratch: Option<&'a Path>,
 }
 
-fn weigh<'a>(name: &str, run: &'a Run, planner: &Planner, parcel: &mut Parcel) -> Result<Opened<'a>> {
-    let Run { options, watch, http, summaries, scratch } = run;
+/// Weighs the bases that the user named. They are no parcels of the record.
+fn weigh_bases(run: &Run) -> Bases {
+    let has_installs = run.options.parcels.iter().any(|name| kind_of(name).is_ok_and(ParcelKind::is_install));
+    // A plan needs its base's package database.
+    let wire_only = run.options.wire_only && !has_installs;
+    let options = &Options { wire_only, live: false, pkg_files: false, keep: Vec::new(), ..run.options.clone() };
+    let run = Run { options, scratch: None, ..*run };
+    let planner = Planner::new(options, run.http, run.watch);
+    let mut bases = Bases::default();
+    for name in &options.bases {
+        let mut base = Parcel { name: parcel_ref::without_secrets(name), ..Parcel::default() };
+        run.watch.progress(&base.name, 0.0);
+        let outcome = open(name, &run, &planner, &Bases::default(), &mut base);
+        bases.add(base, outcome, has_installs, run.watch);
+    }
+    bases
+}
+
+fn weigh<'a>(name: &str, run: &Run<'a>, planner: &Planner, bases: &Bases, parcel: &mut Parcel) -> Result<Opened<'a>> {
+    let opened = open(name, run, planner, bases, parcel)?;
+    base::apply(&opened, bases, run.options, run.watch, parcel)?;
+    Ok(opened)
+}
+
+/// Fills in the parcel's own figures.
+fn open<'a>(name: &str, run: &Run<'a>, planner: &Planner, bases: &Bases, parcel: &mut Parcel) -> Result<Opened<'a>> {
+    let Run { options, watch, http, summaries, scratch } = *run;
     let parsed = ParcelRef::parse(name)?;
     parcel.kind = parsed.kind();
     ensure!(!watch.stop_requested(), "interrupted");
@@ -148,9 +183,9 @@ fn weigh<'a>(name: &str, run: &'a Run, planner: &Planner, parcel: &mut Parcel) -
         platform: options.platform.as_ref(),
         wire_only: options.wire_only,
         use_cache: options.cache,
-        scratch: *scratch,
+        scratch,
         http,
-        watch: *watch,
+        watch,
     };
     match parsed {
         ParcelRef::Image(location) => {
@@ -162,14 +197,17 @@ fn weigh<'a>(name: &str, run: &'a Run, planner: &Planner, parcel: &mut Parcel) -
             Ok(Opened::Image(Box::new(outcome?)))
         }
         ParcelRef::Directory(root) => {
-            let listed = root_directory::weigh(&root, options.wire_only, &options.keep, *watch, parcel)?;
-            Ok(listed.map_or(Opened::WithoutFiles, Opened::Directory))
+            let listed = root_directory::weigh(&root, options.wire_only, &options.keep, watch, parcel)?;
+            Ok(listed.map_or(Opened::Unread, Opened::Directory))
         }
         ParcelRef::Rootfs(path) => {
             let read = root_archive::weigh(&path, &request, &options.keep, parcel)?;
-            Ok(read.map_or(Opened::WithoutFiles, Opened::Archive))
+            Ok(read.map_or(Opened::Unread, Opened::Archive))
         }
-        ParcelRef::Pkg(names) => planner.weigh(&names, parcel).map(|()| Opened::WithoutFiles),
+        ParcelRef::Install(manager, names) => {
+            let databases = bases.for_install(manager).map(|base| &base.databases);
+            Ok(Opened::Plan { manager, beneath: planner.weigh(manager, &names, databases, parcel)? })
+        }
     }
 }
 
@@ -178,6 +216,13 @@ fn report_idle_options(options: &Options, parcels: &[Parcel], watch: &dyn Watch)
     let has_pkg = parcels.iter().any(|parcel| parcel.kind == ParcelKind::Pkg);
     if !has_pkg && (options.live || options.pkg_files) {
         watch.notice("--live and --pkg-files apply only to pkg: parcels, and there is none");
+    }
+    let lacks = |kind| parcels.iter().all(|parcel| parcel.kind != kind);
+    if lacks(ParcelKind::Apt) && !(options.apt_repos.is_empty() && options.apt_keys.is_empty() && options.recommends) {
+        watch.notice("--apt-repo, --apt-keys and --no-recommends apply only to apt: parcels, and there is none");
+    }
+    if lacks(ParcelKind::Apk) && !(options.apk_repos.is_empty() && options.apk_keys.is_empty()) {
+        watch.notice("--apk-repo and --apk-keys apply only to apk: parcels, and there is none");
     }
     let only_installs = parcels.iter().all(|parcel| parcel.kind.is_install());
     if !options.keep.is_empty() && (only_installs || options.wire_only) {

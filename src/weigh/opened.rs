@@ -13,7 +13,10 @@ pub(super) enum Opened<'a> {
     Image(Box<OpenImage<'a>>),
     Directory(OpenDirectory),
     Archive(OpenArchive),
-    Plan { manager: Manager, beneath: Beneath },
+    Plan {
+        manager: Manager,
+        beneath: Beneath,
+    },
     /// A root of which at most the download was measured.
     Unread,
 }

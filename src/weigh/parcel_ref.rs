@@ -5,9 +5,21 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow, ensure};
 
 use super::image::source::{self, Engine, Location, Reference, StoredImage};
+use super::install::Manager;
 use crate::record::ParcelKind;
 
-const PREFIXES: [&str; 8] = ["oci", "dir", "rootfs", "pkg", "docker-archive", "oci-archive", "docker-daemon", "containers-storage"];
+const PREFIXES: [&str; 10] = [
+    "oci",
+    "dir",
+    "rootfs",
+    "pkg",
+    "apt",
+    "apk",
+    "docker-archive",
+    "oci-archive",
+    "docker-daemon",
+    "containers-storage",
+];
 const ARCHIVE_ENDINGS: [&str; 8] = [".tar", ".tar.gz", ".tgz", ".tar.zst", ".tzst", ".tar.xz", ".txz", ".tar.bz2"];
 
 #[derive(Debug, PartialEq)]
@@ -16,7 +28,7 @@ pub(super) enum ParcelRef {
     Directory(PathBuf),
     /// A tar of a root directory.
     Rootfs(PathBuf),
-    Pkg(Vec<String>),
+    Install(Manager, Vec<String>),
 }
 
 impl ParcelRef {
@@ -25,7 +37,9 @@ impl ParcelRef {
             Self::Image(_) => ParcelKind::Image,
             Self::Directory(_) => ParcelKind::Dir,
             Self::Rootfs(_) => ParcelKind::Rootfs,
-            Self::Pkg(_) => ParcelKind::Pkg,
+            Self::Install(Manager::Pkg, _) => ParcelKind::Pkg,
+            Self::Install(Manager::Apt, _) => ParcelKind::Apt,
+            Self::Install(Manager::Apk, _) => ParcelKind::Apk,
         }
     }
 
@@ -36,12 +50,9 @@ impl ParcelRef {
         ensure!(!name.is_empty(), "the name is empty");
         ensure!(!rest.is_empty() || !PREFIXES.contains(&prefix.as_str()), "nothing follows {prefix}:");
         Ok(match prefix.as_str() {
-            "pkg" => {
-                let names = rest.split([',', ' ']).filter(|name| !name.is_empty());
-                let names: Vec<_> = names.map(str::to_owned).collect();
-                ensure!(!names.is_empty(), "no package is named");
-                Self::Pkg(names)
-            }
+            "pkg" => Self::Install(Manager::Pkg, package_names(rest)?),
+            "apt" => Self::Install(Manager::Apt, package_names(rest)?),
+            "apk" => Self::Install(Manager::Apk, package_names(rest)?),
             "dir" => Self::Directory(from_home(rest)),
             "rootfs" => Self::Rootfs(from_home(rest)),
             "oci" | "docker-archive" | "oci-archive" => Self::Image(saved(rest)),
@@ -61,7 +72,7 @@ pub(super) fn local_path(name: &str) -> Option<PathBuf> {
         ParcelRef::Image(Location::Saved { path, .. }) | ParcelRef::Directory(path) | ParcelRef::Rootfs(path) => {
             Some(path)
         }
-        ParcelRef::Image(Location::Registry(_) | Location::Stored(_)) | ParcelRef::Pkg(_) => None,
+        ParcelRef::Image(Location::Registry(_) | Location::Stored(_)) | ParcelRef::Install(..) => None,
     }
 }
 
@@ -74,6 +85,12 @@ pub(crate) fn without_secrets(name: &str) -> String {
         Some(reference) if !is_local() => format!("{scheme}{reference}"),
         _ => name.to_owned(),
     }
+}
+
+fn package_names(list: &str) -> Result<Vec<String>> {
+    let names: Vec<_> = list.split([',', ' ']).filter(|name| !name.is_empty()).map(str::to_owned).collect();
+    ensure!(!names.is_empty(), "no package is named");
+    Ok(names)
 }
 
 fn trim(name: &str) -> &str {
@@ -131,7 +148,7 @@ mod tests {
             assert_eq!(parse(typed), parse("nginx"), "{typed}");
         }
         assert_eq!(parse("https://GHCR.io/a/b/"), parse("ghcr.io/a/b"));
-        assert_eq!(parse("PKG: nginx, curl,"), ParcelRef::Pkg(vec!["nginx".into(), "curl".into()]));
+        assert_eq!(parse("PKG: nginx, curl,"), ParcelRef::Install(Manager::Pkg, vec!["nginx".into(), "curl".into()]));
         assert!(matches!(parse("docker:dind"), ParcelRef::Image(Location::Registry(_))));
         for missing in ["not-here.tar.gz", "not-here.tar:v1"] {
             assert!(matches!(parse(missing), ParcelRef::Image(Location::Saved { .. })));

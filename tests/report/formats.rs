@@ -46,8 +46,8 @@ fn each_chart_carries_its_conditions() {
     for timed in ["syscall", "Time on the host", "Time to raise the fence", "Time to a first start"] {
         assert_says(caption(timed), &["Made-up CPU, Linux 6.12, a virtual machine (KVM); mitigations: on for 1 flaw"]);
     }
-    for weighed in ["Download", "Installed", "Packages", "Executables", "Time to a first start", "What one fix"] {
-        assert_says(caption(weighed), &["Not like for like"]);
+    for weighed in ["Download", "Installed", "Packages", "Time to a first start", "What one fix"] {
+        assert_says(caption(weighed), &["Not alike"]);
     }
     assert_says(caption("2 layers"), &["web:1", "linux/amd64", "sha256:111111111111"]);
     assert_says(figure("Time to a first start"), &["download, modelled", "unpack, measured"]);

@@ -84,7 +84,11 @@ fn a_fences_start_is_added_only_to_what_could_run_in_it() {
     record["fence"]["cold_start"].as_array_mut().unwrap().push(json!({"fence": "podman", "median_ms": 300.0}));
     assert_says(
         &report(&record, ""),
-        &["app 2.00 s 400 ms 300 ms 2.70 s", "pkg:app 400 ms not measured none fits", "arm 2.00 s not measured none fits"],
+        &[
+            "app 2.00 s 400 ms 300 ms 2.70 s",
+            "pkg:app 400 ms not measured none fits",
+            "arm 2.00 s not measured none fits",
+        ],
     );
     assert_says(&report(&record, "--bandwidth 1Gbit"), &["modelled at 1 Gbit/s", "app 200 ms 400 ms 300 ms 900 ms"]);
 }

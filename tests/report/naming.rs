@@ -21,7 +21,10 @@ fn one_run_writes_several_formats_and_keeps_its_title_and_label() {
 
     assert!(workspace.stdout("report a.html").starts_with("Our <app>\n"));
     assert!(workspace.stdout("report a.html --title Other").starts_with("Other\n"));
-    assert_says(&workspace.stdout("report a.json a.html --label first"), &["oci:sample-image (first)", "oci:sample-image (main)"]);
+    assert_says(
+        &workspace.stdout("report a.json a.html --label first"),
+        &["oci:sample-image (first)", "oci:sample-image (main)"],
+    );
 }
 
 #[test]

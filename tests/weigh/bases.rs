@@ -63,7 +63,10 @@ fn an_image_takes_the_longest_base_that_begins_it_however_that_is_compressed() {
     assert_eq!(run.parcel()["above_base"], only_whiteouts);
 
     let run = home.weigh(&["oci:image", "--base", "oci:system", "--wire-only"]);
-    assert_eq!(run.parcel()["above_base"], json!({"download_bytes": download, "installed_bytes": null, "packages": null}));
+    assert_eq!(
+        run.parcel()["above_base"],
+        json!({"download_bytes": download, "installed_bytes": null, "packages": null})
+    );
     assert_ne!(reasons(run.parcel(), "above_base"), "");
 }
 
@@ -87,7 +90,8 @@ fn a_base_is_inferred_only_where_the_history_shows_its_end() {
     let weigh = |steps: &[&str], annotation: Option<&str>| {
         let home = Home::new();
         let image = with_history(Image::of([system(), application(), tidying()]), steps);
-        let annotate = |manifest: &mut Value| manifest["annotations"]["org.opencontainers.image.base.name"] = json!(annotation);
+        let annotate =
+            |manifest: &mut Value| manifest["annotations"]["org.opencontainers.image.base.name"] = json!(annotation);
         Store::edited(&image, annotate).write(&home.path("layout"));
         home.weigh(&["oci:layout"]).parcel().clone()
     };
@@ -116,7 +120,8 @@ fn a_base_is_inferred_only_where_the_history_shows_its_end() {
 fn pkg_stands_on_a_freebsd_root_and_on_no_other() {
     let home = Home::new();
     let repository = project_file("fixtures/sample-repo");
-    let weigh = |more: &[&str]| home.weigh(&[&["pkg:hello", "--pkg-repo", repository.to_str().unwrap()], more].concat());
+    let weigh =
+        |more: &[&str]| home.weigh(&[&["pkg:hello", "--pkg-repo", repository.to_str().unwrap()], more].concat());
     let freebsd = Tar::new().noise("libexec/ld-elf.so.1", 3000).plain();
     home.write("base.txz", gzip(&freebsd));
     home.write("base.tar", &freebsd);
@@ -157,7 +162,10 @@ fn debian_repository(home: &Home) -> String {
     home.write("debian/dists/stable/main/binary-amd64/Packages", &index);
     let hash = &digest(index.as_bytes())["sha256:".len()..];
     let files = format!("SHA256:\n {hash} {} main/binary-amd64/Packages\n", index.len());
-    home.write("debian/dists/stable/Release", format!("Suite: stable\nArchitectures: amd64\nComponents: main\n{files}"));
+    home.write(
+        "debian/dists/stable/Release",
+        format!("Suite: stable\nArchitectures: amd64\nComponents: main\n{files}"),
+    );
     "--apt-repo=debian stable main".into()
 }
 

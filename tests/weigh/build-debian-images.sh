@@ -58,22 +58,29 @@ install_downloaded() {
     rm -r "$root/debs" "$root/usr/sbin/policy-rc.d"
 }
 
+# A bundle remembers the configuration that it was unpacked with, so each image needs a fresh one.
+begin() {
+    image=$work/$1:latest
+    rm -rf "$work/bundle"
+    umoci unpack --image "$image" "$work/bundle"
+}
+
 configure() {
     instruction=$1
     shift
     umoci config --image "$image" --history.created_by "$instruction" "$@"
 }
 
-image=$work/nginx:latest
 umoci init --layout "$work/nginx"
-umoci new --image "$image"
-umoci unpack --image "$image" "$work/bundle"
+umoci new --image "$work/nginx:latest"
+begin nginx
 cp -a "$work/base/." "$root"
 layer "mmdebstrap --variant=minbase $suite"
 configure 'CMD ["bash"]' --config.cmd bash \
     --config.env PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 cp -a "$work/nginx" "$work/redis"
 
+begin nginx
 install_downloaded nginx
 ln -sf /dev/stdout "$root/var/log/nginx/access.log"
 ln -sf /dev/stderr "$root/var/log/nginx/error.log"
@@ -96,9 +103,7 @@ layer "RUN rm logs and old databases"
 configure 'CMD ["nginx", "-g", "daemon off;"]' --config.exposedports 80/tcp --config.stopsignal SIGQUIT \
     --config.entrypoint /docker-entrypoint.sh --config.cmd nginx --config.cmd -g --config.cmd 'daemon off;'
 
-image=$work/redis:latest
-rm -r "$work/bundle"
-umoci unpack --image "$image" "$work/bundle"
+begin redis
 install_downloaded redis
 layer "RUN apt-get install redis-server"
 

@@ -35,6 +35,10 @@ fn it_weighs_what_dpkg_query_find_and_ldd_say() {
     assert_eq!(packages, inside(r"dpkg-query -W -f '${Package} ${Version}\n'"));
     assert_eq!(parcel["packages"]["count"], packages.len());
 
+    let in_the_base = parcel["base"]["weight"]["packages"].as_u64().unwrap();
+    assert_eq!(parcel["base"]["layers"], 1);
+    assert_eq!(parcel["above_base"]["packages"], packages.len() as u64 - in_the_base);
+
     let sizes = inside(r"find / -type f -printf '%i %s\n'");
     assert_eq!(
         parcel["installed_bytes"],

@@ -23,8 +23,11 @@ fn with_docker(home: &Home, script: &str, name: &str) -> Command {
 fn the_engine_is_asked_for_exactly_one_image() {
     let home = Home::new();
     home.write("saved", Store::of(&Image::weighing(77)).archive());
-    for (typed, asked) in [("app", "app:latest"), ("a.test:5000/app", "a.test:5000/app:latest"), ("0123456789ab", "0123456789ab")] {
-        let run = Weighed::of(&mut with_docker(&home, r#"echo "$@" >asked; cat saved"#, &format!("docker-daemon:{typed}")));
+    for (typed, asked) in
+        [("app", "app:latest"), ("a.test:5000/app", "a.test:5000/app:latest"), ("0123456789ab", "0123456789ab")]
+    {
+        let run =
+            Weighed::of(&mut with_docker(&home, r#"echo "$@" >asked; cat saved"#, &format!("docker-daemon:{typed}")));
         assert_eq!(run.parcel()["installed_bytes"], 77);
         assert_eq!(std::fs::read_to_string(home.path("asked")).unwrap(), format!("image save -- {asked}\n"));
     }
@@ -37,7 +40,7 @@ fn a_failing_or_missing_engine_gives_no_figure() {
     for (script, name, words) in [
         ("echo no such image >&2; exit 1", "docker-daemon:app", "no such image"),
         ("cat saved; echo disk full >&2; exit 1", "docker-daemon:app", "disk full"),
-        ("head -c 700 saved", "docker-daemon:app", "cut short"),
+        ("head -c 300 saved", "docker-daemon:app", "cut short"),
         ("", "containers-storage:app", "cannot run podman"),
     ] {
         assert!(Weighed::of(&mut with_docker(&home, script, name)).failed(words)["installed_bytes"].is_null());

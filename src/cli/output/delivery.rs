@@ -27,7 +27,11 @@ impl Output {
     pub(in crate::cli) fn name<'a>(&self, records: impl IntoIterator<Item = &'a mut Record>) -> Result<(), Usage> {
         let mut records = Vec::from_iter(records);
         if self.labels.len() > records.len() {
-            return Err(Usage(format!("there are {} labels, and records for only {}", self.labels.len(), records.len())));
+            return Err(Usage(format!(
+                "there are {} labels, and records for only {}",
+                self.labels.len(),
+                records.len()
+            )));
         }
         for (record, label) in records.iter_mut().zip(&self.labels) {
             record.label = Some(label.clone());

@@ -13,14 +13,16 @@ pub(super) fn write(report: &Report, _: Style) -> String {
     let title = document.heading.as_ref().unwrap_or(&document.title);
     let mut blocks = vec![format!("## {}", escape(title)), headline(&document.headline)];
     if !document.terms.is_empty() {
-        blocks.push(format!("{}:\n\n{}", Document::TERMS, facts(&document.terms)));
+        let sentence = |term: &Fact| format!("**{}** {}", escape(&term.name), escape(&term.text));
+        blocks.push(format!("{}: {}", Document::TERMS, Vec::from_iter(document.terms.iter().map(sentence)).join(" ")));
     }
     let (folded, open): (Vec<_>, Vec<_>) =
         document.sections.iter().partition(|section| section.depth == Depth::Appendix);
     blocks.extend(open.into_iter().flat_map(section));
     if !document.commands.is_empty() {
         // Nothing on an indented line is markup.
-        let lines: Vec<String> = document.commands.iter().map(|command| format!("    {}", printable(command))).collect();
+        let lines: Vec<String> =
+            document.commands.iter().map(|command| format!("    {}", printable(command))).collect();
         blocks.extend([format!("### {}", Document::COMMANDS), lines.join("\n")]);
     }
     if !folded.is_empty() {

@@ -48,7 +48,8 @@ fn why_not_compared(parcel: &str, changes: &[&Change]) -> String {
 }
 
 fn parcel_sentence(diff: &Diff, parcel: &str, changes: &[&Change]) -> String {
-    let packages: Vec<&PackageChange> = diff.packages.iter().filter(|package| diff.short(&package.parcel) == parcel).collect();
+    let packages: Vec<&PackageChange> =
+        diff.packages.iter().filter(|package| diff.short(&package.parcel) == parcel).collect();
     let mut growths = Vec::new();
     for change in changes.iter().filter(|change| change.moved == Some(true)) {
         if change.quantity == Quantity::Packages && !packages.is_empty() {
@@ -169,7 +170,8 @@ impl Fate {
 
 fn package_section(diff: &Diff) -> Section {
     let has_several_parcels = distinct(diff.packages.iter().map(|package| &package.parcel)).len() > 1;
-    let groups = grouped(diff.packages.iter().map(|package| ((diff.short(&package.parcel), Fate::of(package)), package)));
+    let groups =
+        grouped(diff.packages.iter().map(|package| ((diff.short(&package.parcel), Fate::of(package)), package)));
     let mut rows = Vec::new();
     for ((parcel, fate), packages) in groups {
         let heading = if has_several_parcels { format!("{} in {parcel}", fate.name()) } else { fate.name().to_owned() };

@@ -95,9 +95,10 @@ fn package_chart(title: &str, conditions: String, packages: &[&Package]) -> Char
 
 fn summary_facts(parcel: &Parcel) -> Vec<Fact> {
     let mut facts = vec![fact("What", identity(parcel))];
-    if let Some(repository) = &parcel.repository {
-        facts.push(fact("From", &repository.location));
-    }
+    let repositories = parcel.repository.iter().chain(parcel.repositories.iter().skip(1));
+    facts.extend(repositories.map(|repository| fact("From", &repository.location)));
+    facts.extend(bases::rules(parcel).map(|rules| fact("Plan", rules)));
+    facts.extend(bases::beside_plan(parcel).map(|more| fact("Not counted", more)));
     if let Some(place) = &parcel.pulled_from {
         facts.push(fact("From", place));
     }

@@ -36,7 +36,9 @@ pub(super) fn sections(report: &Report) -> Vec<Section> {
 fn section(report: &Report, record: &Record) -> Option<Section> {
     let model = FirstStarts::of(record)?;
     let fence = match model.starts.iter().find_map(|start| start.fence) {
-        Some(start) => format!("The slowest fence that can hold a root ({}) is added to what could run in it.", start.fence),
+        Some(start) => {
+            format!("The slowest fence that can hold a root ({}) is added to what could run in it.", start.fence)
+        }
         None => "None of these could run in a fence that was measured, so no fence is added.".to_owned(),
     };
     let method = format!(

@@ -2,7 +2,7 @@
 
 use super::collect::{distinct, grouped};
 use super::names::{protocol_name, reference};
-use super::{machine, runtimes, unlike};
+use super::{machine, parcel_answer, runtimes, unlike};
 use crate::compare::{Reading, short_names};
 use crate::record::{Comparison, FenceRun, Gap, GapCode, GapKind, ParcelKind, Protocol, Record, Status, Verdict};
 use crate::render::document::{Fact, fact};
@@ -19,6 +19,9 @@ pub(super) fn of(report: &Report) -> Vec<Fact> {
     let in_diff = report.diff.is_some();
     let mut limits = across_records(report, |record| conditions(record, in_diff));
     limits.extend(unlike::in_report(report).into_iter().map(|way| fact("Not alike", way)));
+    if !in_diff {
+        limits.extend(parcel_answer::left_out(&report.weighed()));
+    }
     limits.extend(across_records(report, |record| caveats(record, in_diff)));
     shortened(limits)
 }

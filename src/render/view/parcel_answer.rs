@@ -2,9 +2,9 @@
 
 use super::collect::distinct;
 use super::names::basis_name;
-use crate::compare::{Basis, Quantity, common_program};
+use crate::compare::{Basis, Quantity};
 use crate::record::{Bytes, Record};
-use crate::render::document::Headline;
+use crate::render::document::{Fact, Headline, fact};
 use crate::render::number;
 use crate::render::report::{Report, Weighed, parcels_of};
 use crate::render::text::{clip, counted, join, list, list_some};
@@ -77,10 +77,11 @@ pub(super) fn compared(weighed: &[Weighed]) -> Vec<String> {
 fn on_one_basis(weighed: &[Weighed], basis: Basis) -> Option<String> {
     let parcels = parcels_of(weighed);
     let sizes_by = |quantity| {
-        let size_and_name = |each: &Weighed| Some((Bytes(basis.figure(quantity, each.parcel).ok()?), each.name.clone()));
+        let size_and_name =
+            |each: &Weighed| Some((Bytes(basis.figure(quantity, each.parcel).ok()?), each.name.clone()));
         Vec::from_iter(weighed.iter().filter_map(size_and_name))
     };
-    let measures = SIZES.map(|(quantity, how)| (basis.allows_ratio(quantity, &parcels), sizes_by(quantity), how));
+    let measures = SIZES.map(|(quantity, how)| (basis.is_measured_alike(quantity, &parcels), sizes_by(quantity), how));
     let usable = measures.into_iter().filter(|(_, sizes, _)| sizes.len() > 1);
     // Of equals the last wins, and that should be the download.
     let (is_alike, sizes, how) = usable.rev().max_by_key(|(is_alike, sizes, _)| (*is_alike, sizes.len()))?;
@@ -94,13 +95,26 @@ fn on_one_basis(weighed: &[Weighed], basis: Basis) -> Option<String> {
         let first = format!("{first_name} is {} {how}", number::bytes(*first_size));
         list(std::iter::once(first).chain(sizes[1..].iter().map(told)))
     };
-    let is_comparable = is_alike && common_program(&parcels).is_some();
+    let is_comparable = is_alike && !basis.mixes_programs(&parcels);
     let ratio = number::multiple(most.0.0, least.0.0).filter(|_| is_comparable);
     let lead = match basis {
         Basis::WithBase => "Counting the base system",
         Basis::AboveBase => "Where the base system is already there",
     };
-    Some(format!("{lead}, {}.", join([Some(figures), ratio.map(|ratio| format!("{ratio} apart"))], ": ")))
+    let spread = if sizes.len() > 2 { "up to " } else { "" };
+    Some(format!("{lead}, {}.", join([Some(figures), ratio.map(|ratio| format!("{spread}{ratio} apart"))], ": ")))
+}
+
+/// The parcels that one of those sentences passes over.
+pub(super) fn left_out(weighed: &[Weighed]) -> Vec<Fact> {
+    let mut limits = Vec::new();
+    for basis in Basis::BOTH.into_iter().filter(|&basis| on_one_basis(weighed, basis).is_some()) {
+        let lacks_sizes =
+            |each: &&Weighed| SIZES.iter().all(|(quantity, _)| basis.figure(*quantity, each.parcel).is_err());
+        let names = list_some(weighed.iter().filter(lacks_sizes).map(|each| &each.name), 3);
+        limits.extend((!names.is_empty()).then(|| fact("No figure", format!("for {names} {}", basis_name(basis)))));
+    }
+    limits
 }
 
 fn needs(Weighed { name, parcel, .. }: &Weighed, name_it: bool) -> Option<String> {

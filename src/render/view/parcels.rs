@@ -3,7 +3,7 @@
 use super::collect::{distinct, grouped};
 use super::names::NEEDED_CAVEAT;
 use super::unlike;
-use crate::compare::{Basis, Quantity, common_program};
+use crate::compare::{Basis, Quantity};
 use crate::record::{GapKind, Parcel};
 use crate::render::chart::{Chart, ChartRow, Ink};
 use crate::render::document::{Depth, Row, Section, Table, Tone, cell, figures, row, words};
@@ -58,7 +58,6 @@ fn section(weighed: &[Weighed], basis: Basis, report: &Report) -> Section {
 const RATIO_CONVENTION: &str = "A ratio is to the smallest figure that is counted the same way.";
 
 fn columns(parcels: &[&Parcel], basis: Basis) -> Vec<Column> {
-    let is_one_program = common_program(parcels).is_some();
     let mut columns = Vec::new();
     for quantity in Quantity::OF_PARCELS {
         let known = parcels.iter().filter_map(|parcel| basis.figure(quantity, parcel).ok());
@@ -68,7 +67,7 @@ fn columns(parcels: &[&Parcel], basis: Basis) -> Vec<Column> {
             continue;
         }
         let differ = number::multiple(most, least).is_some();
-        let has_ratios = differ && is_one_program && basis.allows_ratio(quantity, parcels);
+        let has_ratios = differ && basis.allows_ratio(quantity, parcels);
         columns.push(Column { basis, quantity, least, most, has_ratios });
     }
     columns
@@ -109,7 +108,10 @@ fn needed_part(parcel: &Parcel, column: Column) -> Option<u64> {
 
 fn chart(column: Column, bars: Vec<ChartRow>, weighed: &[Weighed], report: &Report) -> Chart {
     let (what, meaning) = match column.quantity {
-        Quantity::Download => ("Download", "Layers or package archives as they are stored, with nothing cached."),
+        Quantity::Download => (
+            "Download",
+            "Layers or package archives as they are stored, each in its own compression, with nothing cached.",
+        ),
         Quantity::Installed => ("Installed", "Regular files once unpacked."),
         Quantity::Packages => {
             ("Packages", "By each system's own package database; systems split packages differently.")
@@ -144,7 +146,11 @@ fn inferred_bases(weighed: &[Weighed], column: Column) -> Option<String> {
 }
 
 /// Why a figure is missing. Failures are among the limits already.
-pub(super) fn absences(weighed: &[Weighed], basis: Basis, quantities: impl Iterator<Item = Quantity> + Clone) -> Vec<String> {
+pub(super) fn absences(
+    weighed: &[Weighed],
+    basis: Basis,
+    quantities: impl Iterator<Item = Quantity> + Clone,
+) -> Vec<String> {
     let mut missing = Vec::new();
     for Weighed { name, parcel, .. } in weighed {
         for quantity in quantities.clone() {

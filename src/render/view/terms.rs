@@ -35,10 +35,11 @@ fn of_parcels(report: &Report) -> Vec<Fact> {
     let weighed = report.weighed();
     let mut terms = Vec::new();
     if weighed.len() > 1 || weighed.iter().any(|each| each.parcel.base.is_some()) {
-        let meaning = "is the operating system beneath a program. An image carries its own, and an install finds one there.";
+        let meaning =
+            "is the operating system beneath a program. An image carries its own, and an install finds one there.";
         terms.push(fact("A base system", meaning));
     }
-    let installs = [(ParcelKind::Pkg, "pkg:")];
+    let installs = [(ParcelKind::Apt, "apt:"), (ParcelKind::Apk, "apk:"), (ParcelKind::Pkg, "pkg:")];
     for (kind, prefix) in installs {
         if let Some(system) = kind.base_system().filter(|_| weighed.iter().any(|each| each.parcel.kind == kind)) {
             terms.push(fact(prefix, format!("is what {system}'s package manager would fetch.")));

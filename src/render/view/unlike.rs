@@ -1,7 +1,7 @@
 //! The ways in which parcels that stand side by side are not the same sort of thing.
 
 use super::collect::distinct;
-use crate::compare::{Basis, common_program, downloads_differ, pair_parcels};
+use crate::compare::{Basis, downloads_differ, pair_parcels};
 use crate::record::{Parcel, ParcelKind};
 use crate::render::report::{Report, parcels_of};
 use crate::render::text::list;
@@ -10,12 +10,14 @@ use crate::render::text::list;
 pub(super) fn in_report(report: &Report) -> Vec<String> {
     if let (Some(_), [old, new]) = (report.diff, report.records) {
         let pairs = pair_parcels(&old.parcels, &new.parcels).into_iter().filter_map(|pair| pair.old.zip(pair.new));
-        return distinct(pairs.flat_map(|(old, new)| in_base_system(&[old, new]).into_iter().chain(in_make(&[old, new]))));
+        return distinct(
+            pairs.flat_map(|(old, new)| in_base_system(&[old, new]).into_iter().chain(in_make(&[old, new]))),
+        );
     }
     let weighed = parcels_of(&report.weighed());
     let mut ways = in_make(&weighed);
-    if weighed.len() > 1 && common_program(&weighed).is_none() {
-        ways.push("they are not known to ship one program, so no ratio is given".to_owned());
+    if Basis::BOTH.iter().any(|basis| basis.mixes_programs(&weighed)) {
+        ways.push("they are not known to ship one program, so no ratio is given across them".to_owned());
     }
     if !downloads_differ(&weighed) && !Basis::WithBase.is_compressed_alike(&weighed) {
         ways.push("the bases are not compressed alike, so compare installed sizes".to_owned());
@@ -27,7 +29,7 @@ pub(super) fn in_report(report: &Report) -> Vec<String> {
 /// A sentence for a chart's caption.
 pub(super) fn caption(report: &Report) -> Option<String> {
     let ways = in_report(report);
-    (!ways.is_empty()).then(|| format!("Not like for like: {}.", ways.join("; ")))
+    (!ways.is_empty()).then(|| format!("Not alike: {}.", ways.join("; ")))
 }
 
 fn in_make(parcels: &[&Parcel]) -> Vec<String> {

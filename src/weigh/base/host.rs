@@ -15,8 +15,18 @@ use crate::weigh::io::interruptible;
 
 /// What `base.txz` fills, but for `/boot`, `/etc` and `/var`, where a host has much of its own.
 const DIRECTORIES: [&str; 12] = [
-    "bin", "lib", "libexec", "rescue", "sbin", "usr/bin", "usr/include", "usr/lib", "usr/libdata", "usr/libexec",
-    "usr/sbin", "usr/share",
+    "bin",
+    "lib",
+    "libexec",
+    "rescue",
+    "sbin",
+    "usr/bin",
+    "usr/include",
+    "usr/lib",
+    "usr/libdata",
+    "usr/libexec",
+    "usr/sbin",
+    "usr/share",
 ];
 /// These come in archives of their own.
 const DEBUG_FILES: &str = "usr/lib/debug";
@@ -47,7 +57,7 @@ fn size_beneath(root: &Path, watch: &dyn Watch) -> io::Result<Bytes> {
     for directory in DIRECTORIES.map(|name| root.join(name)).into_iter().filter(|path| path.exists()) {
         for entry in WalkDir::new(directory).into_iter().filter_entry(|entry| entry.path() != debug_files) {
             interruptible::check(watch)?;
-            let metadata = entry?.metadata()?;
+            let metadata = entry?.path().symlink_metadata()?;
             if metadata.is_file() && seen.insert((metadata.dev(), metadata.ino())) {
                 size += Bytes(metadata.len());
             }
@@ -65,7 +75,8 @@ mod tests {
     #[test]
     fn only_the_base_systems_files_count_and_each_once() {
         let root = tempfile::tempdir().unwrap();
-        for (path, size) in [("bin/sh", 1), ("usr/lib/libc", 20), ("usr/lib/debug/sh", 300), ("usr/local/bin/a", 4000)] {
+        for (path, size) in [("bin/sh", 1), ("usr/lib/libc", 20), ("usr/lib/debug/sh", 300), ("usr/local/bin/a", 4000)]
+        {
             let path = root.path().join(path);
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, vec![0; size]).unwrap();

@@ -62,7 +62,9 @@ fn infer(lineage: &Lineage) -> Result<(String, usize), String> {
         // An annotation names the image just beneath, which is the lowest only if there is no other.
         ([only], Some(name)) => Ok((name, only.layers)),
         ([lowest, ..], _) if lowest.is_system => Ok(("the system with which its history begins".into(), lowest.layers)),
-        (_, Some(name)) => Err(format!("it says that it was built from {name}, but not where that ends; --base names a base")),
+        (_, Some(name)) => {
+            Err(format!("it says that it was built from {name}, but not where that ends; --base names a base"))
+        }
         (_, None) => Err("no history shows where a base system ends; --base names one".into()),
     }
 }

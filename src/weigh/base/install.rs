@@ -1,11 +1,12 @@
 //! An install with its base: the plan, and the system on which it was made.
 
 use anyhow::Result;
+use foldhash::HashMap;
 
 use super::given::Given;
 use super::host;
 use crate::Watch;
-use crate::record::{Base, Bytes, Field, Gap, Parcel, ParcelKind, Weight};
+use crate::record::{Base, Bytes, Field, Gap, Package, Parcel, ParcelKind, Weight};
 use crate::weigh::install::{Beneath, MinimalBase};
 use crate::weigh::options::Options;
 
@@ -33,7 +34,11 @@ pub(super) fn apply(
 
     // An upgrade is downloaded beside the package that it replaces, but is installed in its place.
     let (own, plan) = (base.weight, parcel.weight());
-    let displaced_bytes: Option<Bytes> = beneath.displaced.iter().map(|package| package.installed_bytes).sum();
+    let in_base = given.iter().flat_map(|given| given.parcel.package_items());
+    let measured: HashMap<_, _> = in_base.map(|package| (&package.name, package.installed_bytes)).collect();
+    // The base's own size was measured, and its manager's figure may count files that it lacks.
+    let size_of = |package: &Package| measured.get(&package.name).copied().flatten().or(package.installed_bytes);
+    let displaced_bytes: Option<Bytes> = beneath.displaced.iter().map(size_of).sum();
     let installed = || Some(Bytes(own.installed_bytes?.0.saturating_sub(displaced_bytes?.0)) + plan.installed_bytes?);
     let packages = || Some(own.packages?.saturating_sub(beneath.displaced.len() as u64) + plan.packages?);
     let with_base = Weight {

@@ -14,7 +14,13 @@ use crate::record::{Field, Gap, Parcel};
 pub(super) use given::Bases;
 
 /// Fills in `base`, `above_base` and `with_base`, or the reasons why not.
-pub(super) fn apply(opened: &Opened, bases: &Bases, options: &Options, watch: &dyn Watch, parcel: &mut Parcel) -> Result<()> {
+pub(super) fn apply(
+    opened: &Opened,
+    bases: &Bases,
+    options: &Options,
+    watch: &dyn Watch,
+    parcel: &mut Parcel,
+) -> Result<()> {
     if let Opened::Plan { manager, beneath } = opened {
         parcel.above_base = Some(parcel.weight());
         return install::apply(bases.for_install(*manager), beneath, options, watch, parcel);

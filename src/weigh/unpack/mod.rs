@@ -22,9 +22,9 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::analyze::needed::ProcessConfig;
 use super::fs::layer::Covers;
+use super::image::OpenImage;
 use super::image::platform::Platform;
 use super::image::source::{Contents, NotTheBlob};
-use super::image::OpenImage;
 use super::io::crew::Crew;
 use super::io::spool::Slice;
 use super::opened::Opened;

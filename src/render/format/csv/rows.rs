@@ -58,8 +58,8 @@ fn diff_rows(diff: &Diff) -> Vec<Row> {
 fn record_rows(record: &Record) -> Vec<Row> {
     let mut rows = fence_rows(record);
     rows.extend(record.parcels.iter().map(parcel_row));
-    rows.extend(record.parcels.iter().flat_map(base_rows));
     rows.extend(record.parcels.iter().flat_map(content_rows));
+    rows.extend(record.parcels.iter().flat_map(base_rows));
     // Elsewhere the `machine` column is all that is said of the machine.
     if record.is_of_machine() {
         rows.extend(host_rows(record));

@@ -57,7 +57,8 @@ mod tests {
 
     /// A step that begins with `+` made a layer.
     fn builds(steps: &[&str], layers: usize) -> Vec<(usize, bool)> {
-        let step = |text: &&str| json!({"created_by": text.trim_start_matches('+'), "empty_layer": !text.starts_with('+')});
+        let step =
+            |text: &&str| json!({"created_by": text.trim_start_matches('+'), "empty_layer": !text.starts_with('+')});
         let history: Vec<Step> = serde_json::from_value(steps.iter().map(step).collect()).unwrap();
         earlier_builds(&history, layers).iter().map(|build| (build.layers, build.is_system)).collect()
     }
@@ -66,7 +67,15 @@ mod tests {
     fn a_build_ends_at_its_command() {
         let classic = ["+/bin/sh -c #(nop) ADD file:1 in /", r#"/bin/sh -c #(nop)  CMD ["bash"]"#, "+/bin/sh -c make"];
         assert_eq!(builds(&classic, 2), [(1, true)]);
-        let stacked = ["+ADD a /", r#"CMD ["/bin/sh"]"#, "+RUN b", "ENTRYPOINT [\"b\"]", "CMD [\"x\"]", "+COPY c /", "CMD [\"c\"]"];
+        let stacked = [
+            "+ADD a /",
+            r#"CMD ["/bin/sh"]"#,
+            "+RUN b",
+            "ENTRYPOINT [\"b\"]",
+            "CMD [\"x\"]",
+            "+COPY c /",
+            "CMD [\"c\"]",
+        ];
         assert_eq!(builds(&stacked, 3), [(1, true), (2, false)]);
         assert_eq!(builds(&["+ADD a /", r#"CMD ["/bin/sh" "-c" "/bin/sh"]"#, "+RUN b"], 2), [(1, false)]);
         assert_eq!(builds(&classic, 3), [], "the history lacks a layer");
