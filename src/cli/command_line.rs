@@ -19,10 +19,12 @@ fn masked(words: impl Iterator<Item = String>) -> Vec<String> {
     let mut previous = String::new();
     let mut shown = Vec::new();
     for word in words {
-        shown.push(masked_after(&previous, &word));
-        if !word.is_empty() {
-            previous = word;
+        if word.is_empty() {
+            shown.push(word);
+            continue;
         }
+        shown.push(masked_after(&previous, &word));
+        previous = word;
     }
     shown
 }
