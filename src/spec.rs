@@ -70,3 +70,23 @@ pub struct Ownership {
     pub mode: u32,
     pub xattrs: Vec<(OsString, Vec<u8>)>,
 }
+
+/// A file or directory of the host's that a parcel is shown.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Mount {
+    /// Its path on the host.
+    pub from: PathBuf,
+    /// Its absolute path in the parcel.
+    pub to: PathBuf,
+    /// The service may change it.
+    pub writable: bool,
+}
+
+/// Packages that were installed in a jail's root, on top of the host's base system.
+pub struct Installed {
+    pub dir: PathBuf,
+    /// A ZFS snapshot of `dir`.
+    pub snapshot: Option<String>,
+    /// The names that service(8) takes, of the packages that were asked for.
+    pub services: Vec<String>,
+}

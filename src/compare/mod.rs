@@ -9,6 +9,7 @@ mod packages;
 mod pairing;
 mod program;
 mod quantity;
+mod services;
 
 pub(crate) use basis::Basis;
 pub(crate) use budget::{Budget, Check, Outcome};

@@ -12,6 +12,7 @@ mod parcel;
 mod read;
 mod repository;
 mod run;
+mod service;
 mod units;
 
 pub use base::*;
@@ -25,4 +26,5 @@ pub(crate) use read::{EMBEDDING, LARGEST_FILE};
 pub use read::{ReadError, read};
 pub use repository::*;
 pub use run::*;
+pub use service::*;
 pub use units::*;

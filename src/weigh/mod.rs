@@ -27,7 +27,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use anyhow::{Result, ensure};
 
 use crate::record::{Field, Gap, Parcel, ParcelKind};
-use crate::spec::Unpacked;
+use crate::spec::{Installed, Unpacked};
+use crate::sys::scratch::RunDir;
 use crate::{Record, Watch};
 use analyze::sharing;
 use base::Bases;
@@ -35,7 +36,7 @@ use fs::summaries::Summaries;
 pub use image::platform::{InvalidPlatform, Platform};
 use image::source;
 pub(crate) use inputs::inputs;
-use install::Planner;
+use install::{Manager, Planner};
 pub(crate) use install::{apt_repo, pkg_abi};
 use io::cache;
 use io::http::Http;
@@ -79,7 +80,7 @@ pub fn measure(options: &Options, watch: &dyn Watch) -> Record {
     record
 }
 
-/// Why a parcel was not unpacked. The words begin with its name.
+/// Why a parcel was not unpacked.
 #[doc(hidden)]
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -97,7 +98,7 @@ pub enum Error {
 pub fn kind_of(name: &str) -> Result<ParcelKind, Error> {
     match ParcelRef::parse(name) {
         Ok(parsed) => Ok(parsed.kind()),
-        Err(error) => Err(Error::Usage(format!("{}: {error:#}", parcel_ref::without_secrets(name)))),
+        Err(error) => Err(Error::Usage(format!("{error:#}"))),
     }
 }
 
@@ -107,7 +108,7 @@ pub fn kind_of(name: &str) -> Result<ParcelKind, Error> {
 pub fn unpack(name: &str, options: &Options, dir: &Path, watch: &dyn Watch) -> Result<(Parcel, Unpacked), Error> {
     let mut parcel = Parcel { name: parcel_ref::without_secrets(name), ..Parcel::default() };
     if kind_of(name)?.is_install() {
-        return Err(Error::Usage(format!("{}: a plan of an install has no files to unpack", parcel.name)));
+        return Err(Error::Usage("a plan of an install has no files to unpack; name an image or a root".to_owned()));
     }
     let options = &Options { wire_only: false, ..options.clone() };
     let scratch = dir.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
@@ -118,9 +119,8 @@ pub fn unpack(name: &str, options: &Options, dir: &Path, watch: &dyn Watch) -> R
     let run = Run { options, watch: &watch, http: &http, summaries: &summaries, scratch: Some(scratch) };
     let planner = Planner::new(options, &http, &watch);
 
-    let bases = weigh_bases(&run);
     watch.progress(&parcel.name, 0.0);
-    let outcome = weigh(name, &run, &planner, &bases, &mut parcel).and_then(|opened| {
+    let outcome = weigh(name, &run, &planner, &Bases::default(), &mut parcel).and_then(|opened| {
         watch.done.fetch_add(1, Ordering::Relaxed);
         unpack::write(&opened, &unpack::Target { dir, scratch, name: &parcel.name, watch: &watch })
     });
@@ -129,13 +129,31 @@ pub fn unpack(name: &str, options: &Options, dir: &Path, watch: &dyn Watch) -> R
     }
     match outcome {
         Ok(unpacked) => {
-            bases.fail_unused(std::slice::from_mut(&mut parcel));
             fail_paths_kept_nowhere(&options.keep, std::slice::from_mut(&mut parcel));
             Ok((parcel, unpacked))
         }
         Err(_) if watch.stop_requested() => Err(Error::Interrupted),
-        Err(error) => Err(Error::Failed(format!("{}: {error:#}", parcel.name))),
+        Err(error) => Err(Error::Failed(format!("{error:#}"))),
     }
+}
+
+/// Weighs a `pkg:` parcel and installs it in a jail's root, which lasts until `run_dir` is swept.
+pub(crate) fn install_for_a_jail(
+    name: &str,
+    options: &Options,
+    run_dir: &RunDir,
+    zfs: Option<&str>,
+    watch: &dyn Watch,
+) -> Result<(Parcel, Installed)> {
+    let ParcelRef::Install(Manager::Pkg, names) = ParcelRef::parse(name)? else {
+        anyhow::bail!("it names no packages")
+    };
+    let mut parcel = Parcel { name: without_secrets(name), kind: ParcelKind::Pkg, ..Parcel::default() };
+    let http = Http::new(options.timeout, options.ca_files.clone(), watch);
+    let installed = Planner::new(options, &http, watch).provision(&names, run_dir, zfs, &mut parcel)?;
+    let plan = Opened::Plan { manager: Manager::Pkg, beneath: install::Beneath::default() };
+    base::apply(&plan, &Bases::default(), options, watch, &mut parcel)?;
+    Ok((parcel, installed))
 }
 
 /// What the parcels of one run share.

@@ -31,7 +31,7 @@ pub(super) fn sections(report: &Report) -> Vec<Section> {
     let is_alone = weighed.len() == 1;
     let mut sections = Vec::new();
     for Weighed { name, record, parcel } in &weighed {
-        let depth = if is_alone && record.fence.is_none() { Depth::Main } else { Depth::More };
+        let depth = if is_alone && !record.is_timed() { Depth::Main } else { Depth::More };
         let mut summary = summary(name, parcel, depth);
         if is_alone {
             summary.notes.extend(absences(&weighed, Basis::native_to(parcel), Quantity::OF_PARCELS.into_iter()));

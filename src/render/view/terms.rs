@@ -12,7 +12,11 @@ pub(super) fn of(report: &Report, headline: &Headline) -> Vec<Fact> {
     let is_separator = |c: char| !(c.is_alphanumeric() || c == '-');
     let words: BTreeSet<&str> = sentences.flat_map(|sentence| sentence.split(is_separator)).collect();
     let results = report.records.iter().flat_map(|record| record.results());
-    let fences = distinct(results.clone().flat_map(|result| result.fence.split('+')));
+    let services = report.records.iter().flat_map(|record| &record.services);
+    let served =
+        services.flat_map(|service| service.results.iter().map(|result| &result.fence).chain([&service.baseline]));
+    let stacks = results.clone().map(|result| &result.fence).chain(served);
+    let fences = distinct(stacks.flat_map(|stack| stack.split('+')));
     let probes = distinct(results.map(|result| result.probe.as_str()));
 
     let mut terms = Vec::new();
@@ -64,6 +68,10 @@ fn fence(name: &str) -> Option<&'static str> {
         "runc" | "crun" => "starts Linux containers for Docker or Podman.",
         "gvisor" => "runs a container on a kernel of its own.",
         "podman" | "docker" => "is a Linux container engine.",
+        "veth" => "is a virtual cable, as between two containers.",
+        "nat" => "is a published port, as with docker run -p.",
+        "pasta" | "slirp4netns" => "is a network for containers that run without root.",
+        "epair" => "is a virtual cable to a FreeBSD jail.",
         _ => return None,
     })
 }

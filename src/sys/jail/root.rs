@@ -39,7 +39,12 @@ pub(crate) struct Root {
 }
 
 impl Root {
-    pub fn build(run_dir: &RunDir, layout: &Layout, watch: &dyn Watch) -> Result<Self> {
+    /// With nothing in it, or as a clone of the snapshot that `zfs` names.
+    pub(super) fn empty(run_dir: &RunDir, zfs: Option<&str>, watch: &dyn Watch) -> Result<Self> {
+        Self::mounted(run_dir, &Layout { zfs, ..Layout::default() }, watch)
+    }
+
+    fn mounted(run_dir: &RunDir, layout: &Layout, watch: &dyn Watch) -> Result<Self> {
         let place = Place::create(run_dir)?;
         let path = make_dir(&place.path, "root")?;
         let store = if layout.on_nullfs { make_dir(&place.path, "real")? } else { path.clone() };
@@ -49,7 +54,11 @@ impl Root {
             mount::zfs(&created.name, &store)?;
             dataset = Some(created);
         }
-        let root = Self { place, store, path, dataset };
+        Ok(Self { place, store, path, dataset })
+    }
+
+    pub fn build(run_dir: &RunDir, layout: &Layout, watch: &dyn Watch) -> Result<Self> {
+        let root = Self::mounted(run_dir, layout, watch)?;
         root.furnish(layout, watch).context("cannot build the jail's root")?;
         if let Some(dataset) = &root.dataset {
             dataset.freeze()?;
@@ -91,7 +100,7 @@ impl Root {
     }
 
     /// Shows those of these directories that the host has.
-    fn share_base(&self, directories: &[&str]) -> Result<()> {
+    pub(super) fn share_base(&self, directories: &[&str]) -> Result<()> {
         for directory in directories {
             let source = Path::new("/").join(directory);
             if source.is_dir() {
@@ -121,6 +130,18 @@ impl Root {
             File::create_new(self.path.join(inside))?;
         }
         mount::nullfs(source, &self.path.join(inside), Access::ReadOnly)
+    }
+
+    /// Writes a file at `inside`, in place of whatever is there. No jail may be running on this root.
+    pub fn write(&self, inside: &str, contents: impl AsRef<[u8]>) -> Result<()> {
+        let inside = Path::new(inside.trim_start_matches('/'));
+        make_dir(&self.path, inside.parent().unwrap_or(inside))?;
+        let path = self.path.join(inside);
+        // A clone may have a link there that leads to a file of the host's.
+        if path.symlink_metadata().is_ok() {
+            fs::remove_file(&path)?;
+        }
+        fs::write(&path, contents).with_context(|| format!("cannot write {}", path.display()))
     }
 
     /// Waits for one of a jail's commands, but not for the daemons that it starts, and returns its output.

@@ -30,6 +30,8 @@ use super::io::http::Http;
 use super::options::Options;
 use crate::Watch;
 use crate::record::Parcel;
+use crate::spec::Installed;
+use crate::sys::scratch::RunDir;
 pub(crate) use apt::apt_repo;
 pub(super) use apt::local_paths as apt_paths;
 pub(super) use base::{BaseDatabases, Beneath, MinimalBase};
@@ -55,6 +57,17 @@ impl<'a> Planner<'a> {
     pub fn new(options: &'a Options, http: &'a Http<'a>, watch: &'a dyn Watch) -> Self {
         let session = Session { options, http, watch };
         Self { pkg: freebsd::Planner::new(session), apt: apt::Planner::new(session), apk: apk::Planner::new(session) }
+    }
+
+    /// Weighs `pkg:NAMES`, and installs it in a jail's root.
+    pub fn provision(
+        &self,
+        names: &[String],
+        run_dir: &RunDir,
+        zfs: Option<&str>,
+        parcel: &mut Parcel,
+    ) -> Result<Installed> {
+        self.pkg.provision(names, run_dir, zfs, parcel)
     }
 
     /// Fills in `parcel` with what installing `names` adds to `base`, or else to the manager's smallest system.

@@ -38,6 +38,8 @@ use super::base::{BaseDatabases, Beneath};
 use super::describe::no_files;
 use super::session::Session;
 use crate::record::{Field, Gap, Parcel};
+use crate::spec::Installed;
+use crate::sys::scratch::RunDir;
 use catalogue::CatalogueEntry;
 use offer::Offer;
 use plan::Plan;
@@ -69,7 +71,7 @@ impl<'a> Planner<'a> {
         let repositories = repositories.as_ref().map_err(|error| anyhow!("{error:#}"))?;
         describe::repositories(repositories, parcel);
 
-        let offer = Offer(repositories.iter().map(|one| (&one.catalogue, one.priority)).collect());
+        let offer = offer_of(repositories);
         let installed = base.map_or(&[][..], |base| &base.pkg);
         let plan = plan::resolve(&offer, names, installed, &repositories[0].system, watch);
         let plan = plan.with_context(|| super::describe::all_of(&parcel.repositories))?;
@@ -85,6 +87,23 @@ impl<'a> Planner<'a> {
         Ok(Beneath { minimal: None, displaced: plan.displaced })
     }
 
+    /// As [`Self::weigh`], and installs the packages for good.
+    pub fn provision(
+        &self,
+        names: &[String],
+        run_dir: &RunDir,
+        zfs: Option<&str>,
+        parcel: &mut Parcel,
+    ) -> Result<Installed> {
+        self.weigh(names, None, parcel)?;
+        let Some(Ok(repositories)) = self.repositories.get() else { anyhow::bail!("no repository was read") };
+        let offer = offer_of(repositories);
+        let plan = plan::resolve(&offer, names, &[], &repositories[0].system, self.session.watch)?;
+        let repository = sole_source(&plan, repositories)?;
+        self.session.watch.progress("pkg install, in a jail", 0.0);
+        live::provision(&plan, repository, self.session, run_dir, zfs)
+    }
+
     fn read_packages(&self, plan: &Plan, repositories: &[Repository], parcel: &mut Parcel) -> Result<()> {
         let located = plan.packages.iter().map(|&entry| (entry, &home_of(entry, repositories).location));
         if let Err(error) = files::count(&Vec::from_iter(located), self.session, parcel) {
@@ -97,11 +116,11 @@ impl<'a> Planner<'a> {
 
     fn install(&self, plan: &Plan, is_fresh: bool, repositories: &[Repository], parcel: &mut Parcel) -> Result<()> {
         self.session.watch.progress("pkg install, in a jail", 0.0);
-        let has_all = |one: &&Repository| plan.packages.iter().all(|entry| one.catalogue.holds(entry));
-        let installed = match repositories.iter().find(has_all) {
-            _ if !is_fresh => Err(anyhow!("--live installs into a fresh jail, and the base has packages of its own")),
-            None => Err(anyhow!("--live installs from one repository, and this plan draws on several")),
-            Some(repository) => live::install(plan, repository, self.session),
+        let installed = match is_fresh {
+            true => {
+                sole_source(plan, repositories).and_then(|repository| live::install(plan, repository, self.session))
+            }
+            false => Err(anyhow!("--live installs into a fresh jail, and the base has packages of its own")),
         };
         match installed {
             Ok((live, gaps)) => {
@@ -120,6 +139,15 @@ impl<'a> Planner<'a> {
         }
         Ok(Gap::failed(field, format!("{error:#}")))
     }
+}
+
+fn offer_of(repositories: &[Repository]) -> Offer<'_> {
+    Offer(repositories.iter().map(|one| (&one.catalogue, one.priority)).collect())
+}
+
+fn sole_source<'a>(plan: &Plan, repositories: &'a [Repository]) -> Result<&'a Repository> {
+    let has_all = |one: &&Repository| plan.packages.iter().all(|entry| one.catalogue.holds(entry));
+    repositories.iter().find(has_all).context("a jail installs from one repository, and this plan draws on several")
 }
 
 fn home_of<'a>(entry: &CatalogueEntry, repositories: &'a [Repository]) -> &'a Repository {

@@ -15,7 +15,9 @@ use walkdir::WalkDir;
 use super::jailed_pkg::{self, Scripts};
 use crate::Watch;
 use crate::record::{Bytes, Field, Gap, LiveInstall, LiveService, Millis};
-use crate::sys::jail::{self, Blueprint, Jail, Layout, Network, Root};
+use crate::spec::Installed;
+use crate::sys::jail::{self, Blueprint, Golden, Jail, Layout, Network, Root};
+use crate::sys::scratch::RunDir;
 use crate::weigh::analyze::executables::{self, Candidate};
 use crate::weigh::install::freebsd::plan::Plan;
 use crate::weigh::install::freebsd::repository::Repository;
@@ -32,18 +34,38 @@ const UNVERIFIED: &str = "no trusted key signed the repository; --run-unverified
 
 /// What the install did, and the gaps that go with that.
 pub fn install(plan: &Plan, repository: &Repository, session: Session) -> Result<(LiveInstall, Vec<Gap>)> {
-    ensure!(!plan.packages.iter().any(|entry| entry.is_base()), "--live cannot install the base system");
-    let is_unverified = matches!((&repository.location, &repository.signer), (Location::Remote(_), Signer::Unknown(_)));
-    let scripts = if is_unverified && !session.options.run_unverified_scripts { Scripts::Skip } else { Scripts::Run };
+    let scripts = Scripts::allowed_by(repository, session);
     let live = jail::with_scratch(session.watch, |run_dir| {
-        let pkg = jailed_pkg::find()?;
-        let root = Root::build(run_dir, &Layout::default(), session.watch)?;
-        jailed_pkg::set_up(&root, pkg, repository, session)?;
-        let names = plan.named.iter().map(|entry| entry.name()).collect();
-        Installer { root, names, repository, scripts, watch: session.watch }.run()
+        let installer = Installer::new(plan, repository, session, run_dir, None)?;
+        let (mut live, services) = installer.install()?;
+        live.services = services.iter().map(|name| installer.start(name)).collect::<Result<_>>()?;
+        Ok(live)
     })?;
     let gaps = gaps(&live, scripts);
     Ok((live, gaps))
+}
+
+/// Installs the packages in a root that stays, so that they can be served.
+pub fn provision(
+    plan: &Plan,
+    repository: &Repository,
+    session: Session,
+    run_dir: &RunDir,
+    zfs: Option<&str>,
+) -> Result<Installed> {
+    ensure!(Scripts::allowed_by(repository, session) == Scripts::Run, UNVERIFIED);
+    let installer = Installer::new(plan, repository, session, run_dir, zfs)?;
+    let (_, services) = installer.install()?;
+    let Golden { dir, snapshot, .. } = installer.root.into_golden()?;
+    Ok(Installed { dir, snapshot, services })
+}
+
+impl Scripts {
+    fn allowed_by(repository: &Repository, session: Session) -> Self {
+        let is_unverified =
+            matches!((&repository.location, &repository.signer), (Location::Remote(_), Signer::Unknown(_)));
+        if is_unverified && !session.options.run_unverified_scripts { Self::Skip } else { Self::Run }
+    }
 }
 
 fn gaps(live: &LiveInstall, scripts: Scripts) -> Vec<Gap> {
@@ -71,8 +93,24 @@ struct Installer<'a> {
     watch: &'a dyn Watch,
 }
 
-impl Installer<'_> {
-    fn run(&self) -> Result<LiveInstall> {
+impl<'a> Installer<'a> {
+    fn new(
+        plan: &'a Plan,
+        repository: &'a Repository,
+        session: Session<'a>,
+        run_dir: &RunDir,
+        zfs: Option<&str>,
+    ) -> Result<Self> {
+        ensure!(!plan.packages.iter().any(|entry| entry.is_base()), "the base system cannot be installed in a jail");
+        let pkg = jailed_pkg::find()?;
+        let root = Root::build(run_dir, &Layout { zfs, ..Layout::default() }, session.watch)?;
+        jailed_pkg::set_up(&root, pkg, repository, session)?;
+        let names = plan.named.iter().map(|entry| entry.name()).collect();
+        Ok(Self { root, names, repository, scripts: Scripts::allowed_by(repository, session), watch: session.watch })
+    }
+
+    /// Also returns the names of the services that the named packages bring.
+    fn install(&self) -> Result<(LiveInstall, Vec<String>)> {
         let mut live = LiveInstall::default();
         self.fetch(&mut live)?;
 
@@ -89,10 +127,8 @@ impl Installer<'_> {
         live.packages.sort();
         live.executables = count_executables(self.root.path()).context("cannot count the executables")?;
         let scripts = files.lines().filter_map(|path| path.strip_prefix(RC_DIRECTORY));
-        for name in scripts.filter(|name| !name.contains('/') && !name.starts_with('-')) {
-            live.services.push(self.start(name)?);
-        }
-        Ok(live)
+        let services = scripts.filter(|name| !name.contains('/') && !name.starts_with('-'));
+        Ok((live, services.map(str::to_owned).collect()))
     }
 
     fn fetch(&self, live: &mut LiveInstall) -> Result<()> {
@@ -116,7 +152,9 @@ impl Installer<'_> {
         live.installed_bytes += Bytes(size.parse()?);
         if let Location::Directory(directory) = &self.repository.location {
             let path = self.repository.catalogue.named(name).and_then(|entry| entry.path());
-            let archive = location::open_beneath(directory, path.context("the catalogue has no archive for it")?)?;
+            // A clone of the user's may have had packages already.
+            let Some(path) = path else { return Ok(()) };
+            let archive = location::open_beneath(directory, path)?;
             live.download_bytes += Bytes(archive.metadata()?.len());
         }
         Ok(())
