@@ -110,9 +110,10 @@ layer "RUN apt-get install redis-server"
 chroot "$root" install -d -o redis -g redis /data
 layer "RUN mkdir /data && chown redis:redis /data"
 
-configure 'CMD ["redis-server", "--protected-mode", "no", "--save", ""]' --config.exposedports 6379/tcp \
+# As the last word, `--save` turns saving off.
+configure 'CMD ["redis-server", "--protected-mode", "no", "--save"]' --config.exposedports 6379/tcp \
     --config.stopsignal SIGTERM --config.user redis --config.workingdir /data --config.volume /data \
-    --config.cmd redis-server --config.cmd --protected-mode --config.cmd no --config.cmd --save --config.cmd ''
+    --config.cmd redis-server --config.cmd --protected-mode --config.cmd no --config.cmd --save
 
 mkdir -p "$images"
 for name in nginx redis; do
