@@ -1,5 +1,7 @@
 //! Runs a stranger's bytes through each parser here, for the fuzzer and for seeded tests.
 
+use foldhash::HashSet;
+
 use super::index::{Id, Index, Rank};
 use super::relation::Kind;
 use super::release::Release;
@@ -30,6 +32,10 @@ pub fn apt(data: &[u8]) {
         return;
     }
     let Ok(base) = index.read_installed(status.as_bytes(), &()) else { return };
+    // A sound status has each name once.
+    if HashSet::from_iter(base.iter().map(|&id| index.entry(id).name)).len() < base.len() {
+        return;
+    }
     let _ = plan::minimal(&index, &());
     for id in index.all_preferred().take(4) {
         if let Ok(plan) = plan::named(&index, &[index.name_of(id).to_owned()], &base, true, &()) {

@@ -26,17 +26,17 @@ pub(super) struct Fetched {
 }
 
 /// The first archive that exists decides. One that is refused is never a reason to try an older form.
-pub(super) fn catalogue(location: &Location, trust: &Trust, session: Session) -> Result<Fetched> {
+pub(super) fn catalogue(location: &Location, trust: &Trust, session: Session) -> Result<Attempt<Fetched>> {
     let downloader = Downloader::new(location, session);
     let mut absence = anyhow!("nothing was asked for");
     for candidate in meta::candidates(location, session)? {
         let attempt = downloader.current(&candidate.archive, |archive| read(archive, &candidate, trust, session.watch));
         match attempt.with_context(|| format!("{:.200}", candidate.archive))? {
-            Attempt::Found(fetched) => return Ok(fetched),
             Attempt::Absent(cause) => absence = cause,
+            found => return Ok(found),
         }
     }
-    Err(absence.context("it has no catalogue, neither data.pkg nor packagesite.pkg"))
+    Ok(Attempt::Absent(absence.context("it has no catalogue, neither data.pkg nor packagesite.pkg")))
 }
 
 fn read(archive: &mut dyn Read, candidate: &Candidate, trust: &Trust, watch: &dyn Watch) -> Result<Fetched> {

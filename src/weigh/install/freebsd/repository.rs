@@ -9,6 +9,7 @@ use super::host::Host;
 use super::source::{self, Source};
 use super::trust::Trust;
 use crate::record::Bytes;
+use crate::weigh::install::download::Attempt;
 use crate::weigh::install::location::Location;
 use crate::weigh::install::session::Session;
 use crate::weigh::install::signer::Signer;
@@ -36,25 +37,33 @@ impl Repository {
         let mut common = Abi::default();
         for source in source::choose(session.options, &Host::detect(), session.watch)? {
             let assumed = source.assumed.clone();
-            let repository = Self::read(source, session)?;
+            let Some(repository) = Self::read(source, session)? else { continue };
             let Self { location, system, .. } = &repository;
             ensure!(system.fits(&common), "the repository {location} is for {system}, but another is for {common}");
             common = common.or(system);
             repositories.push((repository, assumed));
         }
+        ensure!(!repositories.is_empty(), "no repository has a catalogue; name one with --pkg-repo");
         let settled = |(repository, assumed)| Self { system: common.clone().or(&assumed), ..repository };
         Ok(repositories.into_iter().map(settled).collect())
     }
 
-    fn read(source: Source, session: Session) -> Result<Self> {
-        let Source { location, trust, asked, priority, .. } = source;
+    fn read(source: Source, session: Session) -> Result<Option<Self>> {
+        let Source { location, trust, asked, priority, may_be_absent, .. } = source;
         location.check_directory()?;
         session.watch.progress(&format!("the catalogue of {location}"), 0.0);
         let in_repository = || format!("the repository {location}");
-        let fetched = fetch::catalogue(&location, &trust, session).with_context(in_repository)?;
+        let fetched = match fetch::catalogue(&location, &trust, session).with_context(in_repository)? {
+            Attempt::Found(fetched) => fetched,
+            Attempt::Absent(_) if may_be_absent => {
+                session.watch.notice(&format!("{location} has no catalogue, and is passed over"));
+                return Ok(None);
+            }
+            Attempt::Absent(cause) => return Err(cause.context(in_repository())),
+        };
         let Fetched { catalogue, digest, signer, stored } = fetched;
         let system = system(&catalogue, asked).with_context(in_repository)?;
-        Ok(Self { location, trust, signer, catalogue, digest, stored, system, priority })
+        Ok(Some(Self { location, trust, signer, catalogue, digest, stored, system, priority }))
     }
 }
 

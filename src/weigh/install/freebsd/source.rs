@@ -27,6 +27,8 @@ pub(super) struct Source {
     pub assumed: Abi,
     /// A package from a repository of higher priority wins over a later version from another.
     pub priority: i64,
+    /// FreeBSD has kernel modules only for its current minor releases, so their repository may be gone.
+    pub may_be_absent: bool,
 }
 
 pub(super) fn choose(options: &Options, host: &Host, watch: &dyn Watch) -> Result<Vec<Source>> {
@@ -55,7 +57,9 @@ pub(super) fn choose(options: &Options, host: &Host, watch: &dyn Watch) -> Resul
         let trust = trust(&location, options.pkg_keys.as_deref(), configured, &variables)?;
         let priority = configured.filter(|_| options.pkg_repos.is_empty()).map_or(0, |entry| entry.priority.max(0));
         let asked = asked.as_ref().map(|asked| asked.abi.clone());
-        sources.push(Source { location, trust, asked, assumed: target.abi.clone(), priority });
+        let is_of_modules = is_freebsds(&location) && location.to_string().contains("/kmods_");
+        let may_be_absent = is_of_modules && options.pkg_repos.is_empty();
+        sources.push(Source { location, trust, asked, assumed: target.abi.clone(), priority, may_be_absent });
     }
     Ok(sources)
 }
@@ -206,6 +210,7 @@ mod tests {
         let to_latest = r#"FreeBSD-ports: { url: "pkg+https://pkg.FreeBSD.org/${ABI}/latest" }"#;
         let spare = r#"spare: { url: "pkg+https://pkg.FreeBSD.org/${ABI}/latest", priority: 9, enabled: no }"#;
         assert_eq!(default_with(&[]), stock);
+        assert!(all_chosen(&[], None).unwrap().iter().map(|source| source.may_be_absent).eq([false, true]));
         assert_eq!(default_with(&[("repos/a.conf", to_latest)]), latest);
         assert_eq!(default_with(&[("repos/a.conf.off", to_latest), ("repos/.a.conf", to_latest)]), stock);
         assert_eq!(default_with(&[("repos/a.conf", spare)]), stock);
