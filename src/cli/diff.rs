@@ -25,7 +25,7 @@ pub(super) struct Args {
     /// The later record, or - for standard input
     new: PathBuf,
     /// Exit 3 when a figure grew by more than a limit: download=5MB, installed=10%, packages=0, executables=0,
-    /// overhead=2% (in points) or cold-start=10ms
+    /// overhead=2% (in points), cold-start=10ms, latency=2% (in points), p99=20% or memory=5MB
     #[arg(long = "budget", value_name = "NAME=LIMIT", value_parser = amounts::growth_budget)]
     budgets: Vec<Budget>,
     #[command(flatten)]
@@ -33,8 +33,10 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, terminal: &Terminal) -> anyhow::Result<Exit> {
-    let output = args.output.open(&[args.old.clone(), args.new.clone()])?;
-    let records = saved::label(vec![only_record(&args.old)?, only_record(&args.new)?]);
+    let output = args.output.open_for_saved(&[args.old.clone(), args.new.clone()])?;
+    let mut loaded = vec![only_record(&args.old)?, only_record(&args.new)?];
+    output.name(loaded.iter_mut().map(|(_, record)| record))?;
+    let records = saved::label(loaded);
     let (old, new) = (&records[0], &records[1]);
     let diff = Diff::between(old, new);
     let mut failures = Vec::new();

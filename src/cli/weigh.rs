@@ -36,42 +36,25 @@ pub(super) struct Args {
 /// The parcels and options that `weigh` and `weigh-in` share.
 #[derive(clap::Args)]
 pub(super) struct WeighArgs {
-    /// An image (nginx:latest, oci:DIR[:TAG], a saved archive, or - for standard input), dir:PATH, or packages (pkg:, apt: or apk:NAME[,NAME])
+    /// An image (nginx:latest, oci:DIR[:TAG], docker-daemon:NAME, containers-storage:NAME, a saved archive, or - for
+    /// standard input), a root (dir:PATH or rootfs:FILE), or packages (pkg:, apt: or apk:NAME[,NAME])
     #[arg(value_name = "PARCEL", required = true)]
     parcels: Vec<String>,
-    /// The build to pick from an image, or the processor for apt: and apk: [default: its only one, or else this machine's]
-    #[arg(long, value_name = "OS/ARCH[/VARIANT]")]
-    platform: Option<Platform>,
     /// Read manifests and catalogues alone, for download sizes
     #[arg(long, conflicts_with_all = ["pkg_files", "live"])]
     wire_only: bool,
-    /// Neither read nor write the cache of layer summaries and catalogues
-    #[arg(long)]
-    no_cache: bool,
     /// Count this program, file or directory as needed, with its libraries
     #[arg(long, value_name = "PATH")]
     keep: Vec<String>,
-    /// Weigh the parcels above this one
+    /// A system that parcels stand on, such as debian:12 or rootfs:base.txz; repeat it for several [default: inferred]
     #[arg(long, value_name = "PARCEL")]
     base: Vec<String>,
-    /// A pkg repository; repeat it for several [default: this FreeBSD host's, or else FreeBSD's own]
-    #[arg(long, value_name = "URL|DIR")]
-    pkg_repo: Vec<String>,
-    /// The pkg ABI [default: this FreeBSD host's, or else FreeBSD:15:amd64]
-    #[arg(long, value_name = "ABI", value_parser = weigh::pkg_abi)]
-    pkg_abi: Option<String>,
-    /// Require the pkg catalogue to be signed by a key whose fingerprint is in DIR/trusted
-    #[arg(long, value_name = "DIR")]
-    pkg_keys: Option<PathBuf>,
     /// Stream the packages too, to count their executables
     #[arg(long)]
     pkg_files: bool,
     /// Really install pkg: parcels, in a throwaway jail (FreeBSD, as root)
     #[arg(long)]
     live: bool,
-    /// Let --live run scripts and services from a remote repository that no trusted key has signed
-    #[arg(long, requires = "live")]
-    run_unverified_scripts: bool,
     /// An apt repository, as in sources.list; repeat it for several [default: Debian 12's]
     #[arg(long, value_name = "'URL|DIR SUITE [COMPONENT]...'", value_parser = AptRepo)]
     apt_repo: Vec<String>,
@@ -87,6 +70,31 @@ pub(super) struct WeighArgs {
     /// Require each apk index to be signed by a public key in this file or directory
     #[arg(long, value_name = "PATH")]
     apk_keys: Vec<PathBuf>,
+    #[command(flatten)]
+    source: SourceArgs,
+}
+
+/// Where parcels come from. `serve` has these too.
+#[derive(clap::Args)]
+pub(super) struct SourceArgs {
+    /// The build to pick from an image, or the processor for apt: and apk: [default: its only one, or else this machine's]
+    #[arg(long, value_name = "OS/ARCH[/VARIANT]")]
+    platform: Option<Platform>,
+    /// Neither read nor write the cache of layer summaries and catalogues
+    #[arg(long)]
+    no_cache: bool,
+    /// A pkg repository; repeat it for several [default: this FreeBSD host's, or else FreeBSD's own]
+    #[arg(long, value_name = "URL|DIR")]
+    pkg_repo: Vec<String>,
+    /// The pkg ABI [default: this FreeBSD host's, or else FreeBSD:15:amd64]
+    #[arg(long, value_name = "ABI", value_parser = weigh::pkg_abi)]
+    pkg_abi: Option<String>,
+    /// Require the pkg catalogue to be signed by a key whose fingerprint is in DIR/trusted
+    #[arg(long, value_name = "DIR")]
+    pkg_keys: Option<PathBuf>,
+    /// Run scripts and services from a remote repository that no trusted key has signed
+    #[arg(long)]
+    run_unverified_scripts: bool,
     /// The longest silence to bear from a server [default: 20s]
     #[arg(long, value_name = "TIME", value_parser = timeout)]
     timeout: Option<Duration>,
@@ -97,24 +105,32 @@ pub(super) struct WeighArgs {
 
 impl WeighArgs {
     pub(super) fn into_options(self) -> Options {
-        let defaults = Options::new(self.parcels);
         Options {
-            platform: self.platform,
             wire_only: self.wire_only,
-            cache: !self.no_cache,
             keep: self.keep,
-            bases: self.base,
-            pkg_repos: self.pkg_repo,
-            pkg_abi: self.pkg_abi,
-            pkg_keys: self.pkg_keys,
             pkg_files: self.pkg_files,
             live: self.live,
-            run_unverified_scripts: self.run_unverified_scripts,
+            bases: self.base,
             apt_repos: self.apt_repo,
             apt_keys: self.apt_keys,
             recommends: !self.no_recommends,
             apk_repos: self.apk_repo,
             apk_keys: self.apk_keys,
+            ..self.source.into_options(self.parcels)
+        }
+    }
+}
+
+impl SourceArgs {
+    pub(super) fn into_options(self, parcels: Vec<String>) -> Options {
+        let defaults = Options::new(parcels);
+        Options {
+            platform: self.platform,
+            cache: !self.no_cache,
+            pkg_repos: self.pkg_repo,
+            pkg_abi: self.pkg_abi,
+            pkg_keys: self.pkg_keys,
+            run_unverified_scripts: self.run_unverified_scripts,
             timeout: self.timeout.unwrap_or(defaults.timeout),
             ca_files: self.ca_file,
             ..defaults
@@ -154,5 +170,5 @@ pub(super) fn run(args: Args, terminal: &Terminal) -> anyhow::Result<Exit> {
     let output = args.output.open(&weigh::inputs(&options))?;
     terminal.signals.catch()?;
     let record = weigh::measure(&options, terminal);
-    output.deliver(&record, &args.budgets.limits, terminal)
+    output.deliver(record, &args.budgets.limits, terminal)
 }

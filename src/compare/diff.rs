@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use super::name::short_names;
 use super::packages::{PackageChange, package_changes};
 use super::pairing::{ParcelPair, pair_parcels};
 use super::quantity::{Quantity, Reading};
-use crate::record::{CONTROL, Comparison, Package, Parcel, Record, Status};
+use super::services::{pair_services, why_loads_differ, why_rates_differ};
+use crate::record::{CONTROL, Comparison, Package, Parcel, Record, Service, ServiceResult, Status};
 
 #[derive(Debug, Serialize)]
 pub(crate) struct Diff {
@@ -15,6 +17,9 @@ pub(crate) struct Diff {
     pub partial: bool,
     pub changes: Vec<Change>,
     pub packages: Vec<PackageChange>,
+    /// What a report calls each pair of parcels, by its subject.
+    #[serde(skip)]
+    short_subjects: BTreeMap<String, String>,
 }
 
 /// One figure, before and after.
@@ -24,6 +29,9 @@ pub(crate) struct Change {
     /// A parcel or a fence.
     pub subject: String,
     pub probe: Option<String>,
+    /// The service whose figure it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub service: Option<String>,
     pub old: Option<Reading>,
     pub new: Option<Reading>,
     pub growth: Option<Reading>,
@@ -40,13 +48,24 @@ const MISSING: &str = "it is not there";
 
 impl Diff {
     pub fn between(old: &Record, new: &Record) -> Self {
-        let mut diff = Self { partial: old.partial || new.partial, changes: Vec::new(), packages: Vec::new() };
+        let partial = old.partial || new.partial;
+        let mut diff = Self { partial, changes: Vec::new(), packages: Vec::new(), short_subjects: BTreeMap::new() };
+        let parcels = old.parcels.iter().chain(&new.parcels);
+        let short_name = parcels.clone().map(|parcel| parcel.name.as_str()).zip(short_names(parcels)).collect();
         for pair in pair_parcels(&old.parcels, &new.parcels) {
-            diff.compare_parcels(&pair);
+            diff.compare_parcels(&pair, &short_name);
         }
         diff.compare_overheads(old, new);
         diff.compare_cold_starts(old, new);
+        for (old, new) in pair_services(&old.services, &new.services) {
+            diff.compare_services(old, new);
+        }
         diff
+    }
+
+    /// The subject of a change, without its paths.
+    pub fn short<'a>(&'a self, subject: &'a str) -> &'a str {
+        self.short_subjects.get(subject).map_or(subject, String::as_str)
     }
 
     /// Unlike parcels count, since their figures still stand side by side.
@@ -55,11 +74,14 @@ impl Diff {
         self.changes.iter().any(|change| change.growth.is_some() || is_weight_in_both(change))
     }
 
-    fn compare_parcels(&mut self, pair: &ParcelPair) {
+    fn compare_parcels(&mut self, pair: &ParcelPair, short_name: &BTreeMap<&str, String>) {
         let parcels: Vec<&Parcel> = pair.old.into_iter().chain(pair.new).collect();
         let mut names: Vec<&str> = parcels.iter().map(|parcel| parcel.name.as_str()).collect();
         names.dedup();
         let subject = names.join(" → ");
+        let mut short: Vec<&str> = names.iter().map(|name| short_name[name].as_str()).collect();
+        short.dedup();
+        self.short_subjects.insert(subject.clone(), short.join(" → "));
 
         let unlike = pair.why_unlike();
         let unlike_downloads = downloads_differ(&parcels).then_some("the downloads are not compressed alike");
@@ -91,6 +113,24 @@ impl Diff {
             self.changes.push(change.withheld_if(why_baselines_differ(old, new)));
         }
     }
+
+    fn compare_services<'a>(&mut self, old: Option<&'a Service>, new: Option<&'a Service>) {
+        let results = |service: Option<&'a Service>| service.map_or(&[][..], |service| &service.results);
+        for pair in pair_by_key(results(old), results(new), |result| &result.fence) {
+            for quantity in Quantity::OF_SERVICES {
+                let figure = |result: Option<&'a ServiceResult>| quantity.of_a_service(result.ok_or(MISSING)?);
+                let (before, after) = (figure(pair.old), figure(pair.new));
+                if before.is_err() && after.is_err() {
+                    continue;
+                }
+                let mut change = Change::new(quantity, pair.key, before, after);
+                change.service = new.or(old).map(|service| service.name().to_owned());
+                let unlike_loads = old.zip(new).and_then(|(old, new)| why_loads_differ(old, new, quantity));
+                let unlike_rates = pair.old.zip(pair.new).and_then(|(old, new)| why_rates_differ(old, new, quantity));
+                self.changes.push(change.withheld_if(unlike_loads.or(unlike_rates)));
+            }
+        }
+    }
 }
 
 impl Change {
@@ -101,6 +141,7 @@ impl Change {
             quantity,
             subject: subject.to_owned(),
             probe: None,
+            service: None,
             old,
             new,
             growth: new.zip(old).map(|(new, old)| new.minus(old)),

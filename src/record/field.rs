@@ -5,6 +5,8 @@
 pub(crate) enum Field {
     /// Every figure beside the list of gaps.
     All,
+    AboveBase,
+    Base,
     Ci95Pct,
     Clock,
     ClockResolutionNs,
@@ -24,11 +26,14 @@ pub(crate) enum Field {
     Hypervisor,
     IdleMemoryBytes,
     InstalledBytes,
+    Instances,
     Kernel,
+    Latency,
     Layers,
     Live,
     LiveFetchMs,
     LiveInstallMs,
+    MemoryBytes,
     Mitigations,
     Needed,
     NeededPackages,
@@ -42,15 +47,20 @@ pub(crate) enum Field {
     Results,
     SharesHostCpu,
     Smt,
+    Tail,
+    Throughput,
     Unowned,
     UnpackMs,
     Usage,
+    WithBase,
 }
 
 impl Field {
     pub(super) fn name(self) -> &'static str {
         match self {
             Self::All => "*",
+            Self::AboveBase => "above_base",
+            Self::Base => "base",
             Self::Ci95Pct => "ci95_pct",
             Self::Clock => "clock",
             Self::ClockResolutionNs => "clock_resolution_ns",
@@ -70,11 +80,14 @@ impl Field {
             Self::Hypervisor => "hypervisor",
             Self::IdleMemoryBytes => "idle_memory_bytes",
             Self::InstalledBytes => "installed_bytes",
+            Self::Instances => "instances",
             Self::Kernel => "kernel",
+            Self::Latency => "latency",
             Self::Layers => "layers",
             Self::Live => "live",
             Self::LiveFetchMs => "live.fetch_ms",
             Self::LiveInstallMs => "live.install_ms",
+            Self::MemoryBytes => "memory_bytes",
             Self::Mitigations => "mitigations",
             Self::Needed => "needed",
             Self::NeededPackages => "needed.packages",
@@ -88,9 +101,12 @@ impl Field {
             Self::Results => "results",
             Self::SharesHostCpu => "shares_host_cpu",
             Self::Smt => "smt",
+            Self::Tail => "tail",
+            Self::Throughput => "throughput",
             Self::Unowned => "unowned",
             Self::UnpackMs => "unpack_ms",
             Self::Usage => "usage",
+            Self::WithBase => "with_base",
         }
     }
 }

@@ -124,6 +124,7 @@ fn kind_by_prefix(name: &str) -> ParcelKind {
         Some((prefix, _)) if prefix.eq_ignore_ascii_case("apt") => ParcelKind::Apt,
         Some((prefix, _)) if prefix.eq_ignore_ascii_case("apk") => ParcelKind::Apk,
         Some((prefix, _)) if prefix.eq_ignore_ascii_case("dir") => ParcelKind::Dir,
+        Some((prefix, _)) if prefix.eq_ignore_ascii_case("rootfs") => ParcelKind::Rootfs,
         _ => ParcelKind::Image,
     }
 }

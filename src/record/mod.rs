@@ -1,5 +1,6 @@
 //! The record: the JSON that a run produces. Every other output is a rendering of one.
 
+mod base;
 mod fence;
 mod field;
 mod gap;
@@ -11,8 +12,10 @@ mod parcel;
 mod read;
 mod repository;
 mod run;
+mod service;
 mod units;
 
+pub use base::*;
 pub use fence::*;
 pub(crate) use field::Field;
 pub use gap::*;
@@ -23,4 +26,5 @@ pub(crate) use read::{EMBEDDING, LARGEST_FILE};
 pub use read::{ReadError, read};
 pub use repository::*;
 pub use run::*;
+pub use service::*;
 pub use units::*;

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::base::{Base, Weight};
 use super::gap::{Gap, GapCode};
 use super::live::LiveInstall;
 use super::repository::{PlannedAs, Repository};
@@ -17,7 +18,7 @@ pub struct Parcel {
     pub name: String,
     /// What it is.
     pub kind: ParcelKind,
-    /// The digest of an image's manifest, or of a repository's index. For several, the digest of their digests.
+    /// The digest of an image's manifest, a root's tar or a repository's index. For several, the digest of their digests.
     pub digest: Option<String>,
     /// An image's complete name at the registry that was read, which may be a mirror or the target of an alias.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -28,6 +29,12 @@ pub struct Parcel {
     pub download_bytes: Option<Bytes>,
     /// Regular files in the final tree with hard links once, or the sum of `flatsize`.
     pub installed_bytes: Option<Bytes>,
+    /// What it stands on.
+    pub base: Option<Base>,
+    /// What it adds to a machine that has its base. An install's equals the figures above.
+    pub above_base: Option<Weight>,
+    /// It and its base together. An image's or a root's equals the figures above.
+    pub with_base: Option<Weight>,
     /// The time that this machine took to decompress and read its archives, one after another,
     /// leaving out waits for the network. Nothing is written, so a real unpack takes longer.
     pub unpack_ms: Option<Millis>,
@@ -66,6 +73,12 @@ impl Parcel {
         has_size || self.packages.is_some() || self.executables.is_some()
     }
 
+    /// Its top-level figures.
+    pub(crate) fn weight(&self) -> Weight {
+        let packages = self.packages.as_ref().map(|packages| packages.count);
+        Weight { download_bytes: self.download_bytes, installed_bytes: self.installed_bytes, packages }
+    }
+
     pub(crate) fn package_items(&self) -> &[Package] {
         self.packages.as_ref().map_or(&[], |packages| &packages.items)
     }
@@ -90,6 +103,8 @@ pub enum ParcelKind {
     Pkg,
     /// A root directory.
     Dir,
+    /// A tar of a root directory.
+    Rootfs,
     /// Debian's packages with their dependencies, without the base system.
     Apt,
     /// Alpine's packages with their dependencies, without the base system.
@@ -108,7 +123,7 @@ impl ParcelKind {
             Self::Pkg => Some("FreeBSD"),
             Self::Apt => Some("Debian"),
             Self::Apk => Some("Alpine"),
-            Self::Image | Self::Dir => None,
+            Self::Image | Self::Dir | Self::Rootfs => None,
         }
     }
 }

@@ -11,7 +11,7 @@ use super::{install, parcel_ref};
 /// Files and directories. `-` is standard input.
 pub(crate) fn inputs(options: &Options) -> Vec<PathBuf> {
     let mut inputs = source::settings_files();
-    for path in options.parcels.iter().filter_map(|name| parcel_ref::local_path(name)) {
+    for path in options.parcels.iter().chain(&options.bases).filter_map(|name| parcel_ref::local_path(name)) {
         inputs.extend(linked_blobs(&path));
         inputs.push(path);
     }

@@ -6,7 +6,7 @@
 //! ```
 
 mod analyze;
-mod base_directory;
+mod base;
 mod fs;
 #[cfg(feature = "fuzzing")]
 pub(crate) mod fuzz;
@@ -14,9 +14,12 @@ mod image;
 mod inputs;
 mod install;
 mod io;
+mod opened;
 mod options;
 mod parcel_ref;
+mod root_archive;
 mod root_directory;
+mod unpack;
 
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -24,8 +27,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use anyhow::{Result, ensure};
 
 use crate::record::{Field, Gap, Parcel, ParcelKind};
+use crate::spec::{Installed, Unpacked};
+use crate::sys::scratch::RunDir;
 use crate::{Record, Watch};
 use analyze::sharing;
+use base::Bases;
 use fs::summaries::Summaries;
 pub use image::platform::{InvalidPlatform, Platform};
 use image::source;
@@ -34,8 +40,10 @@ use install::{Manager, Planner};
 pub(crate) use install::{apt_repo, pkg_abi};
 use io::cache;
 use io::http::Http;
+use opened::Opened;
 pub use options::Options;
 use parcel_ref::ParcelRef;
+pub(crate) use parcel_ref::without_secrets;
 
 /// Weighs each parcel in turn. One that cannot be read is still in the record, with the reason in its
 /// `gaps`, and [`Record::failures`] lists those reasons.
@@ -45,12 +53,14 @@ pub fn measure(options: &Options, watch: &dyn Watch) -> Record {
     let mut record = Record::begin(crate::sys::host::describe());
     let watch = ParcelWatch { whole: watch, done: AtomicUsize::new(0), count: options.parcels.len() };
     let http = Http::new(options.timeout, options.ca_files.clone(), &watch);
-    let run = Run { options, watch: &watch, http, summaries: Summaries::new(options.cache) };
-    let planner = Planner::new(options, &run.http, &watch);
+    let summaries = Summaries::new(options.cache);
+    let run = Run { options, watch: &watch, http: &http, summaries: &summaries, scratch: None };
+    let planner = Planner::new(options, &http, &watch);
+    let bases = weigh_bases(&run);
     for name in &options.parcels {
         let mut parcel = Parcel { name: parcel_ref::without_secrets(name), ..Parcel::default() };
         watch.progress(&parcel.name, 0.0);
-        if let Err(error) = weigh(name, &run, &planner, &mut parcel) {
+        if let Err(error) = weigh(name, &run, &planner, &bases, &mut parcel) {
             record.partial |= watch.stop_requested();
             let reason = if record.partial { "interrupted".into() } else { format!("{error:#}") };
             parcel.gaps.push(Gap::failed(Field::All, reason));
@@ -61,10 +71,89 @@ pub fn measure(options: &Options, watch: &dyn Watch) -> Record {
     if options.cache {
         cache::tidy();
     }
+    if !record.partial {
+        bases.fail_unused(&mut record.parcels);
+    }
     report_idle_options(options, &record.parcels, &watch);
     fail_paths_kept_nowhere(&options.keep, &mut record.parcels);
     record.sharing = sharing::among(&record.parcels);
     record
+}
+
+/// Why a parcel was not unpacked.
+#[doc(hidden)]
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The name is not that of a parcel which can be unpacked.
+    #[error("{0}")]
+    Usage(String),
+    #[error("{0}")]
+    Failed(String),
+    #[error("interrupted")]
+    Interrupted,
+}
+
+/// What a name stands for, by its spelling alone.
+#[doc(hidden)]
+pub fn kind_of(name: &str) -> Result<ParcelKind, Error> {
+    match ParcelRef::parse(name) {
+        Ok(parsed) => Ok(parsed.kind()),
+        Err(error) => Err(Error::Usage(format!("{error:#}"))),
+    }
+}
+
+/// Weighs one parcel and writes its root to `dir`, which must not exist. Nobody else may be able to enter the parent of
+/// `dir`, which is also used as scratch space. A failure leaves nothing behind.
+#[doc(hidden)]
+pub fn unpack(name: &str, options: &Options, dir: &Path, watch: &dyn Watch) -> Result<(Parcel, Unpacked), Error> {
+    let mut parcel = Parcel { name: parcel_ref::without_secrets(name), ..Parcel::default() };
+    if kind_of(name)?.is_install() {
+        return Err(Error::Usage("a plan of an install has no files to unpack; name an image or a root".to_owned()));
+    }
+    let options = &Options { wire_only: false, ..options.clone() };
+    let scratch = dir.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    // Weighing is the first half of the work, and writing is the second.
+    let watch = ParcelWatch { whole: watch, done: AtomicUsize::new(0), count: 2 };
+    let http = Http::new(options.timeout, options.ca_files.clone(), &watch);
+    let summaries = Summaries::new(options.cache);
+    let run = Run { options, watch: &watch, http: &http, summaries: &summaries, scratch: Some(scratch) };
+    let planner = Planner::new(options, &http, &watch);
+
+    watch.progress(&parcel.name, 0.0);
+    let outcome = weigh(name, &run, &planner, &Bases::default(), &mut parcel).and_then(|opened| {
+        watch.done.fetch_add(1, Ordering::Relaxed);
+        unpack::write(&opened, &unpack::Target { dir, scratch, name: &parcel.name, watch: &watch })
+    });
+    if options.cache {
+        cache::tidy();
+    }
+    match outcome {
+        Ok(unpacked) => {
+            fail_paths_kept_nowhere(&options.keep, std::slice::from_mut(&mut parcel));
+            Ok((parcel, unpacked))
+        }
+        Err(_) if watch.stop_requested() => Err(Error::Interrupted),
+        Err(error) => Err(Error::Failed(format!("{error:#}"))),
+    }
+}
+
+/// Weighs a `pkg:` parcel and installs it in a jail's root, which lasts until `run_dir` is swept.
+pub(crate) fn install_for_a_jail(
+    name: &str,
+    options: &Options,
+    run_dir: &RunDir,
+    zfs: Option<&str>,
+    watch: &dyn Watch,
+) -> Result<(Parcel, Installed)> {
+    let ParcelRef::Install(Manager::Pkg, names) = ParcelRef::parse(name)? else {
+        anyhow::bail!("it names no packages")
+    };
+    let mut parcel = Parcel { name: without_secrets(name), kind: ParcelKind::Pkg, ..Parcel::default() };
+    let http = Http::new(options.timeout, options.ca_files.clone(), watch);
+    let installed = Planner::new(options, &http, watch).provision(&names, run_dir, zfs, &mut parcel)?;
+    let plan = Opened::Plan { manager: Manager::Pkg, beneath: install::Beneath::default() };
+    base::apply(&plan, &Bases::default(), options, watch, &mut parcel)?;
+    Ok((parcel, installed))
 }
 
 /// What the parcels of one run share.
@@ -72,49 +161,72 @@ struct Run<'a> {
     options: &'a Options,
     /// Its progress runs from 0 to 1 for each parcel.
     watch: &'a dyn Watch,
-    http: Http<'a>,
-    summaries: Summaries,
+    http: &'a Http<'a>,
+    summaries: &'a Summaries,
+    /// Where to keep what can be read only once, if the files will be unpacked.
+    scratch: Option<&'a Path>,
 }
 
-fn weigh(name: &str, run: &Run, planner: &Planner, parcel: &mut Parcel) -> Result<()> {
-    let parsed = ParcelRef::parse(name)?;
-    parcel.kind = match parsed {
-        ParcelRef::Image(_) => ParcelKind::Image,
-        ParcelRef::Directory(_) => ParcelKind::Dir,
-        ParcelRef::Install(Manager::Pkg, _) => ParcelKind::Pkg,
-        ParcelRef::Install(Manager::Apt, _) => ParcelKind::Apt,
-        ParcelRef::Install(Manager::Apk, _) => ParcelKind::Apk,
-    };
-    ensure!(!run.watch.stop_requested(), "interrupted");
-    match parsed {
-        ParcelRef::Image(location) => {
-            let outcome = weigh_image(&location, run, parcel);
-            let is_in_registry = matches!(location, source::Location::Registry(_));
-            if outcome.is_err() && is_in_registry && Path::new(name).is_dir() {
-                run.watch.notice(&format!("{name} was taken for an image; dir:{name} weighs the directory"));
-            }
-            outcome
-        }
-        ParcelRef::Directory(root) => {
-            root_directory::weigh(&root, run.options.wire_only, &run.options.keep, run.watch, parcel)
-        }
-        ParcelRef::Install(manager, names) => {
-            let base = base_directory::databases(&run.options.bases, manager, run.watch)?;
-            planner.weigh(manager, &names, base.as_ref(), parcel).map(|_: install::Beneath| ())
-        }
+/// Weighs the bases that the user named. They are no parcels of the record.
+fn weigh_bases(run: &Run) -> Bases {
+    let has_installs = run.options.parcels.iter().any(|name| kind_of(name).is_ok_and(ParcelKind::is_install));
+    // A plan needs its base's package database.
+    let wire_only = run.options.wire_only && !has_installs;
+    let options = &Options { wire_only, live: false, pkg_files: false, keep: Vec::new(), ..run.options.clone() };
+    let run = Run { options, scratch: None, ..*run };
+    let planner = Planner::new(options, run.http, run.watch);
+    let mut bases = Bases::default();
+    for name in &options.bases {
+        let mut base = Parcel { name: parcel_ref::without_secrets(name), ..Parcel::default() };
+        run.watch.progress(&base.name, 0.0);
+        let outcome = open(name, &run, &planner, &Bases::default(), &mut base);
+        bases.add(base, outcome, has_installs, run.watch);
     }
+    bases
 }
 
-fn weigh_image(location: &source::Location, run: &Run, parcel: &mut Parcel) -> Result<()> {
-    let Run { options, watch, http, summaries } = run;
+fn weigh<'a>(name: &str, run: &Run<'a>, planner: &Planner, bases: &Bases, parcel: &mut Parcel) -> Result<Opened<'a>> {
+    let opened = open(name, run, planner, bases, parcel)?;
+    base::apply(&opened, bases, run.options, run.watch, parcel)?;
+    Ok(opened)
+}
+
+/// Fills in the parcel's own figures.
+fn open<'a>(name: &str, run: &Run<'a>, planner: &Planner, bases: &Bases, parcel: &mut Parcel) -> Result<Opened<'a>> {
+    let Run { options, watch, http, summaries, scratch } = *run;
+    let parsed = ParcelRef::parse(name)?;
+    parcel.kind = parsed.kind();
+    ensure!(!watch.stop_requested(), "interrupted");
     let request = source::Request {
         platform: options.platform.as_ref(),
         wire_only: options.wire_only,
         use_cache: options.cache,
+        scratch,
         http,
-        watch: *watch,
+        watch,
     };
-    image::weigh(location, &request, summaries, &options.keep, parcel)
+    match parsed {
+        ParcelRef::Image(location) => {
+            let outcome = image::weigh(&location, &request, summaries, &options.keep, parcel);
+            let is_in_registry = matches!(location, source::Location::Registry(_));
+            if outcome.is_err() && is_in_registry && Path::new(name).is_dir() {
+                watch.notice(&format!("{name} was taken for an image; dir:{name} weighs the directory"));
+            }
+            Ok(Opened::Image(Box::new(outcome?)))
+        }
+        ParcelRef::Directory(root) => {
+            let listed = root_directory::weigh(&root, options.wire_only, &options.keep, watch, parcel)?;
+            Ok(listed.map_or(Opened::Unread, Opened::Directory))
+        }
+        ParcelRef::Rootfs(path) => {
+            let read = root_archive::weigh(&path, &request, &options.keep, parcel)?;
+            Ok(read.map_or(Opened::Unread, Opened::Archive))
+        }
+        ParcelRef::Install(manager, names) => {
+            let databases = bases.for_install(manager).map(|base| &base.databases);
+            Ok(Opened::Plan { manager, beneath: planner.weigh(manager, &names, databases, parcel)? })
+        }
+    }
 }
 
 /// An option may suit only some parcels of a run. One that suits none is probably a mistake.

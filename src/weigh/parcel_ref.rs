@@ -2,22 +2,47 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, ensure};
 
-use super::image::source::{self, Location, Reference};
+use super::image::source::{self, Engine, Location, Reference, StoredImage};
 use super::install::Manager;
+use crate::record::ParcelKind;
 
-const PREFIXES: [&str; 7] = ["oci", "dir", "pkg", "apt", "apk", "docker-archive", "oci-archive"];
+const PREFIXES: [&str; 10] = [
+    "oci",
+    "dir",
+    "rootfs",
+    "pkg",
+    "apt",
+    "apk",
+    "docker-archive",
+    "oci-archive",
+    "docker-daemon",
+    "containers-storage",
+];
 const ARCHIVE_ENDINGS: [&str; 8] = [".tar", ".tar.gz", ".tgz", ".tar.zst", ".tzst", ".tar.xz", ".txz", ".tar.bz2"];
 
 #[derive(Debug, PartialEq)]
 pub(super) enum ParcelRef {
     Image(Location),
     Directory(PathBuf),
+    /// A tar of a root directory.
+    Rootfs(PathBuf),
     Install(Manager, Vec<String>),
 }
 
 impl ParcelRef {
+    pub(super) fn kind(&self) -> ParcelKind {
+        match self {
+            Self::Image(_) => ParcelKind::Image,
+            Self::Directory(_) => ParcelKind::Dir,
+            Self::Rootfs(_) => ParcelKind::Rootfs,
+            Self::Install(Manager::Pkg, _) => ParcelKind::Pkg,
+            Self::Install(Manager::Apt, _) => ParcelKind::Apt,
+            Self::Install(Manager::Apk, _) => ParcelKind::Apk,
+        }
+    }
+
     pub(super) fn parse(name: &str) -> Result<Self> {
         let name = trim(name);
         let (prefix, rest) = name.split_once(':').map_or(("", name), |(prefix, rest)| (prefix, rest.trim_start()));
@@ -29,14 +54,13 @@ impl ParcelRef {
             "apt" => Self::Install(Manager::Apt, package_names(rest)?),
             "apk" => Self::Install(Manager::Apk, package_names(rest)?),
             "dir" => Self::Directory(from_home(rest)),
+            "rootfs" => Self::Rootfs(from_home(rest)),
             "oci" | "docker-archive" | "oci-archive" => Self::Image(saved(rest)),
             "docker" | "https" | "http" if rest.starts_with("//") => {
                 Self::Image(Location::Registry(Reference::without_alias(&rest[2..])?))
             }
-            "docker-daemon" | "containers-storage" => {
-                let engine = if prefix == "docker-daemon" { "docker" } else { "podman" };
-                bail!("isoprof asks no daemon for images; try `{engine} save {rest} | isoprof weigh -`")
-            }
+            "docker-daemon" => Self::Image(Location::Stored(StoredImage::new(Engine::Docker, rest)?)),
+            "containers-storage" => Self::Image(Location::Stored(StoredImage::new(Engine::Podman, rest)?)),
             _ => Self::Image(unprefixed(name, &prefix, rest)?),
         })
     }
@@ -45,13 +69,15 @@ impl ParcelRef {
 /// The file or directory that a name stands for, where it is on this machine.
 pub(super) fn local_path(name: &str) -> Option<PathBuf> {
     match ParcelRef::parse(name).ok()? {
-        ParcelRef::Image(Location::Saved { path, .. }) | ParcelRef::Directory(path) => Some(path),
-        ParcelRef::Image(Location::Registry(_)) | ParcelRef::Install(..) => None,
+        ParcelRef::Image(Location::Saved { path, .. }) | ParcelRef::Directory(path) | ParcelRef::Rootfs(path) => {
+            Some(path)
+        }
+        ParcelRef::Image(Location::Registry(_) | Location::Stored(_)) | ParcelRef::Install(..) => None,
     }
 }
 
 /// The name for a record or a message: a login typed before a host is left out.
-pub(super) fn without_secrets(name: &str) -> String {
+pub(crate) fn without_secrets(name: &str) -> String {
     let name = trim(name);
     let (scheme, rest) = name.split_at(name.find("://").map_or(0, |at| at + 3));
     let is_local = || !matches!(ParcelRef::parse(name), Err(_) | Ok(ParcelRef::Image(Location::Registry(_))));
@@ -135,7 +161,7 @@ mod tests {
             ("Nginx:Alpine", "nginx:Alpine"),
             ("dri:/jails/www", "dir:/jails/www"),
             ("docker-archve:a/b.tar", "docker-archive:a/b.tar"),
-            ("docker-daemon:app:1", "docker save app:1"),
+            ("docker-daemon:", "nothing follows"),
             ("https://hub.docker.com/_/nginx", "mean nginx?"),
             ("nginx@1.27", "nginx:1.27"),
             ("docker pull nginx", "mean nginx?"),

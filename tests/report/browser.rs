@@ -74,10 +74,13 @@ fn the_page_shows_its_headline_and_charts_wide_and_narrow() {
         return;
     }
     for view in inspect(&every_field()) {
-        assert_says(view["answer"].as_str().unwrap(), &["docker on syscall: +20.0% ±0.4", "(pkg:webd)"]);
+        assert_says(
+            view["answer"].as_str().unwrap(),
+            &["docker on syscall: +20.0% ±0.4", "Counting the base system, web:1"],
+        );
         assert_says(
             view["limits"].as_str().unwrap(),
-            &["a virtual machine (KVM)", "Noise floor", "its own base system"],
+            &["a virtual machine (KVM)", "Noise floor", "for pkg:webd with its base"],
         );
         let charts = view["charts"].as_array().unwrap();
         assert!(charts.iter().all(|chart| chart["drawn"] == true && chart["fits"] == true), "{charts:#?}");

@@ -38,7 +38,7 @@ fn saved_schema_1_records_keep_every_field() {
         assert_keeps(&saved, &support::json(&workspace.run("report a.json --format json", 0)), name);
         for format in FORMATS {
             let parcel = saved["parcels"][0]["name"].as_str().unwrap();
-            assert_says(&workspace.stdout(&format!("report a.json --format {format}")), &[parcel]);
+            assert_says(&workspace.stdout(&format!("report a.json --details --format {format}")), &[parcel]);
         }
     }
 }

@@ -1,5 +1,5 @@
 //! A real Debian image with nginx, against the system's own tools. `ISOPROF_DEBIAN_NGINX` names the layout
-//! that `build-debian-nginx.sh` made.
+//! that `build-debian-images.sh` made.
 
 use std::collections::BTreeSet;
 
@@ -34,6 +34,10 @@ fn it_weighs_what_dpkg_query_find_and_ldd_say() {
     let packages = texts(&parcel["packages"]["items"], |it| format!("{} {}", field(it, "name"), field(it, "version")));
     assert_eq!(packages, inside(r"dpkg-query -W -f '${Package} ${Version}\n'"));
     assert_eq!(parcel["packages"]["count"], packages.len());
+
+    let in_the_base = parcel["base"]["weight"]["packages"].as_u64().unwrap();
+    assert_eq!(parcel["base"]["layers"], 1);
+    assert_eq!(parcel["above_base"]["packages"], packages.len() as u64 - in_the_base);
 
     let sizes = inside(r"find / -type f -printf '%i %s\n'");
     assert_eq!(

@@ -8,10 +8,12 @@ use super::stack::Stack;
 use crate::fence::backend::context::Context;
 use crate::fence::backend::launch::Launch;
 use crate::fence::client::{Fault, Timeouts};
+use crate::fence::probe;
 use crate::fence::wire::Refusal;
 use crate::record::{Comparison, FenceRun, FenceShape, Field, Gap, Protocol};
 use crate::sys::affinity;
 
+const FOR_A_SERVER: &str = "a command that never ends, such as a server, is measured by isoprof serve";
 /// One to warm the caches, and enough for an interval.
 const ENOUGH_STARTS: usize = 11;
 
@@ -145,7 +147,9 @@ impl Trial {
             Fault::Stopped => {}
             Fault::Refused(refusal) => self.refuse(refusal),
             Fault::Silent(silence) if timeouts.is_hang(silence) => {
-                self.refuse(Refusal::failed(format!("{fault}; its work hangs, or needs a longer --time")));
+                let refusal = Refusal::failed(format!("{fault}; its work hangs, or needs a longer --time"));
+                let has_command = self.probes.iter().any(|samples| samples.probe == probe::COMMAND);
+                self.refuse(if has_command { refusal.with_remedy(FOR_A_SERVER) } else { refusal });
             }
             Fault::Silent(_) => {
                 if self.refusal().is_none() {

@@ -1,5 +1,6 @@
 //! What a report says. Every sentence, table and chart is composed here, once for all formats.
 
+mod bases;
 mod budgets;
 mod changes;
 mod cold_start;
@@ -20,7 +21,10 @@ mod parcel_answer;
 mod parcels;
 mod published;
 mod runtimes;
+mod service;
+mod service_answer;
 mod shapes;
+mod terms;
 mod unlike;
 mod unmeasured;
 mod verdicts;
@@ -38,12 +42,14 @@ pub(super) use machine::{conditions as machine_conditions, facts as machine_fact
 const SECTIONS: &[fn(&Report) -> Vec<Section>] = &[
     budgets::sections,
     fleet::sections,
+    service::sections,
     overhead::sections,
     unmeasured::sections,
     explain::sections,
     ladder::sections,
     cold_start::sections,
     parcels::sections,
+    bases::sections,
     first_start::sections,
     live::sections,
     contents::sections,
@@ -62,13 +68,17 @@ pub(super) fn document(report: &Report) -> Document {
     headline.limits.extend(limits::of(report));
 
     let mut title = format!("isoprof {command}");
+    let heading = report.title.map(str::to_owned);
     if report.records.iter().any(|record| record.partial) {
         title += " (partial)";
         if let Some(first) = headline.answer.first_mut() {
             first.insert_str(0, "Partial results: ");
         }
     }
-    Document { title, byline: byline(report), headline, sections: sections(report) }
+    let terms = terms::of(report, &headline);
+    let lines = report.records.iter().map(|record| &record.command_line).filter(|words| !words.is_empty());
+    let commands = distinct(lines.map(shell_words::join));
+    Document { title, heading, byline: byline(report), headline, terms, sections: sections(report), commands }
 }
 
 fn sections(report: &Report) -> Vec<Section> {
@@ -85,6 +95,7 @@ fn command_of(record: &Record) -> &'static str {
     match (record.fence.is_some(), !record.parcels.is_empty()) {
         (true, true) => "weigh-in",
         (true, false) => "fence",
+        (false, _) if !record.services.is_empty() => "serve",
         (false, true) => "weigh",
         (false, false) => "host",
     }
@@ -95,5 +106,6 @@ fn byline(report: &Report) -> String {
     let versions = distinct(report.records.iter().filter_map(|record| record.isoprof.as_deref()));
     let days = distinct(report.records.iter().filter_map(|record| record.started.as_deref()?.get(..DATE_LENGTH)));
     let days = (!days.is_empty()).then(|| format!("on {}", list(days)));
-    join([Some(BYLINE.to_owned()), Some(list(versions)), days], " ")
+    let label = if let [record] = report.records { record.label.as_ref() } else { None };
+    join([Some(BYLINE.to_owned()), Some(list(versions)), days, label.map(|label| format!("({label})"))], " ")
 }

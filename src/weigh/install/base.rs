@@ -63,7 +63,6 @@ fn dpkg(files: &dyn Files) -> Result<Option<Vec<u8>>> {
 
 /// What a plan tells of the base beneath it.
 #[derive(Default)]
-#[expect(dead_code, reason = "the figures with the base are not yet in the record")]
 pub(crate) struct Beneath {
     /// The smallest system, which is planned first when no base is given. pkg has none, nor has every repository.
     pub minimal: Option<MinimalBase>,
@@ -72,7 +71,6 @@ pub(crate) struct Beneath {
 }
 
 /// The packages that every system of a distribution has.
-#[expect(dead_code, reason = "the figures with the base are not yet in the record")]
 pub(crate) struct MinimalBase {
     /// Such as `alpine-base`.
     pub name: String,

@@ -3,8 +3,8 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::compare::{Diff, Quantity, Reading};
-use crate::record::{Gap, Parcel, Record};
+use crate::compare::{Diff, Quantity, Reading, Unit};
+use crate::record::{Gap, Parcel, Record, Service, Tail};
 use crate::render::published::STUDIES;
 use crate::render::report::Report;
 use crate::render::view;
@@ -19,7 +19,7 @@ macro_rules! row {
 pub(super) fn of(report: &Report) -> Vec<Row> {
     let mut rows = match report.diff {
         Some(diff) => diff_rows(diff),
-        None => report.records.iter().flat_map(|record| record_rows(report, record)).collect(),
+        None => report.records.iter().flat_map(|record| record_rows(record)).collect(),
     };
     for check in report.checks {
         let budget = row![kind: "budget", name: check.subject, budget: check.budget, status: check.outcome,
@@ -29,7 +29,8 @@ pub(super) fn of(report: &Report) -> Vec<Row> {
     if report.published {
         for study in STUDIES {
             for figure in study.figures {
-                rows.push(row![kind: "published", name: figure.what, value: figure.figure, machine: study.conditions]);
+                rows.push(row![kind: "published", name: figure.what, value: figure.figure, machine: study.conditions,
+                    source: study.source]);
             }
         }
     }
@@ -44,7 +45,8 @@ fn diff_rows(diff: &Diff) -> Vec<Row> {
         let sides = row![kind: "change", name: change.subject, probe: change.probe, quantity: change.quantity,
             unit: change.quantity.unit(), old: old, new: new];
         let outcome = row![moved: change.moved, reason: change.reason, partial: diff.partial];
-        rows.push([sides, reading("growth", change.growth), outcome].concat());
+        let service = change.service.as_ref().map_or(Vec::new(), |service| row![service: service]);
+        rows.push([sides, service, reading("growth", change.growth), outcome].concat());
     }
     for package in &diff.packages {
         let growth = package.growth_bytes.map(|bytes| whole(bytes as f64));
@@ -54,15 +56,17 @@ fn diff_rows(diff: &Diff) -> Vec<Row> {
     rows
 }
 
-fn record_rows(report: &Report, record: &Record) -> Vec<Row> {
+fn record_rows(record: &Record) -> Vec<Row> {
     let mut rows = fence_rows(record);
+    rows.extend(record.services.iter().flat_map(service_rows));
     rows.extend(record.parcels.iter().map(parcel_row));
     rows.extend(record.parcels.iter().flat_map(content_rows));
+    rows.extend(record.parcels.iter().flat_map(base_rows));
     // Elsewhere the `machine` column is all that is said of the machine.
     if record.is_of_machine() {
         rows.extend(host_rows(record));
     }
-    let label = if report.is_of_several() { row![record: record.label] } else { Vec::new() };
+    let label = if record.label.is_some() { row![record: record.label] } else { Vec::new() };
     let conditions = row![partial: record.partial, machine: view::machine_conditions(record)];
     rows.into_iter().map(|row| [label.clone(), row, conditions.clone()].concat()).collect()
 }
@@ -95,6 +99,54 @@ fn fence_rows(record: &Record) -> Vec<Row> {
     rows
 }
 
+/// One row for each figure of each fence.
+fn service_rows(service: &Service) -> Vec<Row> {
+    let mut rows = Vec::new();
+    for result in &service.results {
+        let mut figures = Vec::new();
+        for (name, cost) in [("latency", result.latency), ("cpu", result.cpu), ("client", result.client)] {
+            let Some(cost) = cost else { continue };
+            let sides = row![baseline_ns: cost.baseline_ns, fenced_ns: cost.fenced_ns, verdict: cost.verdict];
+            figures.push((name, Unit::Percent, Some(Reading::cost(cost)), sides));
+        }
+        if let Some(rates) = result.throughput {
+            let sides = row![baseline_rps: rates.baseline_rps, fenced_rps: rates.fenced_rps, verdict: rates.verdict];
+            figures.push((
+                "throughput",
+                Unit::Percent,
+                Some(Reading::percent(rates.change_pct, Some(rates.ci95_pct))),
+                sides,
+            ));
+        }
+        if let Some(Tail { rate_rps, baseline, fenced }) = result.tail {
+            let p50 = ("p50", baseline.p50_ns, fenced.p50_ns, fenced.p50_ci95_ns);
+            for (name, baseline, fenced, ci95) in [p50, ("p99", baseline.p99_ns, fenced.p99_ns, fenced.p99_ci95_ns)] {
+                let sides = row![baseline_ns: baseline, fenced_ns: fenced, rate_rps: rate_rps];
+                figures.push((name, Unit::Ms, Some(Reading::nanos(fenced, ci95)), sides));
+            }
+        }
+        for quantity in [Quantity::FirstResponse, Quantity::Memory] {
+            let figure = quantity.of_a_service(result);
+            figures.push((quantity.name(), quantity.unit(), figure.ok(), row![reason: figure.err()]));
+        }
+        if let Some(crowd) = result.instances {
+            let all_answered = Reading::millis(crowd.all_answered_ms, Some(crowd.all_answered_ci95_ms));
+            let next = Reading::bytes(crowd.next_bytes, Some(crowd.next_ci95_bytes));
+            figures.push(("all-answered", Unit::Ms, Some(all_answered), row![instances: crowd.count]));
+            figures.push(("next-instance", Unit::Bytes, Some(next), row![instances: crowd.count]));
+        }
+        for (name, unit, figure, more) in figures {
+            let subject = row![kind: "service", service: service.name(), fence: result.fence, baseline: service.baseline,
+                status: result.status, errors: result.errors, quantity: name, unit: unit];
+            rows.push([subject, reading("value", figure), more].concat());
+        }
+    }
+    if service.results.is_empty() {
+        rows.push(row![kind: "service", service: service.name(), gaps: gaps(&service.gaps)]);
+    }
+    rows
+}
+
 fn parcel_row(parcel: &Parcel) -> Row {
     let [download, installed, packages, executables] = Quantity::OF_PARCELS.map(|quantity| quantity.of(parcel).ok());
     let needed_bytes = parcel.needed.as_ref().map(|needed| needed.bytes);
@@ -102,6 +154,17 @@ fn parcel_row(parcel: &Parcel) -> Row {
     row![kind: "parcel", name: parcel.name, platform: parcel.platform, download_bytes: download,
         installed_bytes: installed, packages: packages, executables: executables, needed_bytes: needed_bytes,
         needed_packages: needed_packages, digest: parcel.digest, gaps: gaps(&parcel.gaps)]
+}
+
+fn base_rows(parcel: &Parcel) -> Vec<Row> {
+    let Some(base) = &parcel.base else { return Vec::new() };
+    let mut rows = Vec::new();
+    for (kind, weight) in [("with_base", parcel.with_base), ("above_base", parcel.above_base)] {
+        let weight = weight.unwrap_or_default();
+        rows.push(row![kind: kind, parcel: parcel.name, base: base.name, base_inferred: base.inferred,
+            download_bytes: weight.download_bytes, installed_bytes: weight.installed_bytes, packages: weight.packages]);
+    }
+    rows
 }
 
 fn content_rows(parcel: &Parcel) -> Vec<Row> {

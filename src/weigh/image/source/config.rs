@@ -2,9 +2,11 @@
 
 use anyhow::Result;
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::description::LayerBlob;
 use super::history::{self, Step};
+use super::lineage::{self, Lineage};
 use super::manifest;
 use crate::weigh::analyze::needed::ProcessConfig;
 use crate::weigh::image::platform::Platform;
@@ -34,12 +36,23 @@ struct Process {
     working_dir: Option<String>,
     #[serde(alias = "labels")]
     labels: Option<Labels>,
+    /// Weighing needs none of the rest, so a builder's odd spelling of one must not stop it.
+    #[serde(default, alias = "user")]
+    user: Value,
+    #[serde(default, alias = "exposedPorts", alias = "exposedports")]
+    exposed_ports: Value,
+    #[serde(default, alias = "stopSignal", alias = "stopsignal")]
+    stop_signal: Value,
+    #[serde(default, alias = "volumes")]
+    volumes: Value,
 }
 
 #[derive(Clone, Deserialize)]
 struct Labels {
     #[serde(rename = "io.buildpacks.build.metadata")]
     buildpacks: Option<String>,
+    #[serde(rename = "org.opencontainers.image.base.name")]
+    base_name: Option<String>,
 }
 
 /// Docker takes a lone string for a list of one.
@@ -82,11 +95,25 @@ impl Config {
             environment: process.env.unwrap_or_default(),
             directory: process.working_dir.unwrap_or_default(),
             buildpacks_label: process.labels.and_then(|labels| labels.buildpacks),
+            user: word(process.user),
+            exposed_ports: keys(process.exposed_ports),
+            stop_signal: word(process.stop_signal),
+            volumes: keys(process.volumes),
         }
     }
 
     pub(super) fn diff_ids(&self) -> Result<Vec<Digest>> {
         self.rootfs.iter().flat_map(|rootfs| rootfs.diff_ids.iter().flatten()).map(|id| id.parse()).collect()
+    }
+
+    /// `annotated_base` is from the manifest. A label of the same name stands in for it.
+    pub(super) fn lineage(&self, layers: usize, annotated_base: Option<String>) -> Lineage {
+        let labelled_base = self.config.as_ref().and_then(|process| process.labels.as_ref()?.base_name.clone());
+        Lineage {
+            diff_ids: self.diff_ids().ok().filter(|ids| ids.len() == layers).unwrap_or_default(),
+            stated_base: annotated_base.or(labelled_base).filter(|name| !name.is_empty()),
+            earlier_builds: lineage::earlier_builds(self.history.as_deref().unwrap_or_default(), layers),
+        }
     }
 
     /// One for each step of the history that made a layer.
@@ -100,5 +127,22 @@ impl Config {
         if instructions.len() == layers.len() {
             layers.iter_mut().zip(instructions).for_each(|(layer, instruction)| layer.instruction = instruction);
         }
+    }
+}
+
+fn word(value: Value) -> Option<String> {
+    match value {
+        Value::Null => None,
+        Value::String(text) => Some(text.trim().to_owned()).filter(|text| !text.is_empty()),
+        other => Some(other.to_string()),
+    }
+}
+
+/// Go writes a set as an object whose values are empty.
+fn keys(value: Value) -> Vec<String> {
+    match value {
+        Value::Object(set) => set.into_iter().map(|(key, _)| key).collect(),
+        Value::Array(list) => list.into_iter().filter_map(word).collect(),
+        _ => Vec::new(),
     }
 }

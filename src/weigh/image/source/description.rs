@@ -1,5 +1,6 @@
 //! What is known of an image before any layer is opened.
 
+use super::lineage::Lineage;
 use crate::record::Gap;
 use crate::weigh::analyze::needed::ProcessConfig;
 use crate::weigh::fs::layer::Covers;
@@ -13,6 +14,7 @@ pub(crate) struct Image {
     pub platform: Option<Platform>,
     pub layers: Vec<LayerBlob>,
     pub process: ProcessConfig,
+    pub lineage: Lineage,
     pub gaps: Vec<Gap>,
 }
 
@@ -32,6 +34,11 @@ pub(crate) struct LayerBlob {
 }
 
 impl LayerBlob {
+    /// Names it in a message, given its place in the image.
+    pub(crate) fn label(&self, index: usize) -> String {
+        format!("layer {} ({:.19})", index + 1, self.digest)
+    }
+
     /// Layers that agree in this need reading only once.
     pub(crate) fn identity(&self) -> (&Digest, u64, Option<&str>) {
         (&self.digest, self.size, self.member.as_deref())

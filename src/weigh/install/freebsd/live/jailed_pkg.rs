@@ -23,6 +23,8 @@ const ON_HOST: [&str; 2] = ["/usr/local/sbin/pkg-static", "/usr/local/sbin/pkg"]
 
 const PROGRAM: &str = "/pkg";
 const REPOSITORY: &str = "/repository";
+/// pkg is told to look nowhere else, since a clone of a whole system names repositories of its own.
+const REPOSITORIES: &str = "/etc/pkg/isoprof";
 const KEYS: &str = "/etc/pkg/keys";
 const PUBLIC_KEY: &str = "/etc/pkg/key.pub";
 /// No package can put anything here, since /bin is read-only.
@@ -44,7 +46,7 @@ pub(super) enum Scripts {
 
 pub(super) fn find() -> Result<&'static Path> {
     let found = ON_HOST.into_iter().map(Path::new).find(|path| path.is_file());
-    found.context("--live needs pkg, which this host lacks; run pkg bootstrap")
+    found.context("an install needs pkg, which this host lacks; run pkg bootstrap")
 }
 
 /// Nothing may have run in `root` yet.
@@ -65,8 +67,8 @@ pub(super) fn set_up(root: &Root, pkg: &Path, repository: &Repository, session: 
     };
     let mut entry = lend_trust(root, repository)?;
     entry["url"] = url.into();
-    write(root, "/etc/pkg/isoprof.conf", json!({ "isoprof": entry }).to_string())?;
-    write(root, "/etc/rc.conf.local", "local_startup=/usr/local/etc/rc.d\n")
+    root.write(&format!("{REPOSITORIES}/isoprof.conf"), json!({ "isoprof": entry }).to_string())?;
+    root.write("/etc/rc.conf.local", "local_startup=/usr/local/etc/rc.d\n")
 }
 
 /// pkg fetches the catalogue anew, so it must hold it to the same keys. Returns the settings that say so.
@@ -75,14 +77,14 @@ fn lend_trust(root: &Root, repository: &Repository) -> Result<Value> {
         return Ok(json!({ "signature_type": "none" }));
     }
     if let Some(key) = &repository.trust.public_key {
-        write(root, PUBLIC_KEY, key)?;
+        root.write(PUBLIC_KEY, key)?;
         return Ok(json!({ "signature_type": "pubkey", "pubkey": PUBLIC_KEY }));
     }
     let keys = &repository.trust.keys;
     for (standing, fingerprints) in [("trusted", &keys.trusted), ("revoked", &keys.revoked)] {
         for fingerprint in fingerprints {
             let listing = json!({ "function": "sha256", "fingerprint": fingerprint });
-            write(root, &format!("{KEYS}/{standing}/{fingerprint}"), listing.to_string())?;
+            root.write(&format!("{KEYS}/{standing}/{fingerprint}"), listing.to_string())?;
         }
     }
     Ok(json!({ "signature_type": "fingerprints", "fingerprints": KEYS }))
@@ -91,7 +93,7 @@ fn lend_trust(root: &Root, repository: &Repository) -> Result<Value> {
 /// What it takes to reach a server as the host does.
 fn lend_network_files(root: &Root, ca_files: &[PathBuf]) -> Result<()> {
     for file in RESOLVER_FILES.into_iter().filter(|file| Path::new(file).is_file()) {
-        write(root, file, fs::read(file)?)?;
+        root.write(file, fs::read(file)?)?;
     }
     let mut authorities = String::new();
     for file in ca_files {
@@ -100,7 +102,7 @@ fn lend_network_files(root: &Root, ca_files: &[PathBuf]) -> Result<()> {
     if Path::new(CA_BUNDLE).is_file() {
         authorities += &certificates(Path::new(CA_BUNDLE))?;
     }
-    write(root, CA_BUNDLE, authorities)?;
+    root.write(CA_BUNDLE, authorities)?;
     share_if_present(root, CA_DIRECTORY)
 }
 
@@ -123,17 +125,9 @@ fn share_if_present(root: &Root, directory: &str) -> Result<()> {
     Ok(())
 }
 
-fn write(root: &Root, inside: &str, contents: impl AsRef<[u8]>) -> Result<()> {
-    let path = root.path().join(inside.trim_start_matches('/'));
-    if let Some(directory) = path.parent() {
-        fs::create_dir_all(directory)?;
-    }
-    fs::write(&path, contents).with_context(|| format!("cannot write {}", path.display()))
-}
-
 pub(super) fn command(jail: &Jail, scripts: Scripts, arguments: &[&str]) -> Command {
     let mut command = jail.command(PROGRAM);
-    command.env("ASSUME_ALWAYS_YES", "yes").env("REPO_AUTOUPDATE", "no");
+    command.env("ASSUME_ALWAYS_YES", "yes").env("REPO_AUTOUPDATE", "no").env("REPOS_DIR", REPOSITORIES);
     // The jail has no syslog, and the host's should not hear of packages that it does not have.
     command.env("SYSLOG", "no");
     if scripts == Scripts::Skip {
