@@ -9,7 +9,7 @@ use super::load::generator::Dialogue;
 use super::load::kind::Load;
 use super::options::Options;
 use super::placement::Placement;
-use super::protocol::Protocol;
+use super::protocol::plan::Protocol;
 use super::trial::{Baseline, Trial};
 use super::{crowd, subject};
 use crate::fence::hosting::choice::{Choice, Choices};
@@ -158,6 +158,7 @@ impl Run<'_> {
             connections: options.connections,
             rate: options.rate,
             time: time_per_fence.map_or(USUAL_SAMPLE, fitted).max(SHORTEST_SAMPLE),
+            quota_period: options.fences.cpu_quota_pct.map(|_| crate::fence::QUOTA_PERIOD),
             placement,
             watch: self.watch,
         }

@@ -64,11 +64,12 @@ pub(super) fn short_name(service: &Service) -> String {
 
 fn differences(costs: &[(&ServiceResult, Cost)]) -> Option<String> {
     let differing = costs.iter().filter(|(_, cost)| matches!(cost.verdict, Verdict::Slower | Verdict::Faster));
-    let describe = |(result, cost): &(&ServiceResult, Cost)| {
-        format!("{} in {}", number::with_interval(Reading::cost(*cost), Unit::Percent), result.fence)
+    let describe = |(index, (result, cost)): (usize, &(&ServiceResult, Cost))| {
+        let verb = if index == 0 { " costs" } else { "" };
+        format!("{}{verb} {}", result.fence, number::with_interval(Reading::cost(*cost), Unit::Percent))
     };
-    let differences = list_some(differing.map(describe), MOST_COSTS);
-    (!differences.is_empty()).then(|| format!("Against that it is {differences}."))
+    let differences = list_some(differing.enumerate().map(describe), MOST_COSTS);
+    (!differences.is_empty()).then(|| format!("Over that, {differences}."))
 }
 
 fn those_that_are(verdict: Verdict, lead: &str, costs: &[(&ServiceResult, Cost)]) -> Option<String> {
@@ -109,8 +110,10 @@ pub(super) fn load(service: &Service) -> String {
         let connections = service.connections.map(|count| format!("up to {}{reuse}", counted(count, "connection")));
         join([Some(clip(load, LONGEST_COMMAND)), connections], " over ")
     });
-    let client =
-        service.load_command.as_ref().map(|command| format!("the client is {}", clip(command, LONGEST_COMMAND)));
+    let client = service
+        .load_command
+        .as_ref()
+        .map(|command| format!("the client, which has one CPU, is {}", clip(command, LONGEST_COMMAND)));
     let sharing = if generated.is_some() { ", and shares one with the generator for latency" } else { "" };
     let cpus = format!("the service has {}{sharing}", counted(service.service_cpus.len(), "CPU"));
     join([generated, client, Some(cpus).filter(|_| !service.service_cpus.is_empty())], "; ")

@@ -23,6 +23,9 @@ const MOST_CONNECTIONS_IN_A_BLOCK: u64 = 2000;
 /// A timer may be late by this much, so the last of a wait is spent looking at the clock.
 const TIMER_SLACK: Duration = Duration::from_millis(2);
 
+/// Its loop is far quicker than this, unless the machine has kept it from running.
+const LONGEST_TURN: Duration = Duration::from_micros(100);
+
 /// Where requests go.
 pub trait Endpoint {
     fn address(&self) -> SocketAddrV4;
@@ -45,6 +48,8 @@ pub struct Block {
     pub most_requests: u64,
     /// Requests fall due at this many a second. Without it, each is due as soon as a connection is free.
     pub rate: Option<f64>,
+    /// The generator has a CPU to itself, so a pause of its own is not the service's doing. The schedule waits for it.
+    pub is_apart: bool,
     /// A connection that is not established in this time counts as an error.
     pub longest_connect: Duration,
     pub longest_answer: Duration,
@@ -53,7 +58,14 @@ pub struct Block {
 impl Block {
     pub fn lasting(time: Duration) -> Self {
         let longest = LONGEST_ANSWER;
-        Self { time, most_requests: u64::MAX, rate: None, longest_connect: longest, longest_answer: longest }
+        Self {
+            time,
+            most_requests: u64::MAX,
+            rate: None,
+            is_apart: false,
+            longest_connect: longest,
+            longest_answer: longest,
+        }
     }
 
     pub fn of(requests: u64) -> Self {
@@ -65,12 +77,24 @@ impl Block {
 #[derive(Clone, Copy, Default)]
 pub struct Done {
     pub answers: u64,
-    /// Those that came within the block's time, while the service was still under the whole load.
-    pub timely_answers: u64,
-    /// When the last of those came.
-    pub timely_span: Duration,
+    /// Of all the answers, or of those within the block's time, whichever came at the higher rate. The first is too low
+    /// when a straggler keeps the block waiting, and the second when most of the work was still in flight.
+    pub pace: Pace,
     /// The time spent in getting sockets.
     pub fetching: Duration,
+}
+
+/// So many answers came in so long.
+#[derive(Clone, Copy, Default)]
+pub struct Pace {
+    pub answers: u64,
+    pub span: Duration,
+}
+
+impl Pace {
+    pub fn per_second(self) -> f64 {
+        if self.answers == 0 { 0.0 } else { self.answers as f64 / self.span.as_secs_f64() }
+    }
 }
 
 /// Every request that a generator has sent.
@@ -103,6 +127,8 @@ pub struct Generator<'a> {
     buffer: Vec<u8>,
     slots: Vec<Slot>,
     idle: VecDeque<usize>,
+    /// Since when some connection has been free.
+    free_since: Instant,
     pub connections_made: u64,
     pub tally: Tally,
 }
@@ -121,6 +147,7 @@ struct Play<'a> {
     sent: u64,
     connections_before: u64,
     done: Done,
+    timely: Pace,
     on_answer: &'a mut dyn FnMut(Duration),
 }
 
@@ -136,6 +163,7 @@ impl<'a> Generator<'a> {
             buffer: vec![0; 1 << 16],
             slots: vec![Slot::default()],
             idle: [0].into(),
+            free_since: Instant::now(),
             connections_made: 0,
             tally: Tally::default(),
         })
@@ -156,14 +184,24 @@ impl<'a> Generator<'a> {
         let mut events = Events::with_capacity(self.slots.len());
         let began = Instant::now();
         let connections_before = self.connections_made;
-        let mut play = Play { block, began, sent: 0, connections_before, done: Done::default(), on_answer };
+        let mut play = Play {
+            block,
+            began,
+            sent: 0,
+            connections_before,
+            done: Done::default(),
+            timely: Pace::default(),
+            on_answer,
+        };
         let mut checked = began;
         loop {
             self.send_what_is_due(&mut play)?;
             let now = Instant::now();
             let next_due = self.next_due(&play, now);
             if next_due.is_none() && self.idle.len() == self.slots.len() {
-                return Ok(play.done);
+                let was_held_up = play.timely.per_second() > play.done.pace.per_second()
+                    && play.timely.answers > self.slots.len() as u64;
+                return Ok(if was_held_up { Done { pace: play.timely, ..play.done } } else { play.done });
             }
             let between_checks = STOP_CHECK.min(block.longest_connect);
             if now - checked >= between_checks {
@@ -203,8 +241,13 @@ impl<'a> Generator<'a> {
         // A request that fails at once frees its slot again, so the turns are counted.
         for _ in 0..self.idle.len() {
             let now = Instant::now();
-            let Some(due) = self.next_due(play, now).filter(|&due| due <= now) else { break };
+            let Some(mut due) = self.next_due(play, now).filter(|&due| due <= now) else { break };
             let Some(index) = self.idle.pop_front() else { break };
+            let own_delay = now.saturating_duration_since(due.max(self.free_since));
+            if play.block.is_apart && own_delay > LONGEST_TURN {
+                play.began += own_delay;
+                due += own_delay;
+            }
             play.sent += 1;
             self.tally.requests += 1;
             self.slots[index].due = Some(due);
@@ -220,9 +263,11 @@ impl<'a> Generator<'a> {
             None => {
                 let asked = Instant::now();
                 let socket = self.endpoint.socket()?;
-                play.done.fetching += asked.elapsed();
-                if play.block.rate.is_none() {
-                    slot.due = Some(Instant::now());
+                let fetching = asked.elapsed();
+                play.done.fetching += fetching;
+                slot.due = slot.due.map(|due| due + fetching);
+                if play.block.rate.is_some() {
+                    play.began += fetching;
                 }
                 self.connections_made += 1;
                 let (address, load) = (self.endpoint.address(), &self.dialogue.load);
@@ -269,13 +314,12 @@ impl<'a> Generator<'a> {
                 let now = Instant::now();
                 (play.on_answer)(now - due);
                 play.done.answers += 1;
-                if now - play.began <= play.block.time || play.done.timely_answers == 0 {
-                    play.done.timely_answers += 1;
-                    play.done.timely_span = now - play.began;
+                play.done.pace = Pace { answers: play.done.answers, span: now - play.began };
+                if play.done.pace.span <= play.block.time {
+                    play.timely = play.done.pace;
                 }
                 slot.connection.take_if(|_| is_last || !self.dialogue.keepalive);
-                slot.due = None;
-                self.idle.push_back(index);
+                self.free(index);
             }
             Err(wrong) => return self.fail(index, wrong, play),
         }
@@ -294,7 +338,15 @@ impl<'a> Generator<'a> {
     fn count_error(&mut self, index: usize, wrong: Wrong) {
         self.tally.errors += 1;
         self.tally.last_error = Some(wrong);
-        self.slots[index] = Slot::default();
+        self.slots[index].connection = None;
+        self.free(index);
+    }
+
+    fn free(&mut self, index: usize) {
+        if self.idle.is_empty() {
+            self.free_since = Instant::now();
+        }
+        self.slots[index].due = None;
         self.idle.push_back(index);
     }
 
