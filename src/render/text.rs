@@ -27,7 +27,7 @@ pub(super) fn unbroken(text: &str) -> String {
     const UNITS: [&str; 12] = ["B", "kB", "MB", "GB", "TB", "KiB", "ns", "µs", "ms", "s", "Mbit/s", "Gbit/s"];
     let mut joined = String::with_capacity(text.len());
     for (index, word) in printable(text).split(' ').enumerate() {
-        let is_unit = UNITS.contains(&word.trim_end_matches(['.', ',', ';', ')']));
+        let is_unit = UNITS.contains(&word.trim_end_matches(['.', ',', ';', ':', ')']));
         let follows_figure = joined.ends_with(|c: char| c.is_ascii_digit());
         let clings = word.starts_with('±') || (is_unit && follows_figure);
         if index > 0 {
