@@ -2,6 +2,7 @@
 
 mod amounts;
 mod clean;
+mod command_line;
 mod diff;
 mod exit;
 mod fence;
@@ -41,7 +42,7 @@ enum Command {
     Fence(Box<fence::Args>),
     /// Run an image, a package or a command under each fence, and put load on it
     Serve(Box<serve::Args>),
-    /// Count the bytes, packages and executables of images, roots and pkg installs
+    /// Count the bytes, packages and executables of images, roots and installs by pkg, apt or apk
     Weigh(Box<weigh::Args>),
     /// Time fences and weigh parcels, and set the cost of a fence against the size of a parcel
     WeighIn(Box<weigh_in::Args>),

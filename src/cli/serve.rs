@@ -114,7 +114,7 @@ pub(super) fn run(args: Args, terminal: &Terminal) -> anyhow::Result<Exit> {
     let output = args.output.open(&inputs(&options))?;
     terminal.signals.catch()?;
     let record = service::measure(&options, terminal)?;
-    output.deliver(&record, &args.budgets.limits, terminal)
+    output.deliver(record, &args.budgets.limits, terminal)
 }
 
 /// The files that the options name, those in the client's command included.

@@ -54,5 +54,5 @@ pub(super) fn run(args: Args, terminal: &Terminal) -> anyhow::Result<Exit> {
         record = weigh_in::measure(&parcels, &fences, terminal);
     }
     args.bandwidth.apply(&mut record);
-    output.deliver(&record, &args.budgets.limits, terminal)
+    output.deliver(record, &args.budgets.limits, terminal)
 }

@@ -42,10 +42,14 @@ pub enum GapKind {
 pub enum GapCode {
     /// What is needed was found without running anything, so it is a lower bound.
     LowerBound,
+    /// The base beneath an install is saved uncompressed, so the download with it would be less from a server.
+    BaseUncompressed,
     /// Every layer is saved uncompressed, so a registry would send less.
     Uncompressed,
     /// Some layers are saved uncompressed.
     PartlyUncompressed,
+    /// Packages conflict, and the package manager may settle that otherwise than the plan does.
+    PlanMayDiffer,
     /// A code that a later version of isoprof wrote.
     #[serde(other)]
     Other,
@@ -71,9 +75,18 @@ impl Gap {
         Self { code: Some(code), ..Self::note(Field::DownloadBytes, reason) }
     }
 
+    pub(crate) fn uncompressed_base() -> Self {
+        let reason = "its base is saved uncompressed; a server would send less";
+        Self { code: Some(GapCode::BaseUncompressed), ..Self::note(Field::WithBase, reason) }
+    }
+
     pub(crate) fn uncompressed_root() -> Self {
         let reason = "the archive is not compressed; a server would send less";
         Self { code: Some(GapCode::Uncompressed), ..Self::note(Field::DownloadBytes, reason) }
+    }
+
+    pub(crate) fn plan_may_differ(reason: String) -> Self {
+        Self { code: Some(GapCode::PlanMayDiffer), ..Self::note(Field::Packages, reason) }
     }
 
     pub(crate) fn failed(field: Field, reason: impl Into<String>) -> Self {

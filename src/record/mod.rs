@@ -1,5 +1,6 @@
 //! The record: the JSON that a run produces. Every other output is a rendering of one.
 
+mod base;
 mod fence;
 mod field;
 mod gap;
@@ -14,6 +15,7 @@ mod run;
 mod service;
 mod units;
 
+pub use base::*;
 pub use fence::*;
 pub(crate) use field::Field;
 pub use gap::*;

@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::base::{Base, Weight};
 use super::gap::{Gap, GapCode};
 use super::live::LiveInstall;
-use super::repository::Repository;
+use super::repository::{PlannedAs, Repository};
 use super::units::{Bytes, Millis};
 
 /// Something that gets shipped. One that could not be read has a `failed` gap on `*`.
@@ -17,7 +18,7 @@ pub struct Parcel {
     pub name: String,
     /// What it is.
     pub kind: ParcelKind,
-    /// The digest of an image's manifest, of a repository's catalogue, or of a root's tar.
+    /// The digest of an image's manifest, a root's tar or a repository's index. For several, the digest of their digests.
     pub digest: Option<String>,
     /// An image's complete name at the registry that was read, which may be a mirror or the target of an alias.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -28,6 +29,12 @@ pub struct Parcel {
     pub download_bytes: Option<Bytes>,
     /// Regular files in the final tree with hard links once, or the sum of `flatsize`.
     pub installed_bytes: Option<Bytes>,
+    /// What it stands on.
+    pub base: Option<Base>,
+    /// What it adds to a machine that has its base. An install's equals the figures above.
+    pub above_base: Option<Weight>,
+    /// It and its base together. An image's or a root's equals the figures above.
+    pub with_base: Option<Weight>,
     /// The time that this machine took to decompress and read its archives, one after another,
     /// leaving out waits for the network. Nothing is written, so a real unpack takes longer.
     pub unpack_ms: Option<Millis>,
@@ -43,9 +50,15 @@ pub struct Parcel {
     pub unowned: Option<Unowned>,
     /// Files that are setuid or setgid, or that have capabilities.
     pub privileged: Option<Vec<PrivilegedFile>>,
-    /// The repository behind a `pkg:` parcel.
+    /// The first repository behind an install.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub repository: Option<Repository>,
+    /// Every repository behind an install.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub repositories: Vec<Repository>,
+    /// The rules by which an install was planned.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub planned_as: Option<PlannedAs>,
     /// What a real `pkg install` did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub live: Option<LiveInstall>,
@@ -58,6 +71,12 @@ impl Parcel {
     pub(crate) fn is_weighed(&self) -> bool {
         let has_size = self.download_bytes.is_some() || self.installed_bytes.is_some();
         has_size || self.packages.is_some() || self.executables.is_some()
+    }
+
+    /// Its top-level figures.
+    pub(crate) fn weight(&self) -> Weight {
+        let packages = self.packages.as_ref().map(|packages| packages.count);
+        Weight { download_bytes: self.download_bytes, installed_bytes: self.installed_bytes, packages }
     }
 
     pub(crate) fn package_items(&self) -> &[Package] {
@@ -86,6 +105,10 @@ pub enum ParcelKind {
     Dir,
     /// A tar of a root directory.
     Rootfs,
+    /// Debian's packages with their dependencies, without the base system.
+    Apt,
+    /// Alpine's packages with their dependencies, without the base system.
+    Apk,
 }
 
 impl ParcelKind {
@@ -98,6 +121,8 @@ impl ParcelKind {
     pub(crate) fn base_system(self) -> Option<&'static str> {
         match self {
             Self::Pkg => Some("FreeBSD"),
+            Self::Apt => Some("Debian"),
+            Self::Apk => Some("Alpine"),
             Self::Image | Self::Dir | Self::Rootfs => None,
         }
     }

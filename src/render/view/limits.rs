@@ -2,8 +2,8 @@
 
 use super::collect::{distinct, grouped};
 use super::names::{protocol_name, reference};
-use super::{machine, runtimes, service_answer, unlike};
-use crate::compare::Reading;
+use super::{machine, parcel_answer, runtimes, service_answer, unlike};
+use crate::compare::{Reading, short_names};
 use crate::record::{Comparison, FenceRun, Gap, GapCode, GapKind, ParcelKind, Protocol, Record, Status, Verdict};
 use crate::render::document::{Fact, fact};
 use crate::render::number;
@@ -19,6 +19,9 @@ pub(super) fn of(report: &Report) -> Vec<Fact> {
     let in_diff = report.diff.is_some();
     let mut limits = across_records(report, |record| conditions(record, in_diff));
     limits.extend(unlike::in_report(report).into_iter().map(|way| fact("Not alike", way)));
+    if !in_diff {
+        limits.extend(parcel_answer::left_out(&report.weighed()));
+    }
     limits.extend(across_records(report, |record| caveats(record, in_diff)));
     shortened(limits)
 }
@@ -148,9 +151,12 @@ fn reasons(record: &Record, kind: GapKind) -> Vec<String> {
     let of_run = record.fence.iter().map(|run| ("", &run.gaps));
     let of_results = record.results().iter().map(|result| (result.fence.as_str(), &result.gaps));
     let of_shapes = record.shapes().iter().map(|shape| (shape.fence.as_str(), &shape.gaps));
-    let of_parcels = record.parcels.iter().map(|parcel| (parcel.name.as_str(), &parcel.gaps));
+    let names = short_names(&record.parcels);
+    let services = service_gaps(record);
+    let of_services = services.iter().map(|(name, gaps)| (name.as_str(), *gaps));
+    let of_parcels = names.iter().zip(&record.parcels).map(|(name, parcel)| (name.as_str(), &parcel.gaps));
     let mut reasons = Vec::new();
-    for (subject, gaps) in of_run.chain(of_results).chain(of_shapes).chain(of_parcels).chain(service_gaps(record)) {
+    for (subject, gaps) in of_run.chain(of_results).chain(of_shapes).chain(of_parcels).chain(of_services) {
         let wanted = gaps.iter().filter(|gap| gap.kind == kind && !is_lower_bound(gap));
         reasons.extend(wanted.map(|gap| (abridged(&gap.reason), subject)));
     }
@@ -164,12 +170,12 @@ fn reasons(record: &Record, kind: GapKind) -> Vec<String> {
     texts
 }
 
-fn service_gaps(record: &Record) -> Vec<(&str, &Vec<Gap>)> {
+fn service_gaps(record: &Record) -> Vec<(String, &Vec<Gap>)> {
     let mut gaps = Vec::new();
     for service in &record.services {
-        gaps.push((service.name(), &service.gaps));
-        gaps.extend(service.results.iter().map(|result| (result.fence.as_str(), &result.gaps)));
-        gaps.extend(service.fences.iter().map(|shape| (shape.fence.as_str(), &shape.gaps)));
+        gaps.push((service_answer::short_name(service), &service.gaps));
+        gaps.extend(service.results.iter().map(|result| (result.fence.clone(), &result.gaps)));
+        gaps.extend(service.fences.iter().map(|shape| (shape.fence.clone(), &shape.gaps)));
     }
     gaps
 }
@@ -178,8 +184,9 @@ fn service_gaps(record: &Record) -> Vec<(&str, &Vec<Gap>)> {
 fn absent_from_services(record: &Record) -> Vec<String> {
     let mut reasons = Vec::new();
     for (subject, gaps) in service_gaps(record) {
-        reasons
-            .extend(gaps.iter().filter(|gap| gap.kind == GapKind::Absent).map(|gap| (abridged(&gap.reason), subject)));
+        reasons.extend(
+            gaps.iter().filter(|gap| gap.kind == GapKind::Absent).map(|gap| (abridged(&gap.reason), subject.clone())),
+        );
     }
     let texts = grouped(reasons).into_iter();
     texts.map(|(reason, subjects)| format!("{}: {reason}", list_some(distinct(subjects), 3))).collect()
@@ -235,5 +242,5 @@ fn what_a_weigh_in_lacks(record: &Record) -> String {
     if has_parcel(ParcelKind::Pkg) && !has_jail {
         lacking.push("jail");
     }
-    join([Some("the parcels' programs".to_owned()), Some(lacking.join(" or "))], ", nor any ")
+    join([Some("the programs that were weighed".to_owned()), Some(lacking.join(" or "))], ", nor any ")
 }

@@ -10,7 +10,6 @@ use crate::render::report::Report;
 use crate::render::text::{clip, join};
 
 const LONGEST_CAUSE: usize = 900;
-const LONGEST_NAME: usize = 60;
 
 /// A figure that is a time on both sides, and what it is the time of.
 type CostOf = (fn(&ServiceResult) -> Option<Cost>, &'static str);
@@ -70,7 +69,7 @@ impl View<'_> {
         let time = cell(control, |(_, cost)| format!(", which takes {}", number::nanos(cost.baseline_ns)));
         let method = format!(
             "Overhead of {} over {baseline}{time}, by paired runs with 95% intervals; log scale beyond {LINEAR_WITHIN_PCT}%.",
-            clip(self.service.name(), LONGEST_NAME)
+            service_answer::short_name(self.service)
         );
         let axis = Axis::of_overheads(costs.iter().flat_map(|(_, cost)| Reading::cost(*cost).ends()));
         let legend = [

@@ -1,7 +1,7 @@
 //! A service's part of the headline, and of the limits beside it.
 
 use super::{runtimes, verdicts};
-use crate::compare::{Reading, Unit};
+use crate::compare::{Reading, Unit, shorten};
 use crate::record::{Cost, Field, Gap, Record, Service, ServiceResult, Verdict};
 use crate::render::chart::largest;
 use crate::render::document::{Fact, Headline, fact};
@@ -24,7 +24,7 @@ fn main_cost(result: &ServiceResult) -> Option<Cost> {
 
 pub(super) fn add_to_headline(record: &Record, headline: &mut Headline) {
     for service in &record.services {
-        let name = clip(service.name(), LONGEST_NAME);
+        let name = short_name(service);
         let control = service.results.iter().find(|result| result.is_control());
         let mut costs: Vec<_> =
             service.results.iter().filter_map(|result| Some((result, main_cost(result)?))).collect();
@@ -54,7 +54,12 @@ pub(super) fn add_to_headline(record: &Record, headline: &mut Headline) {
 /// Its name at the start of a sentence. One that is the user's own stays as it was typed.
 pub(super) fn heading(service: &Service) -> String {
     let is_built_in = service.parcel.is_none() && service.command.is_empty();
-    if is_built_in { "The built-in server".to_owned() } else { clip(service.name(), LONGEST_NAME) }
+    if is_built_in { "The built-in server".to_owned() } else { short_name(service) }
+}
+
+pub(super) fn short_name(service: &Service) -> String {
+    let parcel = service.parcel.as_ref().map(|name| shorten(name, 1));
+    clip(parcel.as_deref().unwrap_or(service.name()), LONGEST_NAME)
 }
 
 fn differences(costs: &[(&ServiceResult, Cost)]) -> Option<String> {
@@ -90,7 +95,7 @@ pub(super) fn limits(record: &Record) -> Vec<Fact> {
     for service in record.services.iter().filter(|service| !service.results.is_empty()) {
         let named = |text: String| match record.services.len() {
             1 => text,
-            _ => format!("{}: {text}", clip(service.name(), LONGEST_NAME)),
+            _ => format!("{}: {text}", short_name(service)),
         };
         limits.push(fact("Load", named(load(service))));
         limits.extend(runtimes::limits(&service.fences));

@@ -10,3 +10,4 @@ mod options;
 mod runtimes;
 mod seccomp;
 mod storage;
+mod stores;

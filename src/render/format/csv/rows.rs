@@ -19,7 +19,7 @@ macro_rules! row {
 pub(super) fn of(report: &Report) -> Vec<Row> {
     let mut rows = match report.diff {
         Some(diff) => diff_rows(diff),
-        None => report.records.iter().flat_map(|record| record_rows(report, record)).collect(),
+        None => report.records.iter().flat_map(|record| record_rows(record)).collect(),
     };
     for check in report.checks {
         let budget = row![kind: "budget", name: check.subject, budget: check.budget, status: check.outcome,
@@ -29,7 +29,8 @@ pub(super) fn of(report: &Report) -> Vec<Row> {
     if report.published {
         for study in STUDIES {
             for figure in study.figures {
-                rows.push(row![kind: "published", name: figure.what, value: figure.figure, machine: study.conditions]);
+                rows.push(row![kind: "published", name: figure.what, value: figure.figure, machine: study.conditions,
+                    source: study.source]);
             }
         }
     }
@@ -55,16 +56,17 @@ fn diff_rows(diff: &Diff) -> Vec<Row> {
     rows
 }
 
-fn record_rows(report: &Report, record: &Record) -> Vec<Row> {
+fn record_rows(record: &Record) -> Vec<Row> {
     let mut rows = fence_rows(record);
     rows.extend(record.services.iter().flat_map(service_rows));
     rows.extend(record.parcels.iter().map(parcel_row));
     rows.extend(record.parcels.iter().flat_map(content_rows));
+    rows.extend(record.parcels.iter().flat_map(base_rows));
     // Elsewhere the `machine` column is all that is said of the machine.
     if record.is_of_machine() {
         rows.extend(host_rows(record));
     }
-    let label = if report.is_of_several() { row![record: record.label] } else { Vec::new() };
+    let label = if record.label.is_some() { row![record: record.label] } else { Vec::new() };
     let conditions = row![partial: record.partial, machine: view::machine_conditions(record)];
     rows.into_iter().map(|row| [label.clone(), row, conditions.clone()].concat()).collect()
 }
@@ -152,6 +154,17 @@ fn parcel_row(parcel: &Parcel) -> Row {
     row![kind: "parcel", name: parcel.name, platform: parcel.platform, download_bytes: download,
         installed_bytes: installed, packages: packages, executables: executables, needed_bytes: needed_bytes,
         needed_packages: needed_packages, digest: parcel.digest, gaps: gaps(&parcel.gaps)]
+}
+
+fn base_rows(parcel: &Parcel) -> Vec<Row> {
+    let Some(base) = &parcel.base else { return Vec::new() };
+    let mut rows = Vec::new();
+    for (kind, weight) in [("with_base", parcel.with_base), ("above_base", parcel.above_base)] {
+        let weight = weight.unwrap_or_default();
+        rows.push(row![kind: kind, parcel: parcel.name, base: base.name, base_inferred: base.inferred,
+            download_bytes: weight.download_bytes, installed_bytes: weight.installed_bytes, packages: weight.packages]);
+    }
+    rows
 }
 
 fn content_rows(parcel: &Parcel) -> Vec<Row> {

@@ -19,12 +19,12 @@ use crate::spec::Installed;
 use crate::sys::jail::{self, Blueprint, Golden, Jail, Layout, Network, Root};
 use crate::sys::scratch::RunDir;
 use crate::weigh::analyze::executables::{self, Candidate};
-use crate::weigh::install::freebsd::location::{self, Location};
 use crate::weigh::install::freebsd::plan::Plan;
 use crate::weigh::install::freebsd::repository::Repository;
-use crate::weigh::install::freebsd::session::Session;
-use crate::weigh::install::freebsd::trust::Signer;
-use crate::weigh::install::freebsd::watched;
+use crate::weigh::install::location::{self, Location};
+use crate::weigh::install::session::Session;
+use crate::weigh::install::signer::Signer;
+use crate::weigh::io::interruptible;
 
 const RC_DIRECTORY: &str = "/usr/local/etc/rc.d/";
 /// How long a service has to start its workers before its memory is read.
@@ -105,7 +105,7 @@ impl<'a> Installer<'a> {
         let pkg = jailed_pkg::find()?;
         let root = Root::build(run_dir, &Layout { zfs, ..Layout::default() }, session.watch)?;
         jailed_pkg::set_up(&root, pkg, repository, session)?;
-        let names = plan.named.iter().map(|entry| &*entry.name).collect();
+        let names = plan.named.iter().map(|entry| entry.name()).collect();
         Ok(Self { root, names, repository, scripts: Scripts::allowed_by(repository, session), watch: session.watch })
     }
 
@@ -151,7 +151,7 @@ impl<'a> Installer<'a> {
         live.packages.push(format!("{name}-{version}"));
         live.installed_bytes += Bytes(size.parse()?);
         if let Location::Directory(directory) = &self.repository.location {
-            let path = self.repository.catalogue.named(name).and_then(|entry| entry.path.as_deref());
+            let path = self.repository.catalogue.named(name).and_then(|entry| entry.path());
             // A clone of the user's may have had packages already.
             let Some(path) = path else { return Ok(()) };
             let archive = location::open_beneath(directory, path)?;
@@ -189,14 +189,14 @@ impl<'a> Installer<'a> {
     fn let_settle(&self) -> Result<()> {
         let began = Instant::now();
         while began.elapsed() < SETTLING {
-            watched::check(self.watch)?;
+            interruptible::check(self.watch)?;
             std::thread::sleep(STOP_CHECK);
         }
         Ok(())
     }
 
     fn jail(&self, network: Network) -> Result<Jail> {
-        watched::check(self.watch)?;
+        interruptible::check(self.watch)?;
         Jail::create(&self.root, &Blueprint::with_network(network), self.watch)
     }
 
