@@ -103,6 +103,8 @@ fn report(tree: &Tree, found: Found, parcel: &mut Parcel) -> io::Result<HashSet<
 /// Reads `bytes` as a program, as each loader's hints, as a command line, as a shell's line and as a label.
 #[cfg(feature = "fuzzing")]
 pub(crate) fn fuzz(bytes: &[u8], tree: &Tree) {
+    use crate::weigh::fs::{elf, program};
+
     let _ = program::Program::read(bytes);
     for big_endian in [false, true] {
         let machine = elf::Machine { big_endian, ..elf::Machine::default() };

@@ -22,7 +22,9 @@ pub(super) fn decode(file: &[u8]) -> Result<Vec<u8>> {
     while lines.any(|line| line.starts_with(BEGIN)) {
         let block = lines.by_ref().take_while(|line| !line.starts_with(END));
         // Headers hold a colon, and the optional checksum begins with an equals sign.
-        let data = block.filter(|line| !line.contains(&b':') && !(line.len() == 5 && line.starts_with(b"=")));
+        let is_header = |line: &[u8]| line.contains(&b':');
+        let is_checksum = |line: &[u8]| line.len() == 5 && line.starts_with(b"=");
+        let data = block.filter(|line| !is_header(line) && !is_checksum(line));
         let encoded: Vec<u8> = data.flatten().copied().collect();
         packets.extend(BASE64_STANDARD.decode(encoded).context("its armor is damaged")?);
     }
