@@ -53,6 +53,8 @@ pub(crate) enum Field {
     Unowned,
     UnpackMs,
     Usage,
+    Used,
+    UsedPackages,
     WithBase,
 }
 
@@ -108,6 +110,8 @@ impl Field {
             Self::Unowned => "unowned",
             Self::UnpackMs => "unpack_ms",
             Self::Usage => "usage",
+            Self::Used => "used",
+            Self::UsedPackages => "used.packages",
             Self::WithBase => "with_base",
         }
     }

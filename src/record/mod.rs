@@ -14,6 +14,7 @@ mod repository;
 mod run;
 mod service;
 mod units;
+mod used;
 
 pub use base::*;
 pub use fence::*;
@@ -28,3 +29,4 @@ pub use repository::*;
 pub use run::*;
 pub use service::*;
 pub use units::*;
+pub use used::*;

@@ -7,6 +7,7 @@ use super::gap::{Gap, GapCode};
 use super::live::LiveInstall;
 use super::repository::{PlannedAs, Repository};
 use super::units::{Bytes, Millis};
+use super::used::Used;
 
 /// Something that gets shipped. One that could not be read has a `failed` gap on `*`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -46,6 +47,9 @@ pub struct Parcel {
     pub executables: Option<Executables>,
     /// A lower bound on what its entrypoint needs.
     pub needed: Option<Needed>,
+    /// What its service was seen to use. Only `serve` tells this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub used: Option<Used>,
     /// Regular files that no package owns.
     pub unowned: Option<Unowned>,
     /// Files that are setuid or setgid, or that have capabilities.
@@ -188,6 +192,9 @@ pub struct Package {
     pub reship_bytes: Option<Bytes>,
     /// The entrypoint needs one of its files.
     pub needed: Option<bool>,
+    /// Its service was seen to use one of its files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub used: Option<bool>,
     /// The parcel names it, whereas the others came as dependencies. Only an install tells this.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub requested: Option<bool>,

@@ -2,7 +2,7 @@
 
 pub(super) mod executables;
 pub(super) mod needed;
-mod ownership;
+pub(super) mod ownership;
 pub(super) mod packages;
 pub(super) mod sharing;
 
