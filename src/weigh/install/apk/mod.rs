@@ -112,6 +112,7 @@ fn package(id: Id, index: &Index) -> Package {
         download_bytes: entry.download_bytes,
         reship_bytes: entry.download_bytes,
         needed: None,
+        used: None,
         requested: None,
     }
 }

@@ -45,6 +45,7 @@ fn package(entry: &CatalogueEntry, is_named: bool) -> Package {
         download_bytes: entry.download_bytes,
         reship_bytes: entry.download_bytes,
         needed: None,
+        used: None,
         requested: Some(is_named),
     }
 }
