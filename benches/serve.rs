@@ -60,7 +60,7 @@ fn beside_wrk() {
         let timed = "TIMEFORMAT=\"user %U system %S\"; time wrk -t1 -c16 -d1s http://{host}:{port}/";
         let client = format!("bash -c '{timed}' >> {} 2>&1", log.path().display());
         let (service, _) =
-            serve(&["--baseline", fence, "--fence=control", "--pairs=8", "--load=http", "--load-command", &client]);
+            serve(&["--baseline", fence, "--fence=control", "--pairs=16", "--load=http", "--load-command", &client]);
 
         let log = std::fs::read_to_string(log.path()).expect("wrk's output");
         let runs: Vec<&str> = log.split("Running ").skip(1).collect();

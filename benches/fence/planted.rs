@@ -1,4 +1,4 @@
-//! A known difference: 1% more calls to getppid, and none more, in a probe and in a command. Beside hyperfine.
+//! A known difference: a few more calls to getppid, and none more, in a probe and in a command. Beside hyperfine.
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
@@ -64,19 +64,19 @@ type Finding = [f64; 3];
 type Tool = fn(&str, u64) -> Finding;
 
 pub fn in_a_probe() {
-    compare(&[("isoprof", by_probe)], runs(100));
+    compare(&[("isoprof", by_probe)], &[101, 100], runs(100));
 }
 
 pub fn in_a_command() {
     println!("The command makes {} calls.\n", *CALLS);
-    compare(&[("isoprof", by_command), ("hyperfine", by_hyperfine)], runs(20));
+    compare(&[("isoprof", by_command), ("hyperfine", by_hyperfine)], &[102, 101, 100], runs(20));
 }
 
-fn compare(tools: &[(&str, Tool)], count: usize) {
+fn compare(tools: &[(&str, Tool)], work_percents: &[u64], count: usize) {
     let this = std::env::current_exe().expect("the benchmark has a path").display().to_string();
     println!("| Planted | Tool | Interval excludes zero | Median estimate | Median interval | Median time |");
     println!("| --- | --- | --- | --- | --- | --- |");
-    for percent in [101, 100] {
+    for &percent in work_percents {
         let timed = |(_, tool): &(_, Tool)| {
             let began = Instant::now();
             (tool(&this, percent), began.elapsed().as_secs_f64())

@@ -106,10 +106,11 @@ impl Diff {
     }
 
     fn compare_cold_starts(&mut self, old: &Record, new: &Record) {
+        let slowdown = slowdown_of_the_machine(old, new);
         for pair in pair_by_key(old.cold_starts(), new.cold_starts(), |start| &start.fence) {
             let before = pair.old.map(Reading::cold_start).ok_or(MISSING);
             let after = pair.new.map(Reading::cold_start).ok_or(MISSING);
-            let change = Change::new(Quantity::ColdStart, pair.key, before, after);
+            let change = Change::new(Quantity::ColdStart, pair.key, before, after).allowing_for(slowdown);
             self.changes.push(change.withheld_if(why_baselines_differ(old, new)));
         }
     }
@@ -158,6 +159,16 @@ impl Change {
         self.quantity.is_timing() && self.subject == CONTROL
     }
 
+    /// Widens the growth's interval to take in what would be left of it on a machine that had kept its speed.
+    fn allowing_for(self, slowdown: f64) -> Self {
+        let (Some(old), Some(Reading { value, ci95: Some([low, high]) })) = (self.old, self.growth) else {
+            return self;
+        };
+        let due_to_the_machine = old.value * slowdown;
+        let (low, high) = (low.min(low - due_to_the_machine), high.max(high - due_to_the_machine));
+        Self { growth: Some(Reading { value, ci95: Some([low, high]) }), moved: Some(low > 0.0 || high < 0.0), ..self }
+    }
+
     /// Keeps both figures and drops their difference, where there is a reason that it would mislead.
     fn withheld_if(self, reason: Option<&str>) -> Self {
         match reason {
@@ -191,6 +202,16 @@ fn package_list(parcel: Option<&Parcel>) -> Option<&[Package]> {
 fn overhead(result: Option<&Comparison>) -> Side<'_> {
     let result = result.ok_or(MISSING)?;
     Reading::overhead(result).ok_or(result.reason.as_deref().unwrap_or(MISSING))
+}
+
+/// The share by which a start on the bare host grew. A cold start is not paired, so it follows the machine's speed.
+fn slowdown_of_the_machine(old: &Record, new: &Record) -> f64 {
+    let on_the_host = |record: &Record| {
+        let run = record.fence.as_ref().filter(|run| run.baseline.is_none())?;
+        let control = run.cold_start.iter().find(|start| start.fence == CONTROL)?;
+        Some(control.median_ms.0).filter(|&millis| millis > 0.0)
+    };
+    on_the_host(old).zip(on_the_host(new)).map_or(0.0, |(old, new)| new / old - 1.0)
 }
 
 fn why_baselines_differ(old: &Record, new: &Record) -> Option<&'static str> {

@@ -40,6 +40,12 @@ pub struct Patience {
     pub usual: Option<Duration>,
 }
 
+impl Patience {
+    fn overdue_after(self) -> Option<Duration> {
+        self.usual.map(|usual| 3 * usual + PATIENCE_WITH_A_REFUSAL)
+    }
+}
+
 /// Returns the instance, and the time from the request for its fence to that answer.
 pub fn start<'a>(
     venue: &'a Venue,
@@ -47,6 +53,28 @@ pub fn start<'a>(
     patience: Patience,
     watch: &dyn Watch,
 ) -> Result<(Instance<'a>, Duration)> {
+    // A relay may lose the reset of a connection made while the service sets itself up, as when `nginx -t` listens for
+    // a moment. That start has no time, so it is made again.
+    if venue.is_relayed() {
+        let due = patience.overdue_after().unwrap_or(PATIENCE_WITH_A_REFUSAL).min(patience.limit);
+        match start_once(venue, dialogue, patience, due, watch)? {
+            (instance, Ok(took)) => return Ok((instance, took)),
+            (_, Err(Hung(_))) => {}
+        }
+    }
+    match start_once(venue, dialogue, patience, patience.limit, watch)? {
+        (instance, Ok(took)) => Ok((instance, took)),
+        (instance, Err(hung)) => bail!(instance.failure(&format!("the service took a connection, but {hung}"))),
+    }
+}
+
+fn start_once<'a>(
+    venue: &'a Venue,
+    dialogue: &Dialogue,
+    patience: Patience,
+    longest_answer: Duration,
+    watch: &dyn Watch,
+) -> Result<(Instance<'a>, Result<Duration, Hung>)> {
     let limit = patience.limit;
     let instance = venue.start(limit).map_err(|error| match GaveUp::behind(&error) {
         Some(GaveUp::TimedOut(_)) => {
@@ -54,7 +82,10 @@ pub fn start<'a>(
         }
         _ => error,
     })?;
-    let took = await_answer(&instance, venue, dialogue, patience, watch)?;
+    let took = match await_answer(&instance, venue, dialogue, patience, longest_answer, watch) {
+        Ok(took) => Ok(took),
+        Err(error) => Err(error.downcast::<Hung>()?),
+    };
     Ok((instance, took))
 }
 
@@ -63,6 +94,7 @@ fn await_answer(
     venue: &Venue,
     dialogue: &Dialogue,
     patience: Patience,
+    longest_answer: Duration,
     watch: &dyn Watch,
 ) -> Result<Duration> {
     let limit = patience.limit;
@@ -74,14 +106,10 @@ fn await_answer(
         let so_far = instance.began.elapsed();
         if !must_ask_inside || instance.listens()? {
             let longest_connect = SHORTEST_CONNECT.max(so_far / 20);
-            let block = Block { longest_connect, longest_answer: limit, ..Block::of(1) };
-            match generator.run(block, &mut drop) {
-                Ok(done) if done.answers > 0 => return Ok(instance.began.elapsed()),
-                Err(error) if error.is::<Hung>() => {
-                    bail!(instance.failure(&format!("the service took a connection, but {error}")))
-                }
-                outcome => outcome?,
-            };
+            let block = Block { longest_connect, longest_answer, ..Block::of(1) };
+            if generator.run(block, &mut drop)?.answers > 0 {
+                return Ok(instance.began.elapsed());
+            }
         }
         ensure!(!watch.stop_requested(), GaveUp::Interrupted);
         instance.check_running()?;
@@ -89,7 +117,7 @@ fn await_answer(
         refused_since = wrong.filter(|wrong| !wrong.may_pass()).map(|_| refused_since.unwrap_or_else(Instant::now));
         let is_refused = refused_since.is_some_and(|since| since.elapsed() > PATIENCE_WITH_A_REFUSAL);
         // Some images run a server on the loopback while they set themselves up, so this waits until that should be over.
-        let is_overdue = patience.usual.is_some_and(|usual| so_far > 3 * usual + PATIENCE_WITH_A_REFUSAL);
+        let is_overdue = patience.overdue_after().is_some_and(|due| so_far > due);
         if so_far > limit || is_refused || (is_overdue && is_shut_in(&instance.listeners(), venue)) {
             bail!(instance.failure(&complaint(wrong, instance, venue, so_far)));
         }

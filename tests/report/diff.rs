@@ -78,3 +78,24 @@ fn records_with_nothing_in_common_fail() {
     let workspace = Workspace::with(&[("old", &fence_run(&[])), ("new", &weighing(&[image("a", 1, &[])]))]);
     assert_says(&workspace.stderr("diff old.json new.json", 1), &["no figure in common"]);
 }
+
+#[test]
+fn a_cold_start_that_only_followed_the_machine_has_not_moved() {
+    let starting_in = |control: f64, seccomp: f64| {
+        let start = |fence, ms: f64| json!({"fence": fence, "median_ms": ms, "ci95_ms": [ms - 0.1, ms + 0.1]});
+        let mut record = fence_run(&[result("seccomp", "syscall", 10.0, 0.5)]);
+        record["fence"]["cold_start"] = json!([start("control", control), start("seccomp", seccomp)]);
+        record
+    };
+    let has_moved = |control, seccomp| {
+        let (_, json) = diff(&starting_in(2.0, 4.0), &starting_in(control, seccomp));
+        let mut changes = json["changes"].as_array().unwrap().iter();
+        let change = changes.find(|change| change["quantity"] == "cold-start" && change["subject"] == "seccomp");
+        change.unwrap()["moved"].as_bool().unwrap()
+    };
+    assert!(!has_moved(2.5, 5.0), "both are a quarter slower");
+    assert!(!has_moved(1.5, 3.0), "both are a quarter faster");
+    assert!(!has_moved(2.5, 4.0), "only the control changed");
+    assert!(has_moved(2.0, 5.0));
+    assert!(has_moved(2.5, 6.0));
+}

@@ -31,6 +31,8 @@ const USUAL_REQUESTS: f64 = 5.0;
 const LONGEST_LATENCY_BLOCK: Duration = Duration::from_millis(25);
 /// Under full load, each connection is answered at least this often in a block.
 const FEWEST_ANSWERS: f64 = 3.0;
+/// With fewer, filling and draining the connections is a part of the block that shows in the rate.
+const ENOUGH_ANSWERS: f64 = 25.0;
 /// Short blocks would slip between the stalls of a quota.
 const QUOTA_PERIODS: u32 = 3;
 const PAIRS_TO_SETTLE: usize = 5;
@@ -114,15 +116,17 @@ impl<'a> Loaded<'a, '_> {
     fn under_load(&mut self, sample: &mut ServiceSample, [baseline, fenced]: [f64; 2]) -> Result<()> {
         let protocol = self.protocol;
         let mut generators = self.generators(protocol.connections)?;
-        let answers_wanted = FEWEST_ANSWERS * protocol.connections as f64;
-        let needed = Duration::try_from_secs_f64(answers_wanted / baseline.min(fenced)).unwrap_or_default();
-        let needed = needed.min(protocol.time).max(self.shortest_block());
-        let planned = self.each_block(SATURATION, SATURATION_ROUNDS);
+        let time_for = |answers: f64| {
+            let seconds = answers * protocol.connections as f64 / baseline.min(fenced);
+            Duration::try_from_secs_f64(seconds).unwrap_or_default().min(protocol.time)
+        };
+        let wanted = time_for(ENOUGH_ANSWERS).min(protocol.time / 2);
+        let needed = time_for(FEWEST_ANSWERS).max(wanted).max(self.shortest_block());
         // A slow service gets fewer and longer blocks.
-        let rounds =
-            (f64::from(SATURATION_ROUNDS) * planned.div_duration_f64(needed)).clamp(1.0, SATURATION_ROUNDS.into());
-        let block = Block::lasting(planned.max(needed));
-        let sustained = self.saturate(&mut generators, sample, block, rounds as u32)?;
+        let all_blocks = self.each_block(SATURATION, 1);
+        let rounds = (all_blocks.div_duration_f64(needed) as u32).clamp(1, SATURATION_ROUNDS);
+        let block = Block::lasting(needed.max(all_blocks / rounds));
+        let sustained = self.saturate(&mut generators, sample, block, rounds)?;
 
         let rate = self.settle_the_rate(sustained);
         // A side that falls behind for good would show a queue that is as long as the block. One slow pair may be a stall.

@@ -59,3 +59,22 @@ fn a_relay_does_not_answer_for_a_service_that_is_out_of_its_reach() {
         served.assert_failed("slirp4netns", &["listens only on 127.0.0.1:", "must listen on 0.0.0.0"]);
     }
 }
+
+#[test]
+fn a_start_that_hangs_once_behind_a_relay_is_made_again_and_not_timed() {
+    const HANGS_ONCE: &str = "
+import os, signal, socket, sys
+if 'tap0' in dict(socket.if_nameindex()).values() and not os.path.exists('hung'):
+    open('hung', 'x').close()
+    with socket.create_server((sys.argv[2], int(sys.argv[3]))):
+        signal.pause()
+os.execv(sys.executable, [sys.executable, '-IS', *sys.argv[1:]])";
+    let scene = Scene::new();
+    let server = scene.write("server.py", include_str!("server.py"));
+    let options = ["--fence=slirp4netns", "--", "/usr/bin/python3", "-c", HANGS_ONCE, &server, "{host}", "{port}"];
+    let served = serve(&scene, &options);
+    if served.raised("slirp4netns") {
+        served.assert_measured("slirp4netns");
+        assert!(scene.path("cwd/hung").exists());
+    }
+}
