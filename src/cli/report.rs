@@ -51,6 +51,8 @@ pub(super) fn run(args: Args, terminal: &Terminal) -> anyhow::Result<Exit> {
     // A file that could not be read would shift the labels onto the wrong records.
     if failures.is_empty() {
         output.name(loaded.iter_mut().map(|(_, record)| record))?;
+    } else if output.has_labels() {
+        failures.push("--label is not applied, since a record is missing".to_owned());
     }
     let mut records = if loaded.len() == 1 { vec![loaded.remove(0).1] } else { saved::label(loaded) };
     for record in &mut records {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::convention::why_planned_differently;
 use super::program::common_program;
 use super::quantity::Quantity;
 use crate::record::{Field, Gap, GapCode, Parcel};
@@ -57,6 +58,7 @@ impl Basis {
 
     pub fn is_measured_alike(self, quantity: Quantity, parcels: &[&Parcel]) -> bool {
         match quantity {
+            _ if why_planned_differently(parcels).is_some() => false,
             Quantity::Download => self.is_compressed_alike(parcels),
             Quantity::Installed => true,
             // Each system splits its software in its own way.

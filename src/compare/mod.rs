@@ -2,6 +2,7 @@
 
 mod basis;
 mod budget;
+mod convention;
 mod diff;
 mod first_start;
 mod name;
@@ -13,6 +14,7 @@ mod services;
 
 pub(crate) use basis::Basis;
 pub(crate) use budget::{Budget, Check, Outcome};
+pub(crate) use convention::why_planned_differently;
 pub(crate) use diff::{Change, Diff, downloads_differ};
 pub(crate) use first_start::{FirstStart, FirstStarts, FixSizes};
 pub(crate) use name::{short_names, shorten};

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::convention::why_planned_differently;
 use super::name::{Name, last_part};
 use crate::record::{Parcel, ParcelKind};
 
@@ -80,6 +81,9 @@ impl ParcelPair<'_> {
         }
         if old.platform.is_some() && new.platform.is_some() && old.platform != new.platform {
             return Some("they are for different platforms");
+        }
+        if let Some(reason) = why_planned_differently(&[old, new]) {
+            return Some(reason);
         }
         (self.is_guess && are_different_programs(old, new)).then_some("they ship different programs")
     }

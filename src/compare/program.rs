@@ -5,8 +5,10 @@ use std::collections::BTreeSet;
 use super::name::{Name, last_part};
 use crate::record::Parcel;
 
-/// Shells, interpreters and stock names, which unrelated images end in. A version or an extension may follow.
+/// Shells, interpreters, their servers, wrappers and stock names, which unrelated images end in. A version or an extension may follow.
 const TELLS_NOTHING: &str = "sh ash bash dash zsh busybox java node nodejs deno bun python ruby php perl dotnet \
+    gunicorn uvicorn uwsgi celery flask npm npx yarn pnpm bundle puma rails php-fpm catalina \
+    tini dumb-init catatonit gosu su-exec env supervisord s6-svscan sleep tail \
     app main server service run start init launcher entrypoint docker-entrypoint";
 
 /// What a parcel's record says of its program.
@@ -52,6 +54,8 @@ fn of_files(parcel: &Parcel) -> Signs {
     // The repository `redis` runs `redis-server`, but one named `tools` may hold a different program under each tag.
     let repository = Some(last_part(&name.source)).filter(|_| name.names_a_program);
     let repository = repository.filter(|repository| program.is_none_or(|program| program.contains(repository)));
+    // `shop/app` is not `blog/app`.
+    let repository = repository.map(|last| if is_telling(last) { last } else { name.source.as_str() });
     Signs {
         claimed: program.into_iter().chain(repository).map(str::to_owned).collect(),
         held: way.into_iter().filter(|program| is_telling(program)).map(str::to_owned).collect(),
@@ -85,6 +89,10 @@ mod tests {
             (&nginx, image("nginx:alpine", &[]), Some("nginx")),
             (&image("redis:7", &["redis-server"]), install("pkg:redis"), Some("redis")),
             (&image("shop:1", &["java"]), image("shop:2", &["java"]), Some("shop")),
+            (&image("shop/app:1", &["java"]), image("shop/app:2", &["java"]), Some("shop/app")),
+            (&image("shop/app", &["java"]), image("blog/app", &["python3"]), None),
+            (&image("oci:shop", &["gunicorn"]), image("oci:blog", &["gunicorn"]), None),
+            (&nginx, install("pkg:tini"), None),
             (&nginx, install("pkg:curl"), None),
             (&nginx, install("pkg:nginx,curl"), None),
             (&nginx, image("oci:other", &["tini", "redis-server"]), None),

@@ -21,6 +21,7 @@ const PREFIXES: [&str; 10] = [
     "containers-storage",
 ];
 const ARCHIVE_ENDINGS: [&str; 8] = [".tar", ".tar.gz", ".tgz", ".tar.zst", ".tzst", ".tar.xz", ".txz", ".tar.bz2"];
+const HAS_A_QUERY: &str = "an image's name has no question mark; leave that out, with what follows it";
 
 #[derive(Debug, PartialEq)]
 pub(super) enum ParcelRef {
@@ -49,6 +50,9 @@ impl ParcelRef {
         let prefix = prefix.to_ascii_lowercase();
         ensure!(!name.is_empty(), "the name is empty");
         ensure!(!rest.is_empty() || !PREFIXES.contains(&prefix.as_str()), "nothing follows {prefix}:");
+        let is_url = rest.contains("://") && !rest.starts_with("//");
+        let takes_no_url = PREFIXES.contains(&prefix.as_str()) && prefix != "containers-storage";
+        ensure!(!(is_url && takes_no_url), "{prefix}: does not fetch a URL; download it first");
         Ok(match prefix.as_str() {
             "pkg" => Self::Install(Manager::Pkg, package_names(rest)?),
             "apt" => Self::Install(Manager::Apt, package_names(rest)?),
@@ -57,6 +61,7 @@ impl ParcelRef {
             "rootfs" => Self::Rootfs(from_home(rest)),
             "oci" | "docker-archive" | "oci-archive" => Self::Image(saved(rest)),
             "docker" | "https" | "http" if rest.starts_with("//") => {
+                ensure!(!rest.contains('?'), HAS_A_QUERY);
                 Self::Image(Location::Registry(Reference::without_alias(&rest[2..])?))
             }
             "docker-daemon" => Self::Image(Location::Stored(StoredImage::new(Engine::Docker, rest)?)),
@@ -76,15 +81,15 @@ pub(super) fn local_path(name: &str) -> Option<PathBuf> {
     }
 }
 
-/// The name for a record or a message: a login typed before a host is left out.
+/// The name for a record or a message: a login typed before a host is left out, and so is a query.
 pub(crate) fn without_secrets(name: &str) -> String {
     let name = trim(name);
-    let (scheme, rest) = name.split_at(name.find("://").map_or(0, |at| at + 3));
-    let is_local = || !matches!(ParcelRef::parse(name), Err(_) | Ok(ParcelRef::Image(Location::Registry(_))));
-    match Reference::after_login(rest) {
-        Some(reference) if !is_local() => format!("{scheme}{reference}"),
-        _ => name.to_owned(),
+    if !matches!(ParcelRef::parse(name), Err(_) | Ok(ParcelRef::Image(Location::Registry(_)))) {
+        return name.to_owned();
     }
+    let (scheme, rest) = name.split_at(name.find("://").map_or(0, |at| at + 3));
+    let rest = Reference::after_login(rest).unwrap_or(rest);
+    format!("{scheme}{}", rest.split_once('?').map_or(rest, |(address, _)| address))
 }
 
 fn package_names(list: &str) -> Result<Vec<String>> {
@@ -124,6 +129,7 @@ fn unprefixed(name: &str, prefix: &str, rest: &str) -> Result<Location> {
             return Ok(local);
         }
     }
+    ensure!(!name.contains('?'), HAS_A_QUERY);
     name.parse().map(Location::Registry).map_err(|error: anyhow::Error| {
         match PREFIXES.iter().find(|known| strsim::damerau_levenshtein(known, prefix) <= 1 + known.len() / 8) {
             Some(known) if Reference::after_login(name).is_none() => {
@@ -174,7 +180,14 @@ mod tests {
 
     #[test]
     fn a_login_in_a_name_is_never_repeated() {
-        for typed in ["me:hunter2@registry.test/app", "docker://me:a/b@hunter2@registry.test/app@sha256:00"] {
+        for typed in [
+            "me:hunter2@registry.test/app",
+            "docker://me:a/b@hunter2@registry.test/app@sha256:00",
+            "rootfs:https://me:hunter2@files.test/base.txz",
+            "rootfs:https://files.test/base.txz?sig=hunter2",
+            "https://registry.test/a/b?token=hunter2",
+            "registry.test/a/b?token=hunter2",
+        ] {
             assert!(!without_secrets(typed).contains("hunter2"));
             assert!(!ParcelRef::parse(typed).unwrap_err().to_string().contains("hunter2"));
         }

@@ -69,3 +69,29 @@ fn a_base_is_skipped_where_it_is_current_and_upgraded_where_it_is_not() {
     let weighed = across(&[&repository], &["pkg:app", &format!("--base=dir:{}/root", repository.path())]).succeeded();
     assert_eq!(weighed.each("name"), "app old");
 }
+
+#[test]
+fn a_hidden_package_can_be_named_and_is_told_of_where_only_it_would_do() {
+    let older = Repository::of(&[
+        record("app", json!({ "shlibs_required": ["libq.so.1"] })),
+        record("q", json!({ "shlibs_provided": ["libq.so.1"] })),
+    ]);
+    let newer = Repository::of(&[record("q", json!({ "version": "2.0" }))]);
+    let weighed = across(&[&older, &newer], &["pkg:app"]).succeeded();
+    assert!(weighed.parcel["gaps"].to_string().contains("only q-1.0 provides libq.so.1"), "{}", weighed.parcel);
+    assert_eq!(across(&[&older, &newer], &["pkg:q-1.0"]).succeeded().each("version"), "1.0");
+}
+
+#[test]
+fn a_base_of_packages_has_only_their_libraries() {
+    let of_the_base = |name, library| record(name, json!({ "origin": "base", "shlibs_provided": [library] }));
+    let repository = Repository::of(&[
+        record("app", json!({ "shlibs_required": ["libc.so.7", "libz.so.6"] })),
+        record("other-z", json!({ "shlibs_provided": ["libz.so.6"] })),
+        of_the_base("FreeBSD-clibs", "libc.so.7"),
+        of_the_base("FreeBSD-zlib", "libz.so.6"),
+    ]);
+    assert_eq!(across(&[&repository], &["pkg:app"]).succeeded().each("name"), "app");
+    let weighed = across(&[&repository], &["pkg:app", "--base=pkg:FreeBSD-clibs"]).succeeded();
+    assert_eq!(weighed.each("name"), "FreeBSD-zlib app");
+}

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::made_up::{fence_run, image, result, weighing};
-use crate::workspace::{assert_says, report};
+use crate::workspace::{Workspace, assert_says, report};
 
 const MB: u64 = 1_000_000;
 
@@ -127,5 +127,28 @@ fn quoted_figures_say_so_in_every_format() {
     let record = fence_run(&[result("seccomp", "syscall", 19.5, 0.4)]);
     for format in crate::workspace::FORMATS {
         assert_says(&report(&record, &format!("--published --format {format}")), &["The Bench Marker", "quoted from"]);
+    }
+}
+
+#[test]
+fn plans_by_different_conventions_get_no_ratio_and_no_growth() {
+    let planned = |above, recommends: bool, in_the_base: u64| {
+        let mut parcel = install("web", above, None);
+        parcel["name"] = json!("apt:web");
+        parcel["kind"] = json!("apt");
+        parcel["planned_as"] = json!({"manager": "apt 2.6", "recommends": recommends});
+        parcel["base"] = json!({"name": "dir:root", "inferred": false, "weight": {"packages": in_the_base}});
+        parcel
+    };
+    let usual = planned(5 * MB, true, 90);
+    assert!(has_ratio(&weighing(&[usual.clone(), planned(10 * MB, true, 91)])));
+    for (other, reason) in [(planned(MB, false, 90), "recommended packages"), (planned(MB, true, 0), "different bases")]
+    {
+        let record = weighing(&[usual.clone(), other.clone()]);
+        assert!(!has_ratio(&record));
+        assert_says(&report(&record, ""), &[reason]);
+        let workspace =
+            Workspace::with(&[("old", &weighing(&[other])), ("new", &weighing(std::slice::from_ref(&usual)))]);
+        workspace.run("diff old.json new.json --budget download=1MB", 1);
     }
 }

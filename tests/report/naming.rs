@@ -54,3 +54,13 @@ fn the_command_is_shown_without_its_secrets() {
         assert!(!workspace.read(file).contains("hunter2"));
     }
 }
+
+#[test]
+fn of_several_files_that_cannot_be_replaced_the_record_is_the_one_that_is_printed() {
+    let workspace = Workspace::with(&[]);
+    workspace.run(&weigh_sample("-o a.md -o a.json"), 0);
+    let output = workspace.run(&weigh_sample("dir:missing -o a.md -o a.json"), 1);
+    assert_eq!(crate::support::json(&output)["parcels"][1]["name"], "dir:missing");
+    let output = workspace.run("report a.json missing.json --label one --label two", 1);
+    assert_says(&crate::support::stderr(&output), &["--label is not applied"]);
+}

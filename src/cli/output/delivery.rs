@@ -42,6 +42,10 @@ impl Output {
         Ok(())
     }
 
+    pub(in crate::cli) fn has_labels(&self) -> bool {
+        !self.labels.is_empty()
+    }
+
     /// Writes a fresh record, names what failed and checks the budgets.
     pub(in crate::cli) fn deliver(self, mut record: Record, budgets: &[Budget], terminal: &Terminal) -> Result<Exit> {
         self.name([&mut record])?;
@@ -105,7 +109,10 @@ impl Output {
             saved.extend(matches!(target.destination, Destination::File(_)).then_some(target.name.as_str()));
             Ok(())
         };
-        let mut errors: Vec<_> = self.targets.iter().map(write_one).filter_map(Result::err).collect();
+        // Only one can be rescued, and the other formats can be made again from a record.
+        let mut targets = Vec::from_iter(&self.targets);
+        targets.sort_by_key(|target| !target.holds_records());
+        let mut errors: Vec<_> = targets.into_iter().map(write_one).filter_map(Result::err).collect();
 
         if std::io::stdout().is_terminal() && !saved.is_empty() {
             if stdout_is_free && let Err(error) = print(&Format::default().write(report, on_screen)) {

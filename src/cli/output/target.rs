@@ -36,6 +36,10 @@ impl Target {
         matches!(self.destination, Destination::Stdout)
     }
 
+    pub(super) fn holds_records(&self) -> bool {
+        self.format.holds_records
+    }
+
     pub(super) fn is_same(&self, other: &Self) -> bool {
         match (&self.destination, &other.destination) {
             (Destination::File(one), Destination::File(other)) => real_path(one) == real_path(other),

@@ -1,7 +1,7 @@
 //! The ways in which parcels that stand side by side are not the same sort of thing.
 
 use super::collect::distinct;
-use crate::compare::{Basis, downloads_differ, pair_parcels};
+use crate::compare::{Basis, downloads_differ, pair_parcels, why_planned_differently};
 use crate::record::{Parcel, ParcelKind};
 use crate::render::report::{Report, parcels_of};
 use crate::render::text::list;
@@ -38,6 +38,7 @@ fn in_make(parcels: &[&Parcel]) -> Vec<String> {
     if platforms.len() > 1 {
         ways.push(format!("the platforms differ: {}", list(platforms)));
     }
+    ways.extend(why_planned_differently(parcels).map(str::to_owned));
     if downloads_differ(parcels) {
         ways.push("the downloads are not compressed alike, so compare installed sizes".to_owned());
     }

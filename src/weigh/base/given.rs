@@ -8,14 +8,12 @@ use crate::Watch;
 use crate::record::{Field, Gap, Parcel, ParcelKind};
 use crate::weigh::fs::tree::Files;
 use crate::weigh::image::source::Image;
-use crate::weigh::install::{BaseDatabases, Manager};
+use crate::weigh::install::{BaseDatabases, Manager, PKGBASE};
 use crate::weigh::io::digest::Digest;
 use crate::weigh::opened::Opened;
 
 /// Every FreeBSD root has one of these, whether or not it has packages.
 const SIGNS_OF_FREEBSD: [&str; 2] = ["/libexec/ld-elf.so.1", "/bin/freebsd-version"];
-/// Begins the name of each package of FreeBSD's base system.
-const PKGBASE: &str = "FreeBSD-";
 
 #[derive(Default)]
 pub(crate) struct Bases {

@@ -90,3 +90,6 @@ impl MinimalBase {
         }
     }
 }
+
+/// Begins the name of each package of FreeBSD's base system.
+pub(crate) const PKGBASE: &str = "FreeBSD-";

@@ -116,3 +116,12 @@ pub(super) fn all_of(repositories: &[record::Repository]) -> String {
     let noun = if locations.len() == 1 { "repository" } else { "repositories" };
     format!("the {noun} {}", listed(&locations))
 }
+
+/// Notes a base of another release than the repository's. The first `numbers` of a version of `package` name that.
+pub(super) fn other_release(package: &str, numbers: usize, in_base: &str, offered: Option<&str>, parcel: &mut Parcel) {
+    let release = |version| str::split(version, |next: char| !next.is_ascii_digit()).take(numbers);
+    if let Some(offered) = offered.filter(|&offered| !release(offered).eq(release(in_base))) {
+        let versions = format!("it has {package} {in_base:.40}, and the repository has {offered:.40}");
+        parcel.gaps.push(Gap::note(Field::Base, format!("the base is of another release: {versions}")));
+    }
+}

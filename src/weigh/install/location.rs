@@ -33,6 +33,9 @@ impl Location {
     pub fn parse(text: &str) -> Result<Self> {
         let text = text.trim();
         if !text.contains("://") && !text.starts_with("file:/") {
+            // It is not repeated, since it may hold a login or a token.
+            let is_address = text.contains(['@', '?']) && !text.starts_with(['/', '.']) && !Path::new(text).exists();
+            ensure!(!is_address, "there is no such directory, and a URL must begin with https:// or http://");
             return Ok(Self::Directory(text.into()));
         }
         let url = Url::parse(text).context("it is not a valid URL")?;

@@ -34,7 +34,7 @@ use crate::spec::Installed;
 use crate::sys::scratch::RunDir;
 pub(crate) use apt::apt_repo;
 pub(super) use apt::local_paths as apt_paths;
-pub(super) use base::{BaseDatabases, Beneath, MinimalBase};
+pub(super) use base::{BaseDatabases, Beneath, MinimalBase, PKGBASE};
 pub(crate) use freebsd::pkg_abi;
 use session::Session;
 

@@ -117,3 +117,30 @@ fn limits_on_packages_and_work_are_named() {
     let app = format!("Package: app\nVersion: 1\nRecommends: {}\n", "v (= 1), ".repeat(10_000));
     reading("", (providers + &app).as_bytes()).refused("50000000 providers considered");
 }
+
+#[test]
+fn an_address_without_its_scheme_is_not_repeated() {
+    let home = tempfile::tempdir().unwrap();
+    for [parcel, repository] in [
+        ["apt:a", "--apt-repo=me:hunter2@127.0.0.1:1/debian stable"],
+        ["apk:a", "--apk-repo=me:hunter2@127.0.0.1:1/main"],
+        ["pkg:a", "--pkg-repo=127.0.0.1:1/repo?token=hunter2"],
+    ] {
+        let output = support::isoprof(home.path()).args(["weigh", "--format=json", parcel, repository]).output();
+        let output = output.unwrap();
+        assert!(support::stderr(&output).contains("must begin with https://"), "{output:?}");
+        assert!(!String::from_utf8_lossy(&output.stdout).contains("hunter2"), "{output:?}");
+    }
+}
+
+#[test]
+fn a_base_for_another_processor_is_refused_and_one_of_another_release_is_named() {
+    let archive =
+        Archive::of(&["app; Depends: libc6", "libc6", "base-files 12.4"]).above(&["libc6", "base-files 13.8"]);
+    assert!(archive.weigh(&["apt:app"]).succeeded().gaps("base", "note").contains("another release"));
+    let archive = archive.above(&["libc6", "base-files 12.1"]);
+    assert_eq!(archive.weigh(&["apt:app"]).succeeded().gaps("base", "note"), "");
+    let status = "Package: libc6\nVersion: 1\nArchitecture: arm64\nStatus: install ok installed\n";
+    archive.top.write("root/var/lib/dpkg/status", status);
+    archive.weigh(&["apt:app"]).refused("its packages are for arm64");
+}

@@ -165,3 +165,18 @@ fn a_good_signature_is_not_always_enough() {
     gpg.run(&["--import", gpg.home.file("revocation").to_str().unwrap()]);
     gpg.demand(&archive).refused("revoked key");
 }
+
+#[test]
+fn a_subkey_counts_only_if_its_primary_key_has_signed_it() {
+    let Some(gpg) = Gpg::new("ed25519") else { return };
+    gpg.run(&["--quick-add-key", &gpg.fingerprint(), "ed25519", "sign"]);
+    let archive = gpg.signed_archive();
+    let path = gpg.export(&[]);
+    archive.weigh(&["apt:app", "--apt-keys", &path]).succeeded();
+    // The signature that binds the subkey comes last.
+    let mut keyring = fs::read(&path).unwrap();
+    let in_the_binding = keyring.len() - 2;
+    keyring[in_the_binding] ^= 1;
+    fs::write(&path, keyring).unwrap();
+    archive.weigh(&["apt:app", "--apt-keys", &path]).refused("signed by the unknown key");
+}

@@ -29,6 +29,8 @@ use repository::Repositories;
 const WORDS: Words =
     Words { index: "index", download: "size", installed: "installed size", installed_is_optional: false };
 const MINIMAL_BASE: &str = "alpine-base";
+/// Its version begins with the two numbers of Alpine's release.
+const NAMES_THE_RELEASE: &str = "alpine-release";
 
 /// Weighs the `apk:` parcels of one run.
 pub(super) struct Planner<'a> {
@@ -71,6 +73,12 @@ impl<'a> Planner<'a> {
         let displaced: Vec<_> = plan.displaced.iter().map(|&id| package(id, index)).collect();
         let requested: Vec<_> = plan.requested.iter().map(|&id| index.name_of(id)).collect();
         describe::base_changes(&requested, &displaced, parcel);
+
+        if let Some(&id) = base.iter().find(|&&id| index.name_of(id) == NAMES_THE_RELEASE) {
+            let offered = index.ids().find(|&other| other != id && index.name_of(other) == NAMES_THE_RELEASE);
+            let offered = offered.map(|offered| index.version_of(offered));
+            describe::other_release(NAMES_THE_RELEASE, 2, index.version_of(id), offered, parcel);
+        }
 
         let is_minimal = database.is_none() && !base.is_empty();
         let minimal = is_minimal.then(|| MinimalBase::of(MINIMAL_BASE, base.iter().map(|&id| package(id, index))));

@@ -100,14 +100,22 @@ impl Index {
 
     /// The packages that dpkg's status lists as installed. They are added, but no repository offers them for that.
     pub fn read_installed(&mut self, status: &[u8], watch: &dyn Watch) -> Result<Vec<Id>> {
-        let mut installed = Vec::new();
+        let (mut installed, mut foreign) = (Vec::new(), None);
         paragraphs::each(status, watch, |paragraph| {
-            let [state] = stanza::fields(paragraph, ["Status"])?;
-            if !state.ends_with("config-files") && !state.ends_with("not-installed") {
-                installed.extend(self.add(paragraph)?);
+            let [state, architecture] = stanza::fields(paragraph, ["Status", "Architecture"])?;
+            if state.ends_with("config-files") || state.ends_with("not-installed") {
+                return Ok(());
+            }
+            match self.add(paragraph)? {
+                Some(id) => installed.push(id),
+                None if architecture.is_empty() => {}
+                None => foreign = Some(architecture.to_owned()),
             }
             Ok(())
         })?;
+        if let Some(foreign) = foreign.filter(|_| installed.iter().all(|&id| self.entry(id).is_portable)) {
+            anyhow::bail!("its packages are for {foreign:.40}, and not {}; --platform chooses", self.architecture);
+        }
         Ok(installed)
     }
 

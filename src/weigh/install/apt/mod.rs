@@ -36,6 +36,8 @@ use suite::Suite;
 const WORDS: Words =
     Words { index: "index", download: "Size", installed: "Installed-Size", installed_is_optional: true };
 const MINIMAL_BASE: &str = "the Essential and required packages";
+/// Its version begins with the number of Debian's release.
+const NAMES_THE_RELEASE: &str = "base-files";
 
 /// Checks a repository as the user typed it.
 pub(crate) fn apt_repo(line: &str) -> Result<()> {
@@ -96,6 +98,11 @@ impl<'a> Planner<'a> {
         let displaced: Vec<_> = plan.displaced.iter().map(|&id| package(id, index)).collect();
         let requested: Vec<_> = plan.requested.iter().map(|&id| index.name_of(id)).collect();
         describe::base_changes(&requested, &displaced, parcel);
+
+        if let Some(&id) = base.iter().find(|&&id| index.name_of(id) == NAMES_THE_RELEASE) {
+            let offered = index.preferred(index.entry(id).name).map(|offered| index.version_of(offered));
+            describe::other_release(NAMES_THE_RELEASE, 1, index.version_of(id), offered, parcel);
+        }
 
         let is_minimal = status.is_none() && !base.is_empty();
         let minimal = is_minimal.then(|| MinimalBase::of(MINIMAL_BASE, base.iter().map(|&id| package(id, index))));

@@ -62,7 +62,8 @@ impl Source {
         let Some(machine) = self.location.host().and_then(|host| host.strip_suffix(".debian.org")) else {
             return false;
         };
-        ["deb", "security", "ftp", "http.us"].contains(&machine) || machine.starts_with("ftp.")
+        let is_mirror = machine.starts_with("ftp") || machine.ends_with(".deb") || machine.starts_with("security");
+        is_mirror || ["deb", "httpredir", "http.us"].contains(&machine)
     }
 }
 

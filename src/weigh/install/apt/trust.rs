@@ -98,8 +98,13 @@ mod tests {
             let source = Source::parse(&format!("deb [trusted=yes] {url} bookworm")).unwrap();
             Trust::of(&source, &[]).unwrap().check(b"Suite: stable", &[]).is_err()
         };
-        for url in ["http://DEB.debian.org/debian", "https://a:b@security.debian.org.:8443", "http://ftp.de.debian.org"]
-        {
+        for url in [
+            "http://DEB.debian.org/debian",
+            "https://a:b@security.debian.org.:8443",
+            "http://ftp2.de.debian.org",
+            "http://cdn-fastly.deb.debian.org",
+            "http://httpredir.debian.org",
+        ] {
             assert!(is_required(url), "{url}");
         }
         for url in ["https://people.debian.org/~a", "https://deb.debian.org.test", "/srv/deb.debian.org"] {

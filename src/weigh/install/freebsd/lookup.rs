@@ -23,7 +23,8 @@ pub(super) fn find<'a>(offer: &Offer<'a>, typed: &str, watch: &dyn Watch) -> Res
 
 fn with_version<'a>(offer: &Offer<'a>, typed: &str) -> Option<&'a CatalogueEntry> {
     let (name, version) = typed.rsplit_once('-')?;
-    offer.named(name).filter(|entry| entry.version() == version)
+    let mut namesakes = offer.named(name).into_iter().chain(offer.0.iter().filter_map(|(one, _)| one.named(name)));
+    namesakes.find(|entry| entry.version() == version)
 }
 
 fn of_origin<'a>(offer: &Offer<'a>, typed: &str) -> Vec<&'a CatalogueEntry> {

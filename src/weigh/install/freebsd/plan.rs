@@ -12,6 +12,7 @@ use super::offer::Offer;
 use super::{limits, lookup, version};
 use crate::Watch;
 use crate::record::Package;
+use crate::weigh::install::base::PKGBASE;
 use crate::weigh::io::interruptible;
 use crate::weigh::io::limits::Allowance;
 
@@ -52,6 +53,7 @@ pub(super) fn resolve<'a>(
 ) -> Result<Plan<'a>> {
     let mut solver = Solver::new(offer, BaseLibraries::nearest(system.release), watch);
     solver.installed.extend(installed.iter().map(|(name, version)| (name.as_str(), version.as_str())));
+    solver.base_is_packaged = solver.installed.keys().any(|name| name.starts_with(PKGBASE));
     let mut named = Vec::new();
     for name in names {
         named.extend(lookup::find(offer, name, watch)?);
@@ -74,6 +76,8 @@ struct Solver<'a> {
     /// The version of each package of the base.
     installed: HashMap<&'a str, &'a str>,
     base: BaseLibraries,
+    /// The base is a choice of FreeBSD's own packages, so it may lack some of those libraries.
+    base_is_packaged: bool,
     watch: &'a dyn Watch,
     chosen: HashMap<&'a str, &'a CatalogueEntry>,
     /// Each need is looked at once for each ABI that has it.
@@ -91,6 +95,7 @@ impl<'a> Solver<'a> {
             offer,
             installed: HashMap::default(),
             base,
+            base_is_packaged: false,
             watch,
             chosen: HashMap::default(),
             seen: HashSet::default(),
@@ -105,6 +110,10 @@ impl<'a> Solver<'a> {
         self.installed.get(entry.name()).is_some_and(|installed| version::compare(installed, entry.version()).is_ge())
     }
 
+    fn is_of_the_base_system(&self, need: Need) -> bool {
+        matches!(need, Need::Library(soname) if self.base.supply(soname))
+    }
+
     fn displaced_by(&self, entry: &CatalogueEntry) -> Option<Package> {
         let (&name, &version) = self.installed.get_key_value(entry.name())?;
         Some(Package { name: name.into(), version: version.into(), manager: "pkg".into(), ..Package::default() })
@@ -115,9 +124,10 @@ impl<'a> Solver<'a> {
         let mut pending = vec![first];
         while let Some(entry) = pending.pop() {
             interruptible::check(self.watch)?;
-            if self.is_current(entry) || self.chosen.insert(entry.name(), entry).is_some() {
+            if self.is_current(entry) || self.chosen.contains_key(entry.name()) {
                 continue;
             }
+            self.chosen.insert(entry.name(), entry);
             for name in entry.dependencies() {
                 let offered = self.offer.named(name);
                 if offered.is_none() && self.installed.contains_key(name) {
@@ -127,8 +137,7 @@ impl<'a> Solver<'a> {
                 pending.push(offered.with_context(missing)?);
             }
             for need in entry.requires().map(Need::Feature).chain(entry.libraries_required().map(Need::Library)) {
-                let is_in_base = matches!(need, Need::Library(soname) if self.base.supply(soname));
-                if is_in_base && !entry.is_base() {
+                if self.is_of_the_base_system(need) && !entry.is_base() && !self.base_is_packaged {
                     continue;
                 }
                 let is_new = self.seen.insert((need, &entry.abi));
@@ -148,7 +157,11 @@ impl<'a> Solver<'a> {
             let next = if must_decide { put_off.pop_front() } else { self.unmet.pop_front() };
             let Some((need, abi)) = next else { return Ok(()) };
             interruptible::check(self.watch)?;
-            let providers = self.providers(need, abi)?;
+            let all = self.providers(need, abi)?;
+            let (providers, hidden): (Vec<_>, Vec<_>) = all.into_iter().partition(|entry| self.offer.prefers(entry));
+            if let ([], [hidden, ..]) = (&providers[..], &hidden[..]) {
+                self.choices.push(describe_hidden(need, hidden));
+            }
             let is_there = |name| self.chosen.contains_key(name) || self.installed.contains_key(name);
             let is_met = providers.iter().any(|entry| is_there(entry.name()));
             if is_met || providers.is_empty() {
@@ -173,7 +186,9 @@ impl<'a> Solver<'a> {
             Need::Library(soname) => self.offer.providing_library(soname),
         };
         self.steps.draw(providers.len() as u64)?;
-        providers.retain(|entry| self.offer.prefers(entry));
+        if self.base_is_packaged && self.is_of_the_base_system(need) {
+            providers.retain(|entry| entry.is_base());
+        }
         if let Need::Library(_) = need {
             providers.retain(|entry| entry.abi.serves(abi));
         }
@@ -197,6 +212,12 @@ impl<'a> Solver<'a> {
         }
         caveats
     }
+}
+
+fn describe_hidden(need: Need, provider: &CatalogueEntry) -> String {
+    let (Need::Feature(what) | Need::Library(what)) = need;
+    let package = format!("{:.100}-{:.100}", provider.name(), provider.version());
+    format!("only {package} provides {what:.100}, and another repository hides it, so it is not counted")
 }
 
 /// There are at least two `providers`.

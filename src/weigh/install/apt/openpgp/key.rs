@@ -27,6 +27,8 @@ pub(crate) struct Key {
     pub is_revoked: bool,
     pub expires: Option<SystemTime>,
     pub(super) fingerprint: Vec<u8>,
+    /// Its packet, as a signature covers it.
+    pub(super) framed: Vec<u8>,
     pub(super) created: SystemTime,
     pub(super) material: Material,
 }
@@ -52,6 +54,6 @@ impl Key {
         let framed = [&[0x99][..], &(body.len() as u16).to_be_bytes(), body].concat();
         let fingerprint = digest(&SHA1_FOR_LEGACY_USE_ONLY, &framed).as_ref().to_vec();
         let owner = hex::encode_upper(&fingerprint);
-        Ok(Some(Self { owner, is_revoked: false, expires: None, fingerprint, created, material }))
+        Ok(Some(Self { owner, is_revoked: false, expires: None, fingerprint, framed, created, material }))
     }
 }

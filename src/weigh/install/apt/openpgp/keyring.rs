@@ -29,7 +29,9 @@ pub(crate) fn keyring(file: &[u8]) -> Result<Vec<Key>> {
         let (Some(mut key), Some(primary)) = (key, primary) else { continue };
         let primary = keys.get(primary);
         let is_own = |it: &&Signature| it.purpose == Purpose::Certifies && it.is_by(primary.unwrap_or(&key));
-        let newest = signatures.iter().filter(is_own).max_by_key(|signature| signature.created);
+        // People check a primary key's fingerprint, so a subkey that it has not signed must not pass under that name.
+        let is_sound = |it: &&Signature| primary.is_none_or(|primary| it.binds(&key, primary));
+        let newest = signatures.iter().filter(is_own).filter(is_sound).max_by_key(|signature| signature.created);
         key.expires = newest.and_then(|signature| signature.key_lifetime).map(|lifetime| key.created + lifetime);
         key.is_revoked = signatures.iter().any(|signature| signature.purpose == Purpose::Revokes);
         if let Some(primary) = primary {

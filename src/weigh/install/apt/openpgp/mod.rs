@@ -1,6 +1,6 @@
 //! As much of OpenPGP (RFC 9580) as it takes to check a release file: keys and signatures of version 4.
 //!
-//! As with gpgv, every key of a keyring is trusted. The cryptography is ring's.
+//! As with gpgv, every primary key of a keyring is trusted. The cryptography is ring's.
 
 mod armor;
 mod key;

@@ -121,20 +121,29 @@ impl Signature {
     }
 
     pub fn verify(&self, key: &Key, document: &[u8]) -> Verdict {
-        let mut message = match self.purpose {
+        let message = match self.purpose {
             Purpose::SignsBytes => document.to_vec(),
             Purpose::SignsText => with_crlf(document),
             _ => return Verdict::Bad,
         };
-        message.extend(&self.covered);
-        message.extend([4, 0xff]);
-        message.extend((self.covered.len() as u32).to_be_bytes());
-        match self.holds(&key.material, &message) {
+        match self.holds(&key.material, &self.with_trailer(message)) {
             Ok(true) if self.has_unknown_condition => Verdict::Unchecked("a critical subpacket of an unknown kind"),
             Ok(true) => Verdict::Good,
             Ok(false) => Verdict::Bad,
             Err(what) => Verdict::Unchecked(what),
         }
+    }
+
+    pub(super) fn binds(&self, subkey: &Key, primary: &Key) -> bool {
+        let both = [&primary.framed[..], &subkey.framed].concat();
+        self.holds(&primary.material, &self.with_trailer(both)) == Ok(true)
+    }
+
+    fn with_trailer(&self, mut message: Vec<u8>) -> Vec<u8> {
+        message.extend(&self.covered);
+        message.extend([4, 0xff]);
+        message.extend((self.covered.len() as u32).to_be_bytes());
+        message
     }
 
     fn holds(&self, material: &Material, message: &[u8]) -> Result<bool, &'static str> {
