@@ -168,7 +168,7 @@ fn repeat(probe: &mut dyn Probe, batch: u64, at_least: Duration) -> io::Result<T
         let elapsed = began.elapsed();
         operations += batch;
         if elapsed >= at_least {
-            let elapsed = elapsed.saturating_sub(probe.untimed() - untimed_before);
+            let elapsed = elapsed.saturating_sub(probe.untimed().saturating_sub(untimed_before));
             return Ok(Timing { operations, elapsed, usage: probe.usage() });
         }
     }

@@ -106,7 +106,7 @@ impl<'a> Schedule<'a> {
         let began = clock.now();
         let deadline = limits.time.and_then(|time| {
             let for_tidying_up = (time / 16).min(Duration::from_secs(1));
-            began.checked_add(time - for_tidying_up)
+            began.checked_add(time.saturating_sub(for_tidying_up))
         });
         Self { clock, limits, began, deadline, last_moment: deadline }
     }

@@ -8,6 +8,7 @@ mod leftovers;
 #[cfg(target_os = "linux")]
 mod linux;
 mod protocols;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only Linux's tests use all of it"))]
 mod scene;
 #[path = "../support/mod.rs"]
 mod support;

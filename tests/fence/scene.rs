@@ -1,8 +1,5 @@
 //! A home, a scratch directory and a copy of the program that belong to one test, so that all it leaves is seen.
 
-// Only Linux's tests use all of it.
-#![cfg_attr(not(target_os = "linux"), allow(dead_code))]
-
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;

@@ -30,9 +30,11 @@ fn a_plain_user_is_told_that_a_jail_needs_root() {
 #[test]
 fn the_loader_has_the_same_files_to_read_in_a_jail() {
     let Some(rig) = Rig::as_root() else { return };
-    let checksums = "cksum /etc/libmap.conf /var/run/ld-elf.so.hints";
     let mut run = rig.start("--fence jail");
-    assert_eq!(run.pause_in_jail(None).sh(checksums).trim(), sh(checksums).trim());
+    let root = run.pause_in_jail(None).parameter("path");
+    for file in ["/etc/libmap.conf", "/var/run/ld-elf.so.hints"] {
+        sh(&format!("cmp {file} {root}{file}"));
+    }
     run.end(Signal::SIGINT);
 }
 

@@ -154,7 +154,7 @@ struct UnlikeRun {
 impl UnlikeRun {
     fn is_beyond(&self, noise: Duration) -> bool {
         let (shorter, longer) = (self.took.min(self.usual), self.took.max(self.usual));
-        longer - shorter >= noise && longer >= shorter.mul_f64(UNLIKE)
+        longer.saturating_sub(shorter) >= noise && longer >= shorter.mul_f64(UNLIKE)
     }
 }
 

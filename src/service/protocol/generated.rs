@@ -163,7 +163,8 @@ impl<'a> Loaded<'a, '_> {
                 let lead_in = self.spend_the_quota(&mut generators[side], side)?;
                 let done = self.play(&mut generators[side], side, block, &mut drop)?;
                 let done = Done { answers: done.answers + lead_in, ..done };
-                efforts[side].add(done, began.elapsed(), thread_time()? - busy_before);
+                // FreeBSD's clock of a thread can step back when the thread changes its CPU.
+                efforts[side].add(done, began.elapsed(), thread_time()?.saturating_sub(busy_before));
                 Ok(())
             })?;
         }
