@@ -39,7 +39,10 @@ fn archives_pipes_and_directories_give_the_layouts_root() {
     let mut weighed = home.weigh(&[&name]).parcel().clone();
     weighed["unpack_ms"] = json!(parcel.unpack_ms);
     assert_eq!(json!(parcel), weighed);
+    let modified = unpacked.dir.metadata().unwrap().modified().unwrap();
     fs::rename(unpacked.dir, home.path("first")).unwrap();
+    // On UFS, moving a directory changes its time.
+    fs::File::open(home.path("first")).unwrap().set_modified(modified).unwrap();
     let expected = survey(&home.path("first"));
 
     let saved = |name, contents| home.write(name, contents).display().to_string();
