@@ -19,6 +19,9 @@ Examples:
   # A program of the host's, behind the network paths that rootless containers use.
   isoprof serve --fence pasta,slirp4netns -- python3 -m http.server {port} --bind {host}
 
+  # Write an image of only what the service uses, and of the certificates.
+  isoprof serve app.tar --fence control --slim app-slim --keep /etc/ssl
+
   # Fail a build whose service starts slowly or has grown.
   isoprof serve app.tar --fence runc --budget first-response=500ms --budget memory=50MB";
 
@@ -41,6 +44,9 @@ pub(super) struct Args {
     choice: ChoiceArgs,
     #[command(flatten)]
     service: ServiceArgs,
+    /// Put this program, file or directory in the slim image too, with its libraries, and count it as needed
+    #[arg(long, value_name = "PATH", requires = "parcel", help_heading = "The service and its load")]
+    keep: Vec<String>,
     #[command(flatten, next_help_heading = "Fetching the parcel")]
     source: SourceArgs,
     #[command(flatten)]
@@ -81,6 +87,9 @@ pub(super) struct ServiceArgs {
     /// Show the parcel a file or directory of the host's, read-only unless :rw follows
     #[arg(long, value_name = "FROM:TO", value_parser = mount)]
     mount: Vec<Mount>,
+    /// Write an OCI layout of what the service used, if that gives the same answers
+    #[arg(long, value_name = "DIR")]
+    slim: Option<PathBuf>,
 }
 
 impl ServiceArgs {
@@ -102,6 +111,7 @@ impl ServiceArgs {
             instances: self.instances,
             environment: self.env,
             mounts: self.mount,
+            slim: self.slim,
         };
         service::check(&options).map_err(usage)?;
         Ok(options)
@@ -109,7 +119,7 @@ impl ServiceArgs {
 }
 
 pub(super) fn run(args: Args, terminal: &Terminal) -> anyhow::Result<Exit> {
-    let parcels = args.source.into_options(Vec::from_iter(args.parcel));
+    let parcels = weigh::Options { keep: args.keep, ..args.source.into_options(Vec::from_iter(args.parcel)) };
     let options = args.service.into_options(parcels, args.choice.into_options())?;
     let output = args.output.open(&inputs(&options))?;
     terminal.signals.catch()?;

@@ -234,7 +234,7 @@ impl Service {
         self.fences.iter().find(|shape| shape.fence == result.fence).is_none_or(|shape| shape.requested)
     }
 
-    pub(super) fn failures(&self) -> Vec<String> {
+    pub(crate) fn failures(&self) -> Vec<String> {
         let mut messages: Vec<_> = failed_gaps(self.name(), &self.gaps).collect();
         let control = self.results.iter().find(|result| result.is_control());
         for result in &self.results {

@@ -16,8 +16,33 @@ pub struct Used {
     pub bytes: Bytes,
     /// Packages that own them.
     pub packages: Option<u64>,
-    /// The paths touched.
+    /// The files, symlinks and directories touched, each by a path that passes through no symlink.
     pub paths: Vec<String>,
-    /// An image of these paths alone has been served, and gave the same answers.
+    /// An image of these paths and of `--keep` has been served, and gave the same answers.
     pub proven: bool,
+    /// That image, where `--slim` has written it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slim: Option<SlimImage>,
+}
+
+/// An image of what a service used.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct SlimImage {
+    /// The directory of its OCI layout, in which it is tagged `latest`.
+    pub path: String,
+    /// Its manifest's digest.
+    pub digest: String,
+    /// Its one layer, as stored.
+    pub download_bytes: Bytes,
+    /// Its regular files, with hard links once.
+    pub installed_bytes: Bytes,
+    /// The packages that its database lists.
+    pub packages: Option<u64>,
+    /// The paths that `--keep` added.
+    #[serde(default)]
+    pub kept: Vec<String>,
+    /// Its bodies were the original's too. Otherwise only its statuses, or a client's success, could be compared.
+    pub same_bodies: bool,
 }

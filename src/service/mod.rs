@@ -18,6 +18,7 @@ mod protocol;
 mod run;
 mod subject;
 mod trial;
+mod used;
 
 pub use load::kind::{InvalidLoad, Load};
 pub use options::Options;

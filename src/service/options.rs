@@ -1,7 +1,9 @@
 //! What a caller can ask of a service's run.
 
 use std::num::NonZeroU16;
+use std::path::{Path, PathBuf};
 
+use super::load::generator::Dialogue;
 use super::load::kind::Load;
 use crate::fence::hosting::workload::{OriginKind, has_port_placeholder};
 use crate::spec::Mount;
@@ -40,6 +42,8 @@ pub struct Options {
     pub environment: Vec<(String, String)>,
     /// The only files of the host's that a parcel is shown.
     pub mounts: Vec<Mount>,
+    /// Write an OCI layout here of what the service used and of the parcels' `keep`, if it gives the same answers.
+    pub slim: Option<PathBuf>,
 }
 
 impl Default for Options {
@@ -56,6 +60,7 @@ impl Default for Options {
             instances: None,
             environment: Vec::new(),
             mounts: Vec::new(),
+            slim: None,
         }
     }
 }
@@ -77,10 +82,42 @@ impl Options {
         in_the_command || self.environment.iter().any(|(_, value)| has_port_placeholder(value))
     }
 
+    /// isoprof sends requests of its own, beside any client's.
+    pub(super) fn generates(&self) -> bool {
+        self.load.is_some() || self.load_command.is_none()
+    }
+
+    /// By which a service on `port` is known to be ready, and the load itself if [`Self::generates`].
+    pub(super) fn dialogue(&self, port: Option<u16>) -> Dialogue {
+        let usual_load = if self.generates() { Load::usual_on(port) } else { Load::Connect };
+        Dialogue { load: self.load.clone().unwrap_or(usual_load), keepalive: self.keepalive }
+    }
+
+    /// Where the slim image of the parcel `name` goes, if it is to have one.
+    pub(crate) fn slim_of(&self, name: &str) -> Option<&Path> {
+        self.slim.as_deref().filter(|_| !weigh::kind_of(name).is_ok_and(|kind| kind.is_install()))
+    }
+
+    pub(super) fn destination(&self, dir: &Path) -> anyhow::Result<weigh::Destination> {
+        let mut inputs = weigh::inputs(&self.parcels);
+        inputs.extend(self.mounts.iter().map(|mount| mount.from.clone()));
+        weigh::Destination::check(dir, &inputs)
+    }
+
+    fn check_slim(&self) -> Result<(), String> {
+        let Some(dir) = &self.slim else { return Ok(()) };
+        match self.parcels.parcels.iter().filter(|name| self.slim_of(name).is_some()).count() {
+            0 => Err("--slim needs an image or a root to make smaller".to_owned()),
+            1 => self.destination(dir).map(drop).map_err(|error| format!("{error:#}")),
+            _ => Err("--slim writes one image, so name only one image or root".to_owned()),
+        }
+    }
+
     /// An error is a message for the user.
     pub(super) fn check(&self) -> Result<(), String> {
         self.check_ranges()?;
         self.check_origin()?;
+        self.check_slim()?;
         for mount in &self.mounts {
             mount.from.metadata().map_err(|error| format!("cannot mount {}: {error}", mount.from.display()))?;
             if !mount.to.is_absolute() || mount.to.components().any(|part| part == std::path::Component::ParentDir) {

@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::explain::Explainer;
-use super::load::generator::Dialogue;
 use super::load::kind::Load;
 use super::options::Options;
 use super::placement::Placement;
 use super::protocol::plan::Protocol;
 use super::trial::{Baseline, Trial};
+use super::used::{self, Survey};
 use super::{crowd, subject};
 use crate::fence::hosting::choice::{Choice, Choices};
 use crate::fence::hosting::instance::MEMORY_CAVEAT;
@@ -36,7 +36,7 @@ const MOST_PAIRS_WANTED: u32 = 60;
 pub fn measure(options: &Options, watch: &dyn Watch) -> Result<Record, Error> {
     check(options)?;
     let mut record = Record::begin(host::describe_for_timing(None));
-    for Served { weighed, mut service, refusal } in serve_each(options, watch)? {
+    for Served { weighed, mut service, refusal } in serve_each(options, false, watch)? {
         service.gaps.extend(refusal.map(|refusal| Gap::failed(Field::All, refusal.in_words())));
         record.parcels.extend(weighed);
         record.services.push(service);
@@ -48,7 +48,11 @@ pub fn measure(options: &Options, watch: &dyn Watch) -> Result<Record, Error> {
 /// Checks the options as a run would, and starts nothing.
 pub(crate) fn check(options: &Options) -> Result<(), Error> {
     options.check().map_err(Error::Usage)?;
-    Choices::new(&options.fences, options.origin()).map(drop).map_err(Error::Usage)
+    let choices = Choices::new(&options.fences, options.origin()).map_err(Error::Usage)?;
+    if options.slim.is_some() && !choices.fences.iter().any(Choice::can_be_traced) {
+        return Err(Error::Usage(format!("--slim: {}", used::lack_of_a_fence())));
+    }
+    Ok(())
 }
 
 pub(crate) struct Served {
@@ -58,35 +62,68 @@ pub(crate) struct Served {
     pub refusal: Option<Refusal>,
 }
 
-pub(crate) fn serve_each(options: &Options, watch: &dyn Watch) -> Result<Vec<Served>, Error> {
+/// After a failure in an earlier part of the run, no slim image is replaced.
+pub(crate) fn serve_each(options: &Options, follows_a_failure: bool, watch: &dyn Watch) -> Result<Vec<Served>, Error> {
     let choices = Choices::new(&options.fences, options.origin()).map_err(Error::Usage)?;
     let mut names: Vec<_> = options.parcels.parcels.iter().map(|name| Some(name.as_str())).collect();
     if names.is_empty() {
         names.push(None);
     }
     let wanted = names.into_iter().take_while(|_| !watch.stop_requested());
-    Ok(wanted.map(|name| serve(name, options, &choices, watch)).collect())
+    Ok(wanted.map(|name| serve(name, options, &choices, follows_a_failure, watch)).collect())
 }
 
-fn serve(name: Option<&str>, options: &Options, choices: &Choices, watch: &dyn Watch) -> Served {
+fn serve(
+    name: Option<&str>,
+    options: &Options,
+    choices: &Choices,
+    follows_a_failure: bool,
+    watch: &dyn Watch,
+) -> Served {
     let parcel = name.map(weigh::without_secrets);
     let mut service = Service { parcel, baseline: choices.baseline.name.clone(), ..Service::default() };
     let mut weighed = None;
     let outcome = Site::open(&options.fences, options.origin(), watch).and_then(|site| {
-        let workload = match name {
-            Some(name) => subject::of_a_parcel(name, options, &site, watch, &mut weighed),
-            None => Ok(subject::of_the_host(options)),
+        let session = Session { options, choices, site: &site, follows_a_failure, watch };
+        let outcome = match name {
+            Some(name) => session.serve_a_parcel(name, &mut service, &mut weighed),
+            None => session.time(&mut subject::of_the_host(options), &mut service),
         };
-        let outcome = workload.and_then(|mut workload| {
-            site.settle(&mut workload)?;
-            Run { options, choices, site: &site, workload: &workload, watch }.measure(&mut service)
-        });
         if let Err(error) = site.close() {
             service.gaps.push(Gap::failed(Field::All, format!("{error:#}; run isoprof clean")));
         }
         outcome
     });
     Served { weighed, service, refusal: outcome.err().map(Refusal::from) }
+}
+
+/// One service's time at its site.
+struct Session<'a> {
+    options: &'a Options,
+    choices: &'a Choices,
+    site: &'a Site<'a>,
+    follows_a_failure: bool,
+    watch: &'a dyn Watch,
+}
+
+impl Session<'_> {
+    fn serve_a_parcel(&self, name: &str, service: &mut Service, weighed: &mut Option<Parcel>) -> Result<()> {
+        let Self { options, choices, site, follows_a_failure, watch } = *self;
+        let draft = options.slim_of(name).map(|dir| options.destination(dir)?.begin(site.run_dir())).transpose()?;
+        subject::with_a_parcel(name, options, site, watch, weighed, |mut workload, files, parcel| {
+            self.time(&mut workload, service)?;
+            let (workload, draft) = (&workload, draft.as_ref());
+            Survey { options, choices, site, workload, files, service, draft, follows_a_failure, watch }
+                .fill_in(parcel);
+            Ok(())
+        })
+    }
+
+    fn time(&self, workload: &mut Workload, service: &mut Service) -> Result<()> {
+        let Self { options, choices, site, watch, .. } = *self;
+        site.settle(workload)?;
+        Run { options, choices, site, workload, watch }.measure(service)
+    }
 }
 
 /// One service that is ready to be started.
@@ -148,12 +185,10 @@ impl Run<'_> {
 
     fn protocol<'a>(&'a self, placement: &'a Placement, time_per_fence: Option<Duration>) -> Protocol<'a> {
         let options = self.options;
-        let generates = options.load.is_some() || options.load_command.is_none();
-        let usual_load = if generates { Load::usual_on(self.workload.port) } else { Load::Connect };
         let fitted = |time: Duration| USUAL_SAMPLE.clamp(time / MOST_PAIRS_WANTED, time / FEWEST_PAIRS_WANTED);
         Protocol {
-            dialogue: Dialogue { load: options.load.clone().unwrap_or(usual_load), keepalive: options.keepalive },
-            generates,
+            dialogue: options.dialogue(self.workload.port),
+            generates: options.generates(),
             client: options.load_command.as_deref(),
             connections: options.connections,
             rate: options.rate,

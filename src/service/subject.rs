@@ -8,12 +8,13 @@ use anyhow::{Context, Result, bail};
 use nix::sys::signal::Signal;
 
 use super::options::Options;
+use crate::Watch;
 use crate::fence::Refusal;
 use crate::fence::hosting::site::Site;
 use crate::fence::hosting::workload::{Origin, OriginKind, ParcelRoot, Workload};
 use crate::record::{Parcel, ParcelKind};
 use crate::spec::{Installed, Mount, Startup, Unpacked};
-use crate::{Watch, weigh};
+use crate::weigh::{self, ServedFiles};
 
 /// What Docker gives an image that sets none.
 const USUAL_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
@@ -32,14 +33,15 @@ pub fn of_the_host(options: &Options) -> Workload {
     }
 }
 
-/// Fetches the parcel `name` into the site. `weighed` gets its figures, even if it cannot be run.
-pub fn of_a_parcel(
+/// Fetches the parcel `name` into the site, and does `work` with it. `weighed` gets its figures, even if it cannot be run.
+pub fn with_a_parcel(
     name: &str,
     options: &Options,
     site: &Site,
     watch: &dyn Watch,
     weighed: &mut Option<Parcel>,
-) -> Result<Workload> {
+    work: impl FnOnce(Workload, &ServedFiles, &mut Parcel) -> Result<()>,
+) -> Result<()> {
     match weigh::kind_of(name)? {
         ParcelKind::Pkg if !cfg!(target_os = "freebsd") => {
             bail!(Refusal::unavailable("its packages run only on FreeBSD", "serve it there, as root"))
@@ -47,21 +49,25 @@ pub fn of_a_parcel(
         ParcelKind::Pkg => {
             let zfs = options.fences.jail.zfs.as_deref();
             let (parcel, installed) = weigh::install_for_a_jail(name, &options.parcels, site.run_dir(), zfs, watch)?;
-            *weighed = Some(parcel);
-            of_an_install(installed, options)
+            let parcel = weighed.insert(parcel);
+            let dir = installed.dir.clone();
+            work(of_an_install(installed, options)?, &ServedFiles::installed(&dir), parcel)
         }
         kind if kind.is_install() => {
             bail!(Refusal::unavailable("it is a plan of an install, with no files to run", "serve an image of it"))
         }
-        _ => {
-            let (parcel, unpacked) = weigh::unpack(name, &options.parcels, &site.root_dir()?, watch)?;
-            *weighed = Some(parcel);
-            check_platform(&unpacked)?;
-            let Unpacked { dir, startup, withheld, .. } = unpacked;
-            let root = ParcelRoot { withheld, ..root(dir, &startup, options)? };
-            workload(root, startup, options)
-        }
+        _ => weigh::unpack_for(name, &options.parcels, &site.root_dir()?, watch, |parcel, unpacked, files| {
+            let parcel = weighed.insert(parcel);
+            work(of_a_root(unpacked, options)?, files, parcel)
+        })?,
     }
+}
+
+pub fn of_a_root(unpacked: Unpacked, options: &Options) -> Result<Workload> {
+    check_platform(&unpacked)?;
+    let Unpacked { dir, startup, withheld, .. } = unpacked;
+    let root = ParcelRoot { withheld, ..root(dir, &startup, options)? };
+    workload(root, startup, options)
 }
 
 fn of_an_install(installed: Installed, options: &Options) -> Result<Workload> {

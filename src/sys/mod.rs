@@ -1,4 +1,4 @@
-//! The host: its description, scratch space, processes and jails.
+//! The host: its description, scratch space, processes, their traces and jails.
 
 #[cfg_attr(not(target_os = "macos"), path = "affinity/sched.rs")]
 #[cfg_attr(target_os = "macos", path = "affinity/macos.rs")]
@@ -15,5 +15,7 @@ pub mod jail;
 pub mod process;
 mod removal;
 pub mod scratch;
+#[cfg_attr(target_os = "macos", allow(dead_code, reason = "nothing is served there"))]
+pub mod trace;
 #[cfg_attr(target_os = "macos", allow(dead_code, reason = "no fence there runs a tool"))]
 pub mod wait;

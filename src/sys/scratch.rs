@@ -85,7 +85,6 @@ impl RunDir {
     }
 
     /// A name for one more thing of this run's.
-    #[cfg_attr(target_os = "macos", allow(dead_code, reason = "no fence there has a name"))]
     pub(crate) fn fresh_name(&self) -> String {
         format!("{}-{}", self.name(), random_name(RANDOM_LETTERS))
     }
@@ -101,7 +100,6 @@ impl RunDir {
     }
 
     /// Makes a private directory in `parent`, for work that must be on that file system. It goes when this one does.
-    #[cfg(target_os = "linux")]
     pub(crate) fn annex(&self, parent: &Path) -> io::Result<PathBuf> {
         let name = self.fresh_name();
         let path = parent.join(&name);
@@ -164,6 +162,12 @@ fn is_ours(entry: &fs::DirEntry) -> bool {
 fn is_name_of_a_run(name: &str) -> bool {
     let Some(letters) = name.strip_prefix(PREFIX) else { return false };
     letters.len() == RANDOM_LETTERS && letters.bytes().all(|byte| byte.is_ascii_lowercase())
+}
+
+/// Whether [`RunDir::annex`] gives names like this one.
+pub(crate) fn is_name_of_an_annex(name: &str) -> bool {
+    let Some((run, letters)) = name.rsplit_once('-') else { return false };
+    is_name_of_a_run(run) && is_name_of_a_run(&format!("{PREFIX}{letters}"))
 }
 
 fn is_private_dir(meta: fs::Metadata) -> bool {

@@ -19,7 +19,10 @@ mod options;
 mod parcel_ref;
 mod root_archive;
 mod root_directory;
+mod served_files;
+mod slim;
 mod unpack;
+mod used;
 
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -44,6 +47,10 @@ use opened::Opened;
 pub use options::Options;
 use parcel_ref::ParcelRef;
 pub(crate) use parcel_ref::without_secrets;
+pub(crate) use served_files::ServedFiles;
+pub(crate) use slim::SlimOrder;
+pub(crate) use slim::destination::{Destination, Draft};
+pub(crate) use used::selection::Observation;
 
 /// Weighs each parcel in turn. One that cannot be read is still in the record, with the reason in its
 /// `gaps`, and [`Record::failures`] lists those reasons.
@@ -106,6 +113,17 @@ pub fn kind_of(name: &str) -> Result<ParcelKind, Error> {
 /// `dir`, which is also used as scratch space. A failure leaves nothing behind.
 #[doc(hidden)]
 pub fn unpack(name: &str, options: &Options, dir: &Path, watch: &dyn Watch) -> Result<(Parcel, Unpacked), Error> {
+    unpack_for(name, options, dir, watch, |parcel, unpacked, _| (parcel, unpacked))
+}
+
+/// [`unpack`], for `work` that may read the parcel again.
+pub(crate) fn unpack_for<T>(
+    name: &str,
+    options: &Options,
+    dir: &Path,
+    watch: &dyn Watch,
+    work: impl FnOnce(Parcel, Unpacked, &ServedFiles) -> T,
+) -> Result<T, Error> {
     let mut parcel = Parcel { name: parcel_ref::without_secrets(name), ..Parcel::default() };
     if kind_of(name)?.is_install() {
         return Err(Error::Usage("a plan of an install has no files to unpack; name an image or a root".to_owned()));
@@ -122,15 +140,16 @@ pub fn unpack(name: &str, options: &Options, dir: &Path, watch: &dyn Watch) -> R
     watch.progress(&parcel.name, 0.0);
     let outcome = weigh(name, &run, &planner, &Bases::default(), &mut parcel).and_then(|opened| {
         watch.done.fetch_add(1, Ordering::Relaxed);
-        unpack::write(&opened, &unpack::Target { dir, scratch, name: &parcel.name, watch: &watch })
+        let unpacked = unpack::write(&opened, &unpack::Target { dir, scratch, name: &parcel.name, watch: &watch })?;
+        Ok((opened, unpacked))
     });
     if options.cache {
         cache::tidy();
     }
     match outcome {
-        Ok(unpacked) => {
+        Ok((opened, unpacked)) => {
             fail_paths_kept_nowhere(&options.keep, std::slice::from_mut(&mut parcel));
-            Ok((parcel, unpacked))
+            Ok(work(parcel, unpacked, &ServedFiles::unpacked(&opened)))
         }
         Err(_) if watch.stop_requested() => Err(Error::Interrupted),
         Err(error) => Err(Error::Failed(format!("{error:#}"))),

@@ -1,13 +1,13 @@
 #!/bin/sh
-# Builds real Debian images of nginx and Redis on one base, laid out and configured like the official ones.
-# They become the OCI layouts DIR/nginx and DIR/redis, each tagged `latest`.
+# Builds real Debian images of nginx, Redis and a Flask application on one base, laid out and configured like the
+# official ones. They become the OCI layouts DIR/nginx, DIR/redis and DIR/flask, each tagged `latest`.
 # Needs root, mmdebstrap and umoci. Packages come from this machine's own apt sources.
 #
 #   tests/weigh/build-debian-images.sh DIR
 set -eu
 
 images=${1:?name the directory in which to make the layouts}
-for name in nginx redis; do
+for name in nginx redis flask; do
     [ ! -e "$images/$name" ] || { echo "$images/$name exists already" >&2; exit 1; }
 done
 suite=$(. /etc/os-release && echo "$VERSION_CODENAME")
@@ -40,6 +40,7 @@ mmdebstrap --quiet --mode=root --variant=minbase --skip=check/empty \
     --customize-hook="$(download nginx nginx libnginx-mod-http-xslt-filter libnginx-mod-http-geoip \
         libnginx-mod-http-image-filter gettext-base curl ca-certificates)" \
     --customize-hook="$(download redis redis-server)" \
+    --customize-hook="$(download flask python3-flask tzdata)" \
     "$suite" "$work/base" "$sources"
 rm -f "$work"/base/etc/apt/sources.list "$work"/base/etc/apt/sources.list.d/* "$work"/base/etc/resolv.conf \
     "$work"/base/etc/hostname
@@ -52,8 +53,9 @@ install_downloaded() {
     mv "$work/$1-debs" "$root/debs"
     printf '#!/bin/sh\nexit 101\n' >"$root/usr/sbin/policy-rc.d"
     chmod 755 "$root/usr/sbin/policy-rc.d"
+    # Python has pre-dependencies, which dpkg would want configured before it unpacks the rest.
     DEBIAN_FRONTEND=noninteractive LC_ALL=C chroot "$root" \
-        sh -c 'dpkg --unpack /debs/*.deb && dpkg --configure --pending' >"$work/dpkg.log" 2>&1 ||
+        sh -c 'dpkg --force-depends --unpack /debs/*.deb && dpkg --configure --pending' >"$work/dpkg.log" 2>&1 ||
         { cat "$work/dpkg.log" >&2; exit 1; }
     rm -r "$root/debs" "$root/usr/sbin/policy-rc.d"
 }
@@ -79,6 +81,7 @@ layer "mmdebstrap --variant=minbase $suite"
 configure 'CMD ["bash"]' --config.cmd bash \
     --config.env PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 cp -a "$work/nginx" "$work/redis"
+cp -a "$work/nginx" "$work/flask"
 
 begin nginx
 install_downloaded nginx
@@ -115,8 +118,35 @@ configure 'CMD ["redis-server", "--protected-mode", "no", "--save"]' --config.ex
     --config.stopsignal SIGTERM --config.user redis --config.workingdir /data --config.volume /data \
     --config.cmd redis-server --config.cmd --protected-mode --config.cmd no --config.cmd --save
 
+begin flask
+install_downloaded flask
+layer "RUN apt-get install python3-flask"
+
+mkdir -p "$root/app/templates"
+cat >"$root/app/app.py" <<'END'
+from flask import Flask, render_template
+
+app = Flask(__name__)
+
+
+@app.get("/")
+def home() -> str:
+    return render_template("home.html", name="world")
+
+
+@app.get("/late")
+def late() -> str:
+    return render_template("late.html")
+END
+echo '<h1>Hello, {{ name }}</h1>' >"$root/app/templates/home.html"
+echo '<h1>This template is read only when it is asked for</h1>' >"$root/app/templates/late.html"
+layer "COPY app /app"
+
+configure 'CMD ["flask", "run", "--host=0.0.0.0"]' --config.exposedports 5000/tcp --config.stopsignal SIGINT \
+    --config.user nobody --config.workingdir /app --config.cmd flask --config.cmd run --config.cmd --host=0.0.0.0
+
 mkdir -p "$images"
-for name in nginx redis; do
+for name in nginx redis flask; do
     umoci gc --layout "$work/$name"
     chmod -R a+rX "$work/$name"
     mv "$work/$name" "$images/$name"

@@ -208,6 +208,11 @@ impl Choice {
         self.name == CONTROL
     }
 
+    /// A runtime starts the service itself, out of a tracer's reach.
+    pub fn can_be_traced(&self) -> bool {
+        self.holds(THINNEST) && self.launcher().is_none()
+    }
+
     pub(super) fn holds(&self, id: FenceId) -> bool {
         self.parts.contains(&Part::Fence(id))
     }

@@ -71,6 +71,9 @@ impl Keeper {
 
     fn start(&mut self) -> Result<Reply> {
         self.enclosure.open(&mut self.vigil)?;
+        if let Some(file) = &self.orders.trace {
+            self.enclosure.trace_to(file)?;
+        }
         let (child, mut proof) = starter::start(&self.orders, &self.enclosure, &self.vigil.output)?;
         self.vigil.follow(child);
         self.child = Some(child);
@@ -182,6 +185,13 @@ impl Keeper {
         if is_detached {
             self.wait_until(TIME_FOR_A_RUNTIME, |keeper| targets(keeper).is_empty() && descendants().is_empty());
         }
+        if let Some(tracer) = self.enclosure.tracer().filter(|_| self.child.is_some()) {
+            // It writes its trace once all that it follows has ended.
+            self.wait_until(TIME_TO_DIE, |keeper| {
+                send(&keeper.service_processes(), Signal::SIGKILL);
+                !is_alive(tracer)
+            });
+        }
         self.wait_until(TIME_TO_DIE, |_| {
             let left = descendants();
             send(&left, Signal::SIGKILL);
@@ -199,7 +209,7 @@ impl Keeper {
 
     fn service_processes(&self) -> Vec<i32> {
         let mut pids = descendants();
-        pids.retain(|&pid| Some(pid) != self.living_relay());
+        pids.retain(|&pid| ![self.living_relay(), self.enclosure.tracer()].contains(&Some(pid)));
         pids
     }
 }

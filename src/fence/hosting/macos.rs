@@ -126,6 +126,14 @@ impl Enclosure {
         match *self {}
     }
 
+    pub fn trace_to(&mut self, _: &Path) -> Result<()> {
+        match *self {}
+    }
+
+    pub fn tracer(&self) -> Option<i32> {
+        match *self {}
+    }
+
     pub fn fork(&self) -> Result<Option<i32>> {
         match *self {}
     }

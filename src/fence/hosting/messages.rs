@@ -33,6 +33,8 @@ pub struct Orders {
     pub grace: Duration,
     /// Where the keeper runs once the service has started.
     pub cpu: Option<usize>,
+    /// The file in which the paths that a parcel's service touches are noted.
+    pub trace: Option<PathBuf>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -40,6 +40,11 @@ impl<'a> Site<'a> {
         Ok(served.join("root"))
     }
 
+    /// Where the slim image of that parcel is to be unpacked.
+    pub fn slim_root_dir(&self) -> std::path::PathBuf {
+        self.run_dir().served().join("slim-root")
+    }
+
     /// Does what the workload needs once, whatever the fence.
     pub fn settle(&self, workload: &mut Workload) -> Result<()> {
         survivors::note_command(self.run_dir())?;

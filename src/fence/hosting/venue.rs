@@ -23,11 +23,15 @@ use crate::fence::measure::trial::Trial;
 use crate::fence::options::Options;
 use crate::fence::wire::{Plan, RUN_VARIABLE, Refusal, TIME_TO_TIDY};
 use crate::record::{FenceShape, Status};
+use crate::sys::trace::{self, touches::Touches};
+use crate::sys::wait::Wait;
 
 /// The port of an instance that has a network to itself and may be told any.
 const SPARE_PORT: u16 = 8080;
 /// All that such a service writes is thrown away, so it has little to tidy.
 const GRACE_WITHOUT_FILES: Duration = Duration::from_millis(250);
+/// What it touches as it shuts down is to be seen too.
+const GRACE_WHILE_TRACED: Duration = Duration::from_secs(2);
 
 pub struct Venue<'a> {
     context: Context<'a>,
@@ -39,6 +43,7 @@ pub struct Venue<'a> {
     /// Replaces the user's `--seccomp-profile`.
     seccomp_profile: Option<PathBuf>,
     keeper_cpu: Option<usize>,
+    trace: Option<PathBuf>,
 }
 
 impl<'a> Venue<'a> {
@@ -57,7 +62,17 @@ impl<'a> Venue<'a> {
             Stack::from_parts(Vec::from_iter(choice.launcher().cloned())).prepare(&context)?;
         }
         let holder = Holder::prepare(&context, choice, workload)?;
-        Ok(Self { context, workload, choice: choice.clone(), holder, self_imposed, seccomp_profile: None, keeper_cpu })
+        let choice = choice.clone();
+        Ok(Self { context, workload, choice, holder, self_imposed, seccomp_profile: None, keeper_cpu, trace: None })
+    }
+
+    /// Traces the one instance that `visit` starts and ends. Its fence must be one that [`Choice::can_be_traced`].
+    pub fn trace<T>(mut self, visit: impl FnOnce(&Self) -> Result<T>) -> Result<(T, Touches)> {
+        let file = self.context.run_dir.served().join("trace");
+        self.trace = Some(file.clone());
+        let visited = visit(&self)?;
+        let touches = Wait::new(self.context.watch, Duration::MAX).for_work(move || trace::os::read(&file))??;
+        Ok((visited, touches))
     }
 
     pub(super) fn with_seccomp_profile(self, seccomp_profile: Option<PathBuf>) -> Self {
@@ -99,6 +114,7 @@ impl<'a> Venue<'a> {
             stop_signal: self.workload.stop_signal as i32,
             grace: self.grace(),
             cpu: self.keeper_cpu,
+            trace: self.trace.clone(),
             dir,
         };
         self.holder.make_room(context, &mut belongings.lot)?;
@@ -175,7 +191,11 @@ impl<'a> Venue<'a> {
             Origin::Host => true,
             Origin::Parcel(root) => root.mounts.iter().any(|mount| mount.writable),
         };
-        if keeps_files { TIME_TO_TIDY } else { GRACE_WITHOUT_FILES }
+        match (keeps_files, &self.trace) {
+            (true, _) => TIME_TO_TIDY,
+            (false, Some(_)) => GRACE_WHILE_TRACED,
+            (false, None) => GRACE_WITHOUT_FILES,
+        }
     }
 
     /// Takes the fence's proof and records its shape, while `instance` answers.

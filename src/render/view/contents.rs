@@ -1,5 +1,7 @@
 //! Where one parcel's bytes are.
 
+pub(super) mod used;
+
 use std::cmp::Reverse;
 
 use super::bases::{self, identity};
@@ -36,6 +38,7 @@ pub(super) fn sections(report: &Report) -> Vec<Section> {
         if is_alone {
             summary.notes.extend(absences(&weighed, Basis::native_to(parcel), Quantity::OF_PARCELS.into_iter()));
         }
+        sections.extend(used::section(name, parcel));
         sections.extend([summary, in_full(name, parcel)]);
     }
     sections
@@ -53,10 +56,12 @@ fn summary(name: &str, parcel: &Parcel, depth: Depth) -> Section {
     let packages_title = title(packages.len(), parcel.package_items().len(), "package");
 
     let conditions = format!("{name}: {}.", identity(parcel));
-    let caveat = packages.iter().any(|package| package.needed == Some(false)).then(|| NEEDED_CAVEAT.to_owned());
+    let is_observed = parcel.used.is_some();
+    let caveat = if is_observed { used::USED_CAVEAT } else { NEEDED_CAVEAT };
+    let caveat = packages.iter().any(|package| is_wanted(package) == Some(false)).then(|| caveat.to_owned());
     let charts = vec![
         layer_chart(&layers_title, conditions.clone(), &layers),
-        package_chart(&packages_title, join([Some(conditions), caveat.clone()], " "), &packages),
+        package_chart(&packages_title, join([Some(conditions), caveat.clone()], " "), &packages, is_observed),
     ];
     let tables = vec![
         layer_table(&layers, Detail::Summary).under(&layers_title),
@@ -78,18 +83,27 @@ fn layer_chart(title: &str, conditions: String, layers: &[NumberedLayer]) -> Cha
     Chart::of_bars(format!("{title}, by download"), conditions, layers.iter().map(bar))
 }
 
-fn package_chart(title: &str, conditions: String, packages: &[&Package]) -> Chart {
+/// By what was observed, where anything was.
+fn is_wanted(package: &Package) -> Option<bool> {
+    package.used.or(package.needed)
+}
+
+fn package_chart(title: &str, conditions: String, packages: &[&Package], is_observed: bool) -> Chart {
     let mut bars = Vec::new();
     for package in packages {
         let Some(size) = package.installed_bytes else { continue };
-        let ink = match package.needed {
+        let ink = match is_wanted(package) {
             Some(true) => Ink::Main,
             Some(false) => Ink::Rest,
             None => Ink::Neutral,
         };
         bars.push(ChartRow::bar(&package.name, number::bytes(size), [(ink, size.0 as f64)]));
     }
-    let legend = [(Ink::Main, "the entrypoint needs it"), (Ink::Rest, "may be needed too")];
+    let legend = if is_observed {
+        [(Ink::Main, "the service used it"), (Ink::Rest, "not used under this load")]
+    } else {
+        [(Ink::Main, "the entrypoint needs it"), (Ink::Rest, "may be needed too")]
+    };
     Chart::of_bars(format!("{title}, by installed size"), conditions, bars).with_legend(&legend)
 }
 
@@ -103,6 +117,7 @@ fn summary_facts(parcel: &Parcel) -> Vec<Fact> {
         facts.push(fact("From", place));
     }
     facts.extend(bases::base(parcel).map(|base| fact("Base", base)));
+    facts.extend(parcel.used.as_ref().map(|used| fact("Used", part_of(parcel, used.files, used.bytes))));
     if let Some(needed) = &parcel.needed {
         facts.push(fact("Needed", format!("at least {}", part_of(parcel, needed.files, needed.bytes))));
     } else if let Some(gap) = Gap::on(Field::Needed, &parcel.gaps)
@@ -159,6 +174,7 @@ fn in_full(name: &str, parcel: &Parcel) -> Section {
 
 fn file_table(parcel: &Parcel) -> Table {
     let mut rows = Vec::new();
+    rows.extend(parcel.used.iter().flat_map(|used| &used.paths).map(|path| row([path]).under("used")));
     if let Some(needed) = &parcel.needed {
         rows.extend(needed.paths.iter().map(|path| row([path]).under("needed")));
         rows.extend(needed.missing.iter().map(|path| row([path]).under("needed, and not in the parcel")));
@@ -205,14 +221,15 @@ fn package_table(packages: &[&Package], detail: Detail) -> Table {
     for package in packages {
         let version = if detail == Detail::Full { clip(&package.version, LONGEST_NAME) } else { String::new() };
         let reship = package.reship_bytes.filter(|size| Some(*size) != package.download_bytes);
-        let needed = if package.needed == Some(true) { "yes" } else { "" };
+        let yes = |verdict: Option<bool>| if verdict == Some(true) { "yes" } else { "" }.to_owned();
         let row = row([
             clip(&package.name, LONGEST_NAME),
             version,
             cell(package.download_bytes, number::bytes),
             cell(package.installed_bytes, number::bytes),
             cell(reship, number::bytes),
-            needed.to_owned(),
+            yes(package.used),
+            yes(package.needed),
         ]);
         rows.push(if detail == Detail::Full { row } else { row.with_bar([installed(package), 0.0], heaviest) });
     }
@@ -222,6 +239,7 @@ fn package_table(packages: &[&Package], detail: Detail) -> Table {
         figures("download"),
         figures("installed"),
         figures("a fix ships"),
+        words("used"),
         words("needed"),
     ];
     Table::new(columns, rows)

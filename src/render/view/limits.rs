@@ -1,6 +1,7 @@
 //! The limits that stand beside the headline: whatever a hostile reader would raise first.
 
 use super::collect::{distinct, grouped};
+use super::contents::used;
 use super::names::{protocol_name, reference};
 use super::{machine, parcel_answer, runtimes, service_answer, unlike};
 use crate::compare::{Reading, short_names};
@@ -97,6 +98,7 @@ fn caveats(record: &Record, in_diff: bool) -> Vec<Fact> {
 
     let mut not_measured = fences_without_figures(record);
     not_measured.extend(absent_from_services(record));
+    not_measured.extend(used::absences(record).iter().map(|reason| abridged(reason)));
     if record.fence.is_some() && !record.parcels.is_empty() && record.services.is_empty() && !in_diff {
         not_measured.push(what_a_weigh_in_lacks(record));
     }

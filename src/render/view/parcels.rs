@@ -1,6 +1,7 @@
 //! Parcels side by side, with their bases and above them. A figure is only set against one that is counted alike.
 
 use super::collect::{distinct, grouped};
+use super::contents::used::USED_CAVEAT;
 use super::names::NEEDED_CAVEAT;
 use super::unlike;
 use crate::compare::{Basis, Quantity};
@@ -39,7 +40,8 @@ fn section(weighed: &[Weighed], basis: Basis, report: &Report) -> Section {
         rows.extend(more_rows.into_iter().map(|row| row.under(column.quantity.name())));
         section.charts.push(chart(column, bars, weighed, report));
     }
-    section.tables.push(Table::new([words(""), figures("total"), figures("ratio"), figures("needed")], rows));
+    let headings = [words(""), figures("total"), figures("ratio"), figures("used"), figures("needed")];
+    section.tables.push(Table::new(headings, rows));
     if weighed.len() == 1 {
         // A single bar says nothing unless it is split.
         section.charts.retain(|chart| !chart.legend.is_empty());
@@ -50,7 +52,7 @@ fn section(weighed: &[Weighed], basis: Basis, report: &Report) -> Section {
         section.notes.push(RATIO_CONVENTION.to_owned());
     }
     if section.charts.iter().any(|chart| !chart.legend.is_empty()) {
-        section.notes.push(NEEDED_CAVEAT.to_owned());
+        section.notes.push(Evidence::among(weighed, &columns).caveat());
     }
     section
 }
@@ -82,17 +84,19 @@ fn entry(Weighed { name, parcel, .. }: &Weighed, column: Column) -> (Row, ChartR
     let total = show(figure);
     let ratio = column.has_ratios.then(|| number::multiple(figure, column.least).unwrap_or("1×".to_owned()));
     let needed = needed_part(parcel, column).map(|needed| needed.min(figure));
-    let solid = needed.unwrap_or(figure) as f64;
-    let faint = needed.map_or(0, |needed| figure - needed) as f64;
+    let used = used_part(parcel, column).map(|used| used.min(figure));
+    let part = used.or(needed);
+    let solid = part.unwrap_or(figure) as f64;
+    let faint = part.map_or(0, |part| figure - part) as f64;
 
     let value = join([Some(total.clone()), ratio.as_ref().map(|ratio| format!("({ratio})"))], " ");
-    let bar = match needed {
-        Some(needed) => {
-            ChartRow::bar(name, format!("{} of {value}", show(needed)), [(Ink::Main, solid), (Ink::Rest, faint)])
+    let bar = match part {
+        Some(part) => {
+            ChartRow::bar(name, format!("{} of {value}", show(part)), [(Ink::Main, solid), (Ink::Rest, faint)])
         }
         None => ChartRow::bar(name, value, [(Ink::Neutral, solid)]),
     };
-    let row = row([name.to_owned(), total, ratio.unwrap_or_default(), cell(needed, show)]);
+    let row = row([name.to_owned(), total, ratio.unwrap_or_default(), cell(used, show), cell(needed, show)]);
     (row.with_bar([solid, faint], column.most as f64), bar)
 }
 
@@ -103,6 +107,55 @@ fn needed_part(parcel: &Parcel, column: Column) -> Option<u64> {
         Quantity::Installed => Some(needed.bytes.0),
         Quantity::Packages => needed.packages,
         _ => None,
+    }
+}
+
+/// The part of a figure that the service was seen to use.
+fn used_part(parcel: &Parcel, column: Column) -> Option<u64> {
+    let used = parcel.used.as_ref().filter(|_| column.basis == Basis::native_to(parcel))?;
+    match column.quantity {
+        Quantity::Installed => Some(used.bytes.0),
+        Quantity::Packages => used.packages,
+        _ => None,
+    }
+}
+
+/// By what the bars are split. What was observed is preferred to what was read from the programs.
+#[derive(Clone, Copy)]
+enum Evidence {
+    Needed,
+    Used,
+    Both,
+}
+
+impl Evidence {
+    fn among(weighed: &[Weighed], columns: &[Column]) -> Self {
+        let bars = || weighed.iter().flat_map(|each| columns.iter().map(|&column| (each.parcel, column)));
+        let has_used = bars().any(|(parcel, column)| used_part(parcel, column).is_some());
+        let has_needed =
+            bars().any(|(parcel, column)| used_part(parcel, column).is_none() && needed_part(parcel, column).is_some());
+        match (has_used, has_needed) {
+            (false, _) => Self::Needed,
+            (true, false) => Self::Used,
+            (true, true) => Self::Both,
+        }
+    }
+
+    fn legend(self) -> [(Ink, &'static str); 3] {
+        let (part, rest) = match self {
+            Self::Needed => ("needed, at least", "may be needed too"),
+            Self::Used => ("used", "not used under this load"),
+            Self::Both => ("used if it was served, or else needed", "may be needed too"),
+        };
+        [(Ink::Main, part), (Ink::Rest, rest), (Ink::Neutral, "not split")]
+    }
+
+    fn caveat(self) -> String {
+        match self {
+            Self::Needed => NEEDED_CAVEAT.to_owned(),
+            Self::Used => USED_CAVEAT.to_owned(),
+            Self::Both => format!("{USED_CAVEAT} {NEEDED_CAVEAT}"),
+        }
     }
 }
 
@@ -119,7 +172,8 @@ fn chart(column: Column, bars: Vec<ChartRow>, weighed: &[Weighed], report: &Repo
         _ => ("Executables", "Files in the six bin and sbin directories."),
     };
     let side = if column.basis == Basis::WithBase { "with" } else { "above" };
-    let legend = [(Ink::Main, "needed, at least"), (Ink::Rest, "may be needed too"), (Ink::Neutral, "not split")];
+    let evidence = Evidence::among(weighed, &[column]);
+    let legend = evidence.legend();
     let mut chart = Chart::of_bars(format!("{what}, {side} the base"), String::new(), bars).with_legend(&legend);
     if chart.legend.iter().all(|(ink, _)| *ink == Ink::Neutral) {
         chart.legend.clear();
@@ -129,7 +183,7 @@ fn chart(column: Column, bars: Vec<ChartRow>, weighed: &[Weighed], report: &Repo
         column.has_ratios.then(|| RATIO_CONVENTION.to_owned()),
         inferred_bases(weighed, column),
         unlike::caption(report),
-        (!chart.legend.is_empty()).then(|| NEEDED_CAVEAT.to_owned()),
+        (!chart.legend.is_empty()).then(|| evidence.caveat()),
     ];
     Chart { conditions: join(sentences, " "), ..chart }
 }

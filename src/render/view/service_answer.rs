@@ -1,5 +1,6 @@
 //! A service's part of the headline, and of the limits beside it.
 
+use super::contents::used;
 use super::{runtimes, verdicts};
 use crate::compare::{Reading, Unit, shorten};
 use crate::record::{Cost, Field, Gap, Record, Service, ServiceResult, Verdict};
@@ -49,6 +50,7 @@ pub(super) fn add_to_headline(record: &Record, headline: &mut Headline) {
         headline.findings.extend(those_that_are(Verdict::Inconclusive, "Not told apart from that", &costs));
         headline.findings.extend(losses(service));
     }
+    headline.findings.extend(used::findings(record));
 }
 
 /// Its name at the start of a sentence. One that is the user's own stays as it was typed.

@@ -1,4 +1,4 @@
-//! Reads an HTTP/1 response, in whatever pieces it comes. The body is counted and not kept.
+//! Reads an HTTP/1 response, in whatever pieces it comes. The body is only counted, unless it is asked for.
 
 use super::answer::{LONGEST_HEAD, Progress, Wrong, skip, take_line};
 
@@ -12,6 +12,10 @@ pub struct HttpReader {
     /// The start of a head or a line.
     pending: Vec<u8>,
     closes: bool,
+    /// Of the last head.
+    pub status: u16,
+    /// Where there is one, the body is added to it, without the framing of its chunks.
+    pub body: Option<Vec<u8>>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -28,6 +32,10 @@ enum Part {
 }
 
 impl HttpReader {
+    pub fn keeping_the_body() -> Self {
+        Self { body: Some(Vec::new()), ..Self::default() }
+    }
+
     pub fn feed(&mut self, mut bytes: &[u8]) -> Result<Progress, Wrong> {
         loop {
             let is_whole = self.read_part(&mut bytes)?;
@@ -48,6 +56,15 @@ impl HttpReader {
 
     /// Reads as much of the current part as there is. Returns whether that ends the answer.
     fn read_part(&mut self, bytes: &mut &[u8]) -> Result<bool, Wrong> {
+        if let Some(body) = &mut self.body {
+            let left = match self.part {
+                Part::Body(left) => left,
+                Part::Chunk(left) => left.saturating_sub(2),
+                Part::UntilClosed => u64::MAX,
+                Part::Head | Part::ChunkSize | Part::Trailers => 0,
+            };
+            body.extend(&bytes[..left.min(bytes.len() as u64) as usize]);
+        }
         match &mut self.part {
             Part::Head => self.read_head(bytes)?,
             Part::Body(left) => return Ok(skip(bytes, left)),
@@ -94,12 +111,14 @@ impl HttpReader {
         self.pending.clear();
         self.part = head.next;
         self.closes = head.closes;
+        self.status = head.status;
         Ok(())
     }
 }
 
 struct Head {
     length: usize,
+    status: u16,
     next: Part,
     closes: bool,
 }
@@ -117,7 +136,8 @@ impl Head {
         };
         let says = |name, word: &str| values(name).any(|value| value.eq_ignore_ascii_case(word.as_bytes()));
 
-        let next = match response.code.ok_or(GARBLED)? {
+        let status = response.code.ok_or(GARBLED)?;
+        let next = match status {
             100 | 102..200 => Part::Head,
             204 | 304 => Part::Body(0),
             200..400 if says("transfer-encoding", "chunked") => Part::ChunkSize,
@@ -129,7 +149,7 @@ impl Head {
         };
         let closes =
             if response.version == Some(0) { !says("connection", "keep-alive") } else { says("connection", "close") };
-        Ok(Some(Self { length, next, closes }))
+        Ok(Some(Self { length, status, next, closes }))
     }
 }
 
@@ -175,6 +195,19 @@ mod tests {
         };
         assert!(ends_at_close("HTTP/1.0 200 OK\r\n\r\nhello"));
         assert!(!ends_at_close("HTTP/1.0 200 OK\r\nContent-Length: 9\r\n\r\nhello"));
+    }
+
+    #[test]
+    fn a_body_is_kept_without_the_framing_of_its_chunks() {
+        let answer = b"HTTP/1.1 201 Made\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhe\r\n3\r\nllo\r\n0\r\n\r\n";
+        for size in 1..=answer.len() {
+            let mut reader = HttpReader::keeping_the_body();
+            assert_eq!(
+                answer.chunks(size).try_fold(Progress::More, |_, piece| reader.feed(piece)),
+                Ok(Progress::Whole)
+            );
+            assert_eq!((reader.status, reader.body.unwrap()), (201, b"hello".to_vec()), "{size}");
+        }
     }
 
     #[test]

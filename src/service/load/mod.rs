@@ -6,3 +6,4 @@ pub mod generator;
 mod http;
 pub mod kind;
 mod redis;
+pub mod transcript;

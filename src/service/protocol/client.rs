@@ -42,7 +42,7 @@ pub fn time_the_client(
     Ok(())
 }
 
-fn run_until_admitted(script: &str, instance: &Instance, limit: Duration) -> Result<Duration> {
+pub fn run_until_admitted(script: &str, instance: &Instance, limit: Duration) -> Result<Duration> {
     let began = Instant::now();
     loop {
         match instance.run_client(script, limit) {

@@ -68,7 +68,7 @@ pub(crate) fn attribute(
 }
 
 /// The regular files of a package that are in the tree, if it is known which they are.
-fn listed_files(tree: &Tree, owned: &Owned) -> Option<Vec<FileId>> {
+pub(crate) fn listed_files(tree: &Tree, owned: &Owned) -> Option<Vec<FileId>> {
     let node_at = |path: &[u8]| tree.find_name(path).ok().flatten();
     match owned {
         Owned::Unknown => None,

@@ -12,7 +12,8 @@ use nix::unistd::{getegid, geteuid};
 use xattr::FileExt;
 
 use super::plan::{Item, Shape};
-use super::root::{Root, is_unsupported};
+use super::root::is_unsupported;
+use super::sink::Sink;
 use super::xattrs::{self, Treatment};
 use crate::Watch;
 use crate::weigh::fs::layer::Attributes;
@@ -22,7 +23,7 @@ use crate::weigh::io::{interruptible, path};
 /// The kernel copies this much between two looks at the watch.
 const PIECE: u64 = 16 << 20;
 
-pub(super) fn directory(source: &Confined, items: &[Item], root: &Root, watch: &dyn Watch) -> Result<()> {
+pub(super) fn directory(source: &Confined, items: &[Item], root: &impl Sink, watch: &dyn Watch) -> Result<()> {
     // A listing has no entry for its top.
     root.describe_directory(0, attributes_of_open(&source.open_directory(b"")?.into())?)?;
     for item in items {
@@ -32,7 +33,7 @@ pub(super) fn directory(source: &Confined, items: &[Item], root: &Root, watch: &
     Ok(())
 }
 
-fn copy(source: &Confined, item: &Item, root: &Root, watch: &dyn Watch) -> Result<()> {
+fn copy(source: &Confined, item: &Item, root: &impl Sink, watch: &dyn Watch) -> Result<()> {
     let stat_by_name = || -> io::Result<FileStat> {
         let (directory, name) = path::split(&item.path);
         Ok(fstatat(source.open_directory(directory)?, name, AtFlags::AT_SYMLINK_NOFOLLOW)?)

@@ -8,7 +8,8 @@ use anyhow::{Context, Result, ensure};
 use tar::EntryType;
 
 use super::plan::{Item, Shape};
-use super::root::{Root, cannot_write};
+use super::root::cannot_write;
+use super::sink::Sink;
 use crate::Watch;
 use crate::weigh::fs::layer::tar::{Member, Skip, Walk, cut_short};
 use crate::weigh::fs::layer::{Attributes, Covers, TAR_BUFFER, sparse};
@@ -29,7 +30,13 @@ pub(super) struct Promise<'a> {
 pub(super) struct Changed;
 
 /// The blob is hashed again, because the plan may come from the cache and a file may have changed since.
-pub(super) fn layer(blob: impl Read, promise: &Promise, items: &[Item], root: &Root, watch: &dyn Watch) -> Result<()> {
+pub(super) fn layer(
+    blob: impl Read,
+    promise: &Promise,
+    items: &[Item],
+    root: &impl Sink,
+    watch: &dyn Watch,
+) -> Result<()> {
     let (codec, blob) = decompress::sniff(blob.take(promise.size + 1))?;
     let algorithm = promise.digest.algorithm();
     let hash_inside = promise.covers == Covers::Unpacked && codec != Codec::Plain;
@@ -53,7 +60,7 @@ pub(super) fn layer(blob: impl Read, promise: &Promise, items: &[Item], root: &R
     outcome
 }
 
-fn write_members(stream: impl Skip + BufRead, items: &[Item], root: &Root, watch: &dyn Watch) -> Result<()> {
+fn write_members(stream: impl Skip + BufRead, items: &[Item], root: &impl Sink, watch: &dyn Watch) -> Result<()> {
     let mut walk = Walk::new(stream);
     let mut next_entry = 0;
     for item in items {
@@ -68,7 +75,7 @@ fn write_members(stream: impl Skip + BufRead, items: &[Item], root: &Root, watch
     Ok(())
 }
 
-fn write_member(member: &Member, data: &mut impl BufRead, item: &Item, root: &Root) -> Result<()> {
+fn write_member(member: &Member, data: &mut impl BufRead, item: &Item, root: &impl Sink) -> Result<()> {
     let attributes = Attributes::of(member)?;
     match &item.shape {
         &Shape::Directory(index) => root.describe_directory(index, attributes),

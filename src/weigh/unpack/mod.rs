@@ -6,8 +6,9 @@
 
 mod copy;
 mod extract;
-mod plan;
+pub(super) mod plan;
 mod root;
+pub(super) mod sink;
 mod startup;
 mod user;
 mod xattrs;
@@ -34,6 +35,7 @@ use crate::sys::scratch;
 use extract::Promise;
 use plan::{Item, Plan};
 use root::Root;
+use sink::Sink;
 
 pub(super) struct Target<'a> {
     pub dir: &'a Path,
@@ -58,7 +60,7 @@ pub(super) fn write(opened: &Opened, target: &Target) -> Result<Unpacked> {
         bail!("cannot read {first}");
     }
     let tree = opened.tree(watch)?.context("it has foreign layers, which are kept elsewhere")?;
-    let plan = Plan::of(&tree)?;
+    let plan = Plan::of(&tree, |_| true)?;
     plan.demand.check(target.scratch)?;
 
     DirBuilder::new().mode(0o700).create(dir).with_context(|| format!("cannot make {}", dir.display()))?;
@@ -81,7 +83,8 @@ pub(super) fn write(opened: &Opened, target: &Target) -> Result<Unpacked> {
     })
 }
 
-fn write_files(opened: &Opened, plan: &Plan, root: &Root, target: &Target) -> Result<()> {
+/// Reads the items of `plan` from the parcel again.
+pub(super) fn write_files(opened: &Opened, plan: &Plan, root: &impl Sink, target: &Target) -> Result<()> {
     match opened {
         Opened::Image(open) => write_layers(open, plan, root, target),
         Opened::Archive(open) => {
@@ -94,7 +97,7 @@ fn write_files(opened: &Opened, plan: &Plan, root: &Root, target: &Target) -> Re
 }
 
 /// No two layers write the same path, so they need no order. One of which nothing is left is not read again.
-fn write_layers(open: &OpenImage, plan: &Plan, root: &Root, target: &Target) -> Result<()> {
+fn write_layers(open: &OpenImage, plan: &Plan, root: &impl Sink, target: &Target) -> Result<()> {
     let index_of = |items: &[Item]| usize::from(items[0].origin.layer);
     let size_of = |items: &[Item]| open.image.layers[index_of(items)].size;
     let mut jobs: Vec<&[Item]> = plan.items.chunk_by(|a, b| a.origin.layer == b.origin.layer).collect();

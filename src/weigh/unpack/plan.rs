@@ -2,14 +2,14 @@
 
 use anyhow::Result;
 
-use crate::weigh::fs::tree::{Leaf, Origin, Tree};
+use crate::weigh::fs::tree::{Leaf, NodeId, Origin, Tree};
 use crate::weigh::io::room::Demand;
 use crate::weigh::io::{interruptible, limits};
 
 /// A path from the root, which is `.`. Every name in it but the last is a real directory.
-pub(super) type SafePath = Box<[u8]>;
+pub(in crate::weigh) type SafePath = Box<[u8]>;
 
-pub(super) struct Plan {
+pub(in crate::weigh) struct Plan {
     /// The root is first, and each comes before those in it.
     pub directories: Vec<SafePath>,
     /// In the order of their origins.
@@ -20,14 +20,14 @@ pub(super) struct Plan {
 }
 
 /// What one entry of the source becomes.
-pub(super) struct Item {
+pub(in crate::weigh) struct Item {
     pub origin: Origin,
     pub shape: Shape,
     pub path: SafePath,
     pub hard_links: Vec<SafePath>,
 }
 
-pub(super) enum Shape {
+pub(in crate::weigh) enum Shape {
     /// Its place in [`Plan::directories`].
     Directory(usize),
     File {
@@ -39,9 +39,10 @@ pub(super) enum Shape {
 }
 
 impl Plan {
-    pub(super) fn of(tree: &Tree) -> Result<Self> {
+    /// `is_wanted` must hold for the root, and for the directory of all that it holds for.
+    pub(in crate::weigh) fn of(tree: &Tree, is_wanted: impl Fn(NodeId) -> bool) -> Result<Self> {
         let mut plan = Self { directories: Vec::new(), items: Vec::new(), demand: Demand::default(), held_bytes: 0 };
-        for node in tree.walk() {
+        for node in tree.walk().filter(|&node| is_wanted(node)) {
             interruptible::check(tree.watch())?;
             let path: SafePath = tree.path(node).strip_prefix(b"/").unwrap_or(b".").into();
             let shape = match tree.leaf(node) {

@@ -12,11 +12,11 @@ use std::sync::{Mutex, Once, OnceLock, PoisonError};
 use anyhow::{Context, Result};
 use nix::fcntl::{AtFlags, OFlag, open, openat};
 use nix::sys::stat::{FchmodatFlags, Mode, UtimensatFlags, fchmodat, futimens, mkdirat, utimensat};
-use nix::sys::time::TimeSpec;
 use nix::unistd::{fchownat, getegid, geteuid, linkat, mkfifo, symlinkat};
 use xattr::FileExt;
 
 use super::plan::{Item, Plan};
+use super::sink::{IMPLIED, Sink};
 use super::xattrs::{self, Treatment};
 use crate::Watch;
 use crate::spec::Ownership;
@@ -26,9 +26,6 @@ use crate::weigh::io::{confined, interruptible, path};
 
 const CREATING: OFlag = OFlag::O_WRONLY.union(OFlag::O_CREAT).union(OFlag::O_EXCL).union(OFlag::O_CLOEXEC);
 const OWNER_WRITES: Mode = Mode::S_IRUSR.union(Mode::S_IWUSR);
-/// Of a directory that no entry describes.
-const IMPLIED: Attributes =
-    Attributes { uid: 0, gid: 0, mode: 0o755, modified: TimeSpec::new(0, 0), xattrs: Vec::new() };
 
 pub(super) struct Root<'a> {
     dir: &'a Path,
@@ -66,40 +63,6 @@ impl<'a> Root<'a> {
             xattr_notice: Once::new(),
             watch,
         })
-    }
-
-    pub(super) fn describe_directory(&self, index: usize, mut attributes: Attributes) -> Result<()> {
-        attributes.xattrs.retain(|(name, _)| xattrs::treatment(name) != Treatment::Dropped);
-        self.memory.draw(size_of_xattrs(&attributes.xattrs))?;
-        self.directories[index].get_or_init(|| attributes);
-        Ok(())
-    }
-
-    /// `fill` writes its contents.
-    pub(super) fn add_file(
-        &self,
-        item: &Item,
-        attributes: &Attributes,
-        fill: impl FnOnce(&File) -> Result<()>,
-    ) -> Result<()> {
-        let file = File::from(openat(&self.top, &*item.path, CREATING, OWNER_WRITES)?);
-        fill(&file)?;
-        self.link(item)?;
-        self.describe_open(&file, &item.path, attributes)
-    }
-
-    pub(super) fn add_symlink(&self, item: &Item, target: &[u8], attributes: &Attributes) -> Result<()> {
-        symlinkat(target, &self.top, &*item.path)?;
-        self.link(item)?;
-        self.describe_by_name(&item.path, attributes)
-    }
-
-    pub(super) fn add_fifo(&self, item: &Item, attributes: &Attributes) -> Result<()> {
-        mkfifo(&self.dir.join(OsStr::from_bytes(&item.path)), OWNER_WRITES)?;
-        self.link(item)?;
-        self.describe_by_name(&item.path, attributes)?;
-        let mode = Mode::from_bits_truncate(attributes.mode as libc::mode_t);
-        Ok(fchmodat(&self.top, &*item.path, mode, FchmodatFlags::FollowSymlink)?)
     }
 
     /// Gives the directories their modes and times, and returns what this user could not set.
@@ -173,6 +136,36 @@ impl<'a> Root<'a> {
         let ownership = Ownership { path: OsStr::from_bytes(path).into(), uid, gid, mode, xattrs };
         self.withheld.lock().unwrap_or_else(PoisonError::into_inner).push(ownership);
         Ok(())
+    }
+}
+
+impl Sink for Root<'_> {
+    fn describe_directory(&self, index: usize, mut attributes: Attributes) -> Result<()> {
+        attributes.xattrs.retain(|(name, _)| xattrs::treatment(name) != Treatment::Dropped);
+        self.memory.draw(size_of_xattrs(&attributes.xattrs))?;
+        self.directories[index].get_or_init(|| attributes);
+        Ok(())
+    }
+
+    fn add_file(&self, item: &Item, attributes: &Attributes, fill: impl FnOnce(&File) -> Result<()>) -> Result<()> {
+        let file = File::from(openat(&self.top, &*item.path, CREATING, OWNER_WRITES)?);
+        fill(&file)?;
+        self.link(item)?;
+        self.describe_open(&file, &item.path, attributes)
+    }
+
+    fn add_symlink(&self, item: &Item, target: &[u8], attributes: &Attributes) -> Result<()> {
+        symlinkat(target, &self.top, &*item.path)?;
+        self.link(item)?;
+        self.describe_by_name(&item.path, attributes)
+    }
+
+    fn add_fifo(&self, item: &Item, attributes: &Attributes) -> Result<()> {
+        mkfifo(&self.dir.join(OsStr::from_bytes(&item.path)), OWNER_WRITES)?;
+        self.link(item)?;
+        self.describe_by_name(&item.path, attributes)?;
+        let mode = Mode::from_bits_truncate(attributes.mode as libc::mode_t);
+        Ok(fchmodat(&self.top, &*item.path, mode, FchmodatFlags::FollowSymlink)?)
     }
 }
 

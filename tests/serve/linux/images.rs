@@ -15,3 +15,7 @@ pub fn nginx() -> Option<String> {
 pub fn redis() -> Option<String> {
     debian("ISOPROF_DEBIAN_REDIS")
 }
+
+pub fn flask() -> Option<String> {
+    debian("ISOPROF_DEBIAN_FLASK")
+}

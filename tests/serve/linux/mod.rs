@@ -8,3 +8,4 @@ mod images;
 mod leftovers;
 mod planted;
 mod real;
+mod slim;

@@ -131,4 +131,6 @@ fn without_root_an_image_needs_subordinate_ids_and_then_runs() {
     let served = serve_as_nobody("nobody:300000:65536\n", &image, "runc+nat,podman+veth");
     assert_all_measured(&served, &["runc+nat", "podman+veth"]);
     assert_eq!(served.shape("podman+veth")["runtime"]["rootless"], true);
+    // A worker reads the page, after it has become a subordinate user.
+    assert!(served.used_paths().contains(&"/var/www/html/index.nginx-debian.html"));
 }

@@ -2,7 +2,7 @@
 //! The service therefore cannot see its keeper.
 
 use std::net::SocketAddrV4;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use ::jail::RunningJail;
@@ -14,17 +14,19 @@ use nix::unistd::{ForkResult, Gid, Uid, fork, getppid, setgid, setgroups, setuid
 use super::blueprint::Blueprint;
 use crate::fence::hosting::messages::{Orders, Started};
 use crate::fence::hosting::vigil::Vigil;
-use crate::fence::wire::Proof;
+use crate::fence::wire::{Proof, Refusal};
+use crate::sys::trace;
 
 pub struct Enclosure {
     blueprint: Blueprint,
     dir: PathBuf,
     port: u16,
+    trace: Option<PathBuf>,
 }
 
 impl Enclosure {
     pub fn new(orders: &Orders) -> Result<Self> {
-        Ok(Self { blueprint: orders.enclosure.read()?, dir: orders.dir.clone(), port: orders.port })
+        Ok(Self { blueprint: orders.enclosure.read()?, dir: orders.dir.clone(), port: orders.port, trace: None })
     }
 
     pub fn open(&mut self, _: &mut Vigil) -> Result<()> {
@@ -38,6 +40,17 @@ impl Enclosure {
         Ok(())
     }
 
+    /// Has the paths that the service touches noted in `file`.
+    pub fn trace_to(&mut self, file: &Path) -> Result<()> {
+        self.trace = Some(file.to_owned());
+        Ok(())
+    }
+
+    /// The kernel writes the trace itself.
+    pub fn tracer(&self) -> Option<i32> {
+        None
+    }
+
     /// Returns the child's id, and `None` in the child.
     pub fn fork(&self) -> Result<Option<i32>> {
         // SAFETY: the keeper has one thread.
@@ -49,6 +62,11 @@ impl Enclosure {
 
     pub fn enter(&self) -> Result<Proof> {
         let Some(jid) = self.blueprint.jail else { return Ok(Proof::new()) };
+        // The file cannot be named from inside the jail.
+        self.trace.as_deref().map(trace::os::begin).transpose().map_err(|error| {
+            let remedy = "boot a kernel with options KTRACE, as GENERIC has";
+            Refusal::unavailable(format!("this machine forbids tracing: {error}"), remedy)
+        })?;
         RunningJail::from_jid_unchecked(jid).attach().context("cannot attach to the jail")?;
         ensure!(kill(getppid(), None) == Err(Errno::ESRCH), "the service still sees the processes outside its jail");
         let mut proof = vec!["the processes outside its jail are out of sight".to_owned()];

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io;
 use std::net::TcpStream;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
@@ -24,6 +24,7 @@ use crate::fence::hosting::messages::{Orders, Started};
 use crate::fence::hosting::vigil::Vigil;
 use crate::fence::wire::{Namespace, Proof, Refusal};
 use crate::sys::process::die_with_parent;
+use crate::sys::trace::os::Tracer;
 
 const LONGEST_KNOCK: Duration = Duration::from_millis(20);
 
@@ -41,10 +42,16 @@ pub struct Enclosure {
     container: Option<i32>,
     /// The container's parent, where that is a daemon's child.
     shim: Option<i32>,
+    tracer: Option<Tracer>,
 }
 
 fn refusal(error: impl Into<io::Error>) -> Refusal {
     Refusal::unavailable(format!("the kernel refuses new namespaces: {}", error.into()), for_privilege(FOR_NAMESPACES))
+}
+
+fn untraceable(error: io::Error) -> Refusal {
+    let remedy = "allow ptrace and seccomp filters, and run isoprof under no debugger";
+    Refusal::unavailable(format!("this machine forbids tracing: {error}"), remedy)
 }
 
 impl Enclosure {
@@ -60,6 +67,7 @@ impl Enclosure {
             route: None,
             container: None,
             shim: None,
+            tracer: None,
         })
     }
 
@@ -95,6 +103,18 @@ impl Enclosure {
         Ok(())
     }
 
+    /// Has the paths that the service touches noted in `file`.
+    pub fn trace_to(&mut self, file: &Path) -> Result<()> {
+        // SAFETY: the keeper has one thread.
+        self.tracer = Some(unsafe { Tracer::start(file) }.context("cannot start a tracer")?);
+        Ok(())
+    }
+
+    /// A child of the keeper's that is no part of the service.
+    pub fn tracer(&self) -> Option<i32> {
+        self.tracer.as_ref().map(|tracer| tracer.pid)
+    }
+
     /// Returns the child's id, and `None` in the child.
     pub fn fork(&self) -> Result<Option<i32>> {
         let namespaces = match self.blueprint.start {
@@ -107,6 +127,7 @@ impl Enclosure {
         let child = Errno::result(unsafe { libc::syscall(libc::SYS_clone, namespaces | libc::SIGCHLD, 0, 0, 0, 0) });
         let child @ 1.. = child.map_err(refusal)? as i32 else { return Ok(None) };
         served::note_process(&self.dir, child)?;
+        self.tracer.iter().try_for_each(|tracer| tracer.assign(child))?;
         Ok(Some(child))
     }
 
@@ -139,7 +160,9 @@ impl Enclosure {
                     proof.push("the host's files are out of sight".to_owned());
                     sethostname(HOSTNAME)?;
                     privileges::limit()?;
+                    self.tracer.iter().try_for_each(Tracer::submit).map_err(untraceable)?;
                     privileges::become_user(user)?;
+                    self.tracer.iter().try_for_each(Tracer::stay_in_sight)?;
                 } else {
                     // Inside a container the kernel refuses a second /proc. The first still describes this process.
                     let _ = mount(Some("proc"), "/proc", Some("proc"), MsFlags::empty(), None::<&str>);

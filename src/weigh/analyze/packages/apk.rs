@@ -11,7 +11,7 @@ use super::text;
 pub(super) const DATABASE: Database = Database { manager: "apk", wants, read };
 
 /// Often one file, through a symlink.
-const PLACES: [&str; 2] = ["/lib/apk/db/installed", "/usr/lib/apk/db/installed"];
+pub(super) const PLACES: [&str; 2] = ["/lib/apk/db/installed", "/usr/lib/apk/db/installed"];
 
 fn wants(directory: &[u8], name: &[u8]) -> bool {
     name == b"installed" && directory.ends_with(b"apk/db")

@@ -17,7 +17,7 @@ use crate::weigh::io::limits::Limit;
 
 pub(super) const DATABASE: Database = Database { manager: "chisel", wants, read };
 
-const PLACE: &str = "/var/lib/chisel/manifest.wall";
+pub(super) const PLACE: &str = "/var/lib/chisel/manifest.wall";
 const MANIFEST: Limit = Limit::bytes(128 << 20, "a Chisel manifest, decompressed");
 const LINE: Limit = Limit::bytes(1 << 20, "one line of a Chisel manifest");
 

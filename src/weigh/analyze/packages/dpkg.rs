@@ -12,7 +12,7 @@ use super::text;
 
 pub(super) const DATABASE: Database = Database { manager: "dpkg", wants, read };
 
-const HOME: &str = "/var/lib/dpkg";
+pub(super) const HOME: &str = "/var/lib/dpkg";
 
 /// Files that may stand beside the stanzas in `status.d`. A package's own name may hold a dot too.
 const NOT_STANZAS: [&str; 11] = [

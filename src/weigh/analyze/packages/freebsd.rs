@@ -12,7 +12,7 @@ use super::sqlite::{self, Sqlite};
 
 pub(super) const DATABASE: Database = Database { manager: "pkg", wants, read };
 
-const PLACE: &str = "/var/db/pkg/local.sqlite";
+pub(super) const PLACE: &str = "/var/db/pkg/local.sqlite";
 
 fn wants(directory: &[u8], name: &[u8]) -> bool {
     matches!(name, b"local.sqlite" | b"local.sqlite-wal") && directory.ends_with(b"pkg")

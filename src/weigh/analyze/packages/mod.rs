@@ -14,6 +14,7 @@ mod rpm;
 mod signs;
 mod sqlite;
 mod text;
+pub(crate) mod trim;
 mod wal;
 
 use anyhow::{Context, Result};

@@ -11,7 +11,7 @@ use crate::Watch;
 
 pub(super) const DATABASE: Database = Database { manager: "pacman", wants, read };
 
-const HOME: &str = "/var/lib/pacman/local";
+pub(super) const HOME: &str = "/var/lib/pacman/local";
 
 fn wants(directory: &[u8], name: &[u8]) -> bool {
     matches!(name, b"desc" | b"files")
@@ -39,7 +39,7 @@ fn read(files: &LimitedFiles, memory: &mut MemoryBudget) -> Result<Vec<Installed
 }
 
 /// The lines between a heading and the next blank line.
-fn section<'a>(file: &'a [u8], heading: &'a str, watch: &dyn Watch) -> impl Iterator<Item = &'a [u8]> {
+pub(super) fn section<'a>(file: &'a [u8], heading: &'a str, watch: &dyn Watch) -> impl Iterator<Item = &'a [u8]> {
     let from_heading = text::lines(file, watch).skip_while(move |line| line.trim_ascii() != heading.as_bytes());
     from_heading.skip(1).take_while(|line| !line.is_empty())
 }

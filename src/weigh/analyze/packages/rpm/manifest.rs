@@ -6,7 +6,7 @@ use crate::weigh::analyze::packages::installed::Installed;
 use crate::weigh::analyze::packages::memory_budget::MemoryBudget;
 use crate::weigh::analyze::packages::text;
 
-pub(super) const PLACE: &str = "/var/lib/rpmmanifest/container-manifest-2";
+pub(crate) const PLACE: &str = "/var/lib/rpmmanifest/container-manifest-2";
 
 pub(super) fn parse(manifest: &[u8], memory: &mut MemoryBudget) -> Result<Vec<Installed>> {
     let mut packages = Vec::new();

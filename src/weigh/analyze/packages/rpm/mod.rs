@@ -3,7 +3,7 @@
 mod berkeley;
 mod bytes;
 mod header;
-mod manifest;
+pub(super) mod manifest;
 mod ndb;
 
 use anyhow::{Context, Result, ensure};
@@ -18,7 +18,7 @@ use bytes::TakeHeader;
 pub(super) const DATABASE: Database = Database { manager: "rpm", wants, read };
 
 /// Usually one directory, through symlinks.
-const PLACES: [&str; 3] = ["/var/lib/rpm", "/usr/lib/sysimage/rpm", "/usr/share/rpm"];
+pub(super) const PLACES: [&str; 3] = ["/var/lib/rpm", "/usr/lib/sysimage/rpm", "/usr/share/rpm"];
 
 #[derive(Clone, Copy)]
 enum Format {

@@ -1,0 +1,8 @@
+//! What a service uses, and the slim image of that.
+
+mod destination;
+mod elsewhere;
+mod proof;
+mod real;
+mod specimen;
+mod tracing;
