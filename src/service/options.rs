@@ -100,7 +100,8 @@ impl Options {
 
     pub(super) fn destination(&self, dir: &Path) -> anyhow::Result<weigh::Destination> {
         let mut inputs = weigh::inputs(&self.parcels);
-        inputs.extend(self.mounts.iter().map(|mount| mount.from.clone()));
+        // Through one of these the service could change the image after its proof.
+        inputs.extend(self.mounts.iter().filter(|mount| mount.writable).map(|mount| mount.from.clone()));
         weigh::Destination::check(dir, &inputs)
     }
 

@@ -57,18 +57,15 @@ pub fn lack_of_a_fence() -> String {
 impl Survey<'_> {
     /// Fills in `parcel.used`, or says why not. That is a failure only if an image was asked for.
     pub fn fill_in(&self, parcel: &mut Parcel) {
-        let gap = match (self.observe(parcel), self.draft) {
-            (Ok(_), None) => return,
-            (Ok(observed), Some(draft)) => match self.slim(&observed, draft, parcel) {
-                Ok(()) => return,
-                Err(error) => Gap::failed(Field::Used, format!("no slim image was written: {}", self.in_words(error))),
-            },
-            (Err(error), None) => Gap::absent(Field::Used, self.in_words(error)),
-            (Err(error), Some(_)) => {
-                Gap::failed(Field::Used, format!("no slim image was written: {}", self.in_words(error)))
-            }
-        };
-        parcel.gaps.push(gap);
+        let outcome = self.observe(parcel).and_then(|observed| match self.draft {
+            Some(draft) => self.slim(&observed, draft, parcel),
+            None => Ok(()),
+        });
+        let Err(reason) = outcome.map_err(|error| self.in_words(error)) else { return };
+        parcel.gaps.push(match self.draft {
+            Some(_) => Gap::failed(Field::Used, format!("no slim image was written: {reason}")),
+            None => Gap::absent(Field::Used, reason),
+        });
     }
 
     fn in_words(&self, error: anyhow::Error) -> String {

@@ -55,7 +55,7 @@ impl<'t> Selection<'t> {
     /// Returns where the path leads. Of one that leads nowhere, the part that exists is added.
     pub fn add(&mut self, path: &[u8], reach: Reach) -> Option<NodeId> {
         let end = walk(path, b"", reach != Reach::Name, |name| self.step_on(name))?;
-        let node = self.tree.find_name(&end).ok()?.or(self.tree.walk().next())?;
+        let node = self.tree.find_name(&end).ok()?.or_else(|| self.tree.walk().next())?;
         if reach == Reach::Contents {
             self.add_beneath(node);
         }
