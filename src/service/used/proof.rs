@@ -28,5 +28,5 @@ pub fn compare(original: &Visit, slim: &Visit, again: impl FnOnce() -> Result<Vi
         return Ok(Likeness::Statuses);
     }
     let (expected, found) = (expected.body.length, found.body.length);
-    bail!("its body of {found} bytes differs from the original's, which is the same {expected} bytes in every run")
+    bail!("its body differs from the original's, which was the same in two runs (length {found}, against {expected})")
 }

@@ -83,7 +83,7 @@ fn caveat(used: &Used) -> String {
 fn slim_facts(slim: &SlimImage) -> Vec<Fact> {
     vec![
         fact("Slim image", format!("oci:{}", clip(&slim.path, LONGEST_PATH))),
-        fact("Digest", clip(&slim.digest, LONGEST_PATH)),
+        fact("Digest", format!("{:.19}", slim.digest)),
         fact("Kept too", list_some(slim.kept.iter().map(|path| clip(path, LONGEST_PATH)), 5)),
         fact("Proof", format!("it was served, and gave the original's {}", what_matched(slim))),
     ]

@@ -13,7 +13,9 @@ fn an_image_that_answers_otherwise_is_not_left_and_replaces_no_good_one() {
     let Some(specimen) = Specimen::new() else { return };
     let scene = Scene::new();
     let before = snapshot(&scene.path("cwd"));
-    specimen.serve(&scene, &["--slim=out", "--env=MANNER=listing"]).assert_no_image("its body of 1 bytes differs");
+    specimen
+        .serve(&scene, &["--slim=out", "--env=MANNER=listing"])
+        .assert_no_image("its body differs from the original's");
     assert_eq!(snapshot(&scene.path("cwd")), before);
 
     let kept = specimen.serve(&scene, &["--slim=out", "--env=MANNER=listing", "--keep=/listed"]);

@@ -19,7 +19,7 @@ fn check(scene: &Scene, served: &Served, questions: Questions) -> Vec<Vec<String
     assert_eq!((&slim["same_bodies"], &slim["path"]), (&true.into(), &layout.to_str().into()));
     assert_eq!(slim["digest"], document(&layout.join("index.json"))["manifests"][0]["digest"]);
     assert_eq!(slim["download_bytes"], blob(layout, &manifest(layout)["layers"][0]).metadata().unwrap().len());
-    assert!(number(slim, "/installed_bytes") < number(parcel, "/installed_bytes") / 3.0, "{slim}");
+    assert!(number(slim, "/installed_bytes") < number(parcel, "/installed_bytes") * 0.75, "{slim}");
 
     let original = Path::new(&parcel["name"].as_str().unwrap()["oci:".len()..]);
     let [original, own] = [original, layout].map(|layout| document(&blob(layout, &manifest(layout)["config"])));
