@@ -43,6 +43,7 @@ struct ParcelPresence {
     packages: Option<Fields>,
     executables: Option<Fields>,
     needed: Option<Fields>,
+    used: Option<Fields>,
     unowned: Option<Fields>,
     live: Option<Fields>,
 }
@@ -99,6 +100,10 @@ impl ParcelPresence {
         if lacks(&self.needed, &["files", "bytes"]) {
             parcel.needed = None;
             parcel.gaps.push(Gap::absent(Field::Needed, CUT));
+        }
+        if lacks(&self.used, &["files", "bytes"]) {
+            parcel.used = None;
+            parcel.gaps.push(Gap::absent(Field::Used, CUT));
         }
         if lacks(&self.unowned, &["files", "bytes"]) {
             parcel.unowned = None;

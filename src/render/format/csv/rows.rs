@@ -151,9 +151,14 @@ fn parcel_row(parcel: &Parcel) -> Row {
     let [download, installed, packages, executables] = Quantity::OF_PARCELS.map(|quantity| quantity.of(parcel).ok());
     let needed_bytes = parcel.needed.as_ref().map(|needed| needed.bytes);
     let needed_packages = parcel.needed.as_ref().and_then(|needed| needed.packages);
-    row![kind: "parcel", name: parcel.name, platform: parcel.platform, download_bytes: download,
+    let weights = row![kind: "parcel", name: parcel.name, platform: parcel.platform, download_bytes: download,
         installed_bytes: installed, packages: packages, executables: executables, needed_bytes: needed_bytes,
-        needed_packages: needed_packages, digest: parcel.digest, gaps: gaps(&parcel.gaps)]
+        needed_packages: needed_packages, digest: parcel.digest, gaps: gaps(&parcel.gaps)];
+    let Some(used) = &parcel.used else { return weights };
+    let slim = used.slim.as_ref();
+    let observed = row![used_bytes: used.bytes, used_packages: used.packages, proven: used.proven,
+        slim_download_bytes: slim.map(|slim| slim.download_bytes), slim_digest: slim.map(|slim| &slim.digest)];
+    [weights, observed].concat()
 }
 
 fn base_rows(parcel: &Parcel) -> Vec<Row> {

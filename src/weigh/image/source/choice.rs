@@ -112,7 +112,8 @@ impl<'a> Chooser<'a> {
         let mut layers = manifest.blobs()?;
         config.label(&mut layers);
         let lineage = config.lineage(layers.len(), manifest.base_name);
-        Ok(Image { digest: Some(digest), platform, layers, process: config.process(), lineage, gaps: Vec::new() })
+        let (process, configuration) = (config.process(), config.document);
+        Ok(Image { digest: Some(digest), platform, layers, process, configuration, lineage, gaps: Vec::new() })
     }
 
     fn document(&self, entry: &Descriptor) -> Result<Document> {

@@ -20,6 +20,9 @@ pub(super) struct Config {
     config: Option<Process>,
     rootfs: Option<Rootfs>,
     history: Option<Vec<Step>>,
+    /// All of it, as it was stored.
+    #[serde(skip)]
+    pub document: Vec<u8>,
 }
 
 /// Runtimes ignore the case of these keys, and FreeBSD's images spell them in lower case.
@@ -70,7 +73,7 @@ struct Rootfs {
 
 impl Config {
     pub(super) fn parse(bytes: &[u8]) -> Result<Self> {
-        manifest::json(bytes, "configuration")
+        Ok(Self { document: bytes.to_vec(), ..manifest::json(bytes, "configuration")? })
     }
 
     pub(super) fn platform(&self) -> Option<Platform> {

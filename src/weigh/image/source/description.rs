@@ -14,6 +14,8 @@ pub(crate) struct Image {
     pub platform: Option<Platform>,
     pub layers: Vec<LayerBlob>,
     pub process: ProcessConfig,
+    /// Its configuration, as it was stored.
+    pub configuration: Vec<u8>,
     pub lineage: Lineage,
     pub gaps: Vec<Gap>,
 }

@@ -128,7 +128,8 @@ impl<M: Members> Saved<M> {
         config.label(&mut layers);
         let gaps = vec![Gap::absent(Field::Digest, "this format of `docker save` keeps no registry manifest")];
         let lineage = config.lineage(layers.len(), None);
-        Ok(Image { digest: None, platform: config.platform(), layers, process: config.process(), lineage, gaps })
+        let (platform, process) = (config.platform(), config.process());
+        Ok(Image { digest: None, platform, layers, process, configuration: config.document, lineage, gaps })
     }
 
     /// Where a blob is: as in an OCI layout, or as in skopeo's directory format.
