@@ -20,7 +20,7 @@ pub(super) fn growth_budget(text: &str) -> Result<Budget, String> {
 fn name_and_limit(text: &str) -> Result<(Quantity, &str), String> {
     let (name, limit) = text.split_once('=').ok_or("write it as NAME=LIMIT, such as download=50MB")?;
     let wanted = name.trim().to_lowercase().replace(['_', ' '], "-");
-    let known = [&Quantity::OF_PARCELS[..], &Quantity::OF_FENCES, &Quantity::OF_SERVICES].concat();
+    let known = [&Quantity::OF_PARCELS[..], &[Quantity::Hidden], &Quantity::OF_FENCES, &Quantity::OF_SERVICES].concat();
     let quantity = known.iter().find(|quantity| quantity.name() == wanted).ok_or_else(|| {
         let names: Vec<_> = known.iter().map(|quantity| quantity.name()).collect();
         format!("no budget has that name; the budgets are {}", names.join(", "))

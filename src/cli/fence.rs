@@ -149,7 +149,7 @@ pub(super) fn usage(error: fence::Error) -> Usage {
 pub(super) fn run(args: Args, terminal: &Terminal) -> anyhow::Result<Exit> {
     let options = args.fence.into_options();
     fence::check(&options).map_err(usage)?;
-    let output = args.output.open(&inputs(&options))?;
+    let output = args.output.open_without_parcels(&inputs(&options))?;
     terminal.signals.catch()?;
     let record = fence::measure(&options, terminal)?;
     output.deliver(record, &args.budgets.limits, terminal)

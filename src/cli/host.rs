@@ -19,7 +19,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, terminal: &Terminal) -> anyhow::Result<Exit> {
-    let output = args.output.open(&[])?;
+    let output = args.output.open_without_parcels(&[])?;
     terminal.signals.catch()?;
     output.deliver(crate::fence::survey(terminal)?, &[], terminal)
 }

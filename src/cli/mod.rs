@@ -9,6 +9,7 @@ mod fence;
 mod host;
 mod manual;
 mod misplaced;
+mod operand;
 mod output;
 mod report;
 mod saved;
@@ -48,8 +49,8 @@ enum Command {
     WeighIn(Box<weigh_in::Args>),
     /// Show saved records, from one machine or several, side by side
     Report(report::Args),
-    /// Show what changed between two records
-    Diff(diff::Args),
+    /// Show what changed between two records or two parcels, and why
+    Diff(Box<diff::Args>),
     /// Show this machine, its mitigations, and which fences it can raise
     Host(host::Args),
     /// Remove what a killed run left behind
@@ -78,7 +79,7 @@ pub fn run() -> ExitCode {
         Command::Weigh(args) => weigh::run(*args, &terminal),
         Command::WeighIn(args) => weigh_in::run(*args, &terminal),
         Command::Report(args) => report::run(args, &terminal),
-        Command::Diff(args) => diff::run(args, &terminal),
+        Command::Diff(args) => diff::run(*args, &terminal),
         Command::Host(args) => host::run(args, &terminal),
         Command::Clean => clean::run(&terminal),
         Command::Completions { shell } => manual::completions(shell, Cli::command()),

@@ -40,6 +40,13 @@ pub(super) struct WeighArgs {
     /// standard input), a root (dir:PATH or rootfs:FILE), or packages (pkg:, apt: or apk:NAME[,NAME])
     #[arg(value_name = "PARCEL", required = true)]
     parcels: Vec<String>,
+    #[command(flatten)]
+    method: MethodArgs,
+}
+
+/// How parcels are weighed. `diff` has these too.
+#[derive(clap::Args)]
+pub(super) struct MethodArgs {
     /// Read manifests and catalogues alone, for download sizes
     #[arg(long, conflicts_with_all = ["pkg_files", "live"])]
     wire_only: bool,
@@ -105,6 +112,12 @@ pub(super) struct SourceArgs {
 
 impl WeighArgs {
     pub(super) fn into_options(self) -> Options {
+        self.method.into_options(self.parcels)
+    }
+}
+
+impl MethodArgs {
+    pub(super) fn into_options(self, parcels: Vec<String>) -> Options {
         Options {
             wire_only: self.wire_only,
             keep: self.keep,
@@ -116,7 +129,7 @@ impl WeighArgs {
             recommends: !self.no_recommends,
             apk_repos: self.apk_repo,
             apk_keys: self.apk_keys,
-            ..self.source.into_options(self.parcels)
+            ..self.source.into_options(parcels)
         }
     }
 }

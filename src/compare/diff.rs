@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use super::growth::Growth;
 use super::name::short_names;
 use super::packages::{PackageChange, package_changes};
 use super::pairing::{ParcelPair, pair_parcels};
@@ -17,6 +18,8 @@ pub(crate) struct Diff {
     pub partial: bool,
     pub changes: Vec<Change>,
     pub packages: Vec<PackageChange>,
+    /// Why each pair of like parcels changed in size.
+    pub growth: Vec<Growth>,
     /// What a report calls each pair of parcels, by its subject.
     #[serde(skip)]
     short_subjects: BTreeMap<String, String>,
@@ -49,7 +52,7 @@ const MISSING: &str = "it is not there";
 impl Diff {
     pub fn between(old: &Record, new: &Record) -> Self {
         let partial = old.partial || new.partial;
-        let mut diff = Self { partial, changes: Vec::new(), packages: Vec::new(), short_subjects: BTreeMap::new() };
+        let mut diff = Self { partial, changes: Vec::new(), packages: Vec::new(), growth: Vec::new(), short_subjects: BTreeMap::new() };
         let parcels = old.parcels.iter().chain(&new.parcels);
         let short_name = parcels.clone().map(|parcel| parcel.name.as_str()).zip(short_names(parcels)).collect();
         for pair in pair_parcels(&old.parcels, &new.parcels) {
@@ -85,13 +88,19 @@ impl Diff {
 
         let unlike = pair.why_unlike();
         let unlike_downloads = downloads_differ(&parcels).then_some("the downloads are not compressed alike");
-        for quantity in Quantity::OF_PARCELS {
+        for quantity in Quantity::OF_PARCELS.into_iter().chain([Quantity::Hidden]) {
             let change = Change::new(quantity, &subject, weight(pair.old, quantity), weight(pair.new, quantity));
             let reason = if quantity == Quantity::Download { unlike.or(unlike_downloads) } else { unlike };
             self.changes.push(change.withheld_if(reason));
         }
         if let (Some(old), Some(new)) = (package_list(pair.old), package_list(pair.new)) {
             self.packages.extend(package_changes(&subject, old, new));
+        }
+        if let (Some(old), Some(new), None) = (pair.old, pair.new, unlike)
+            && old.is_weighed()
+            && new.is_weighed()
+        {
+            self.growth.push(Growth::between(&subject, old, new, unlike_downloads.is_none()));
         }
     }
 

@@ -11,6 +11,8 @@ pub(crate) enum Quantity {
     Installed,
     Packages,
     Executables,
+    /// Files that later layers replace or delete.
+    Hidden,
     Overhead,
     ColdStart,
     Latency,
@@ -57,6 +59,7 @@ impl Quantity {
             Self::Installed => "installed",
             Self::Packages => "packages",
             Self::Executables => "executables",
+            Self::Hidden => "hidden",
             Self::Overhead => "overhead",
             Self::ColdStart => "cold-start",
             Self::Latency => "latency",
@@ -70,7 +73,7 @@ impl Quantity {
 
     pub fn unit(self) -> Unit {
         match self {
-            Self::Download | Self::Installed | Self::Memory => Unit::Bytes,
+            Self::Download | Self::Installed | Self::Hidden | Self::Memory => Unit::Bytes,
             Self::Packages | Self::Executables => Unit::Count,
             Self::Overhead | Self::Latency | Self::Cpu | Self::Client => Unit::Percent,
             Self::ColdStart | Self::P99 | Self::FirstResponse => Unit::Ms,
@@ -89,7 +92,7 @@ impl Quantity {
 
     /// It differs from run to run, as a service's memory does too, and has an interval.
     pub fn is_timing(self) -> bool {
-        !Self::OF_PARCELS.contains(&self)
+        !Self::OF_PARCELS.contains(&self) && self != Self::Hidden
     }
 
     pub fn is_of_a_service(self) -> bool {
@@ -124,6 +127,7 @@ impl Quantity {
             Self::Installed => parcel.installed_bytes.map(|bytes| bytes.0),
             Self::Packages => parcel.packages.as_ref().map(|packages| packages.count),
             Self::Executables => parcel.executables.map(|executables| executables.count),
+            Self::Hidden => parcel.hidden_bytes().map(|bytes| bytes.0),
             _ => None,
         };
         figure.ok_or_else(|| self.gap_in(parcel).map_or("the record does not hold it", |gap| &gap.reason))
@@ -133,7 +137,7 @@ impl Quantity {
     pub fn gap_in(self, parcel: &Parcel) -> Option<&Gap> {
         let field = match self {
             Self::Download => Field::DownloadBytes,
-            Self::Installed => Field::InstalledBytes,
+            Self::Installed | Self::Hidden => Field::InstalledBytes,
             Self::Packages => Field::Packages,
             Self::Executables => Field::Executables,
             _ => return None,

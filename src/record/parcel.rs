@@ -4,10 +4,13 @@ use serde::{Deserialize, Serialize};
 
 use super::base::{Base, Weight};
 use super::gap::{Gap, GapCode};
+use super::languages::{Distribution, LanguagePackages};
 use super::live::LiveInstall;
 use super::repository::{PlannedAs, Repository};
+use super::sizes::SizeTree;
 use super::units::{Bytes, Millis};
 use super::used::Used;
+use super::waste::{Advice, Duplicates, Hidden};
 
 /// Something that gets shipped. One that could not be read has a `failed` gap on `*`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -54,6 +57,24 @@ pub struct Parcel {
     pub unowned: Option<Unowned>,
     /// Files that are setuid or setgid, or that have capabilities.
     pub privileged: Option<Vec<PrivilegedFile>>,
+    /// The system that its `os-release` names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub distribution: Option<Distribution>,
+    /// Its packages of Python, npm, Java, Ruby, Go and Rust. Like the next four, it is there when its files were read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub language_packages: Option<LanguagePackages>,
+    /// The files of an image that later layers replace or delete.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hidden: Option<Hidden>,
+    /// Files that it holds more than once.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub duplicates: Option<Duplicates>,
+    /// What it could leave out, largest first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub advice: Option<Vec<Advice>>,
+    /// Where its installed bytes are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sizes: Option<SizeTree>,
     /// The first repository behind an install.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub repository: Option<Repository>,
@@ -81,6 +102,15 @@ impl Parcel {
     pub(crate) fn weight(&self) -> Weight {
         let packages = self.packages.as_ref().map(|packages| packages.count);
         Weight { download_bytes: self.download_bytes, installed_bytes: self.installed_bytes, packages }
+    }
+
+    /// What later layers replace or delete. Without layers that is nothing.
+    pub(crate) fn hidden_bytes(&self) -> Option<Bytes> {
+        if self.layers.is_empty() && self.kind == ParcelKind::Image {
+            return self.hidden.as_ref().map(|hidden| hidden.bytes);
+        }
+        self.installed_bytes?;
+        self.layers.iter().map(|layer| layer.hidden_bytes).sum()
     }
 
     pub(crate) fn package_items(&self) -> &[Package] {

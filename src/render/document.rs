@@ -1,6 +1,7 @@
 //! A report in words and tables, before any format lays it out. Its text is raw: each format escapes it.
 
 use super::chart::{Chart, Ink};
+use super::treemap::Treemap;
 
 /// How every byline begins.
 pub(super) const BYLINE: &str = "Measured by isoprof";
@@ -55,6 +56,7 @@ pub(super) struct Section {
     pub facts: Vec<Fact>,
     /// The tables as pictures, for a format that can draw. They hold no figure of their own.
     pub charts: Vec<Chart>,
+    pub treemap: Option<Treemap>,
     pub tables: Vec<Table>,
     pub notes: Vec<String>,
 }

@@ -17,6 +17,7 @@ mod number;
 mod published;
 mod report;
 mod text;
+mod treemap;
 mod view;
 
 pub use format::Format;

@@ -48,6 +48,16 @@ pub(super) fn clip(text: &str, limit: usize) -> String {
     text.chars().take(limit - 1).chain(['…']).collect()
 }
 
+/// At most `limit` characters of a path, whose end tells the most.
+pub(super) fn clip_path(path: &str, limit: usize) -> String {
+    let length = path.chars().count();
+    if length <= limit {
+        return path.to_owned();
+    }
+    let start = limit / 3;
+    path.chars().take(start).chain(['…']).chain(path.chars().skip(length - (limit - start - 1))).collect()
+}
+
 /// `a, b and c`.
 pub(super) fn list(items: impl IntoIterator<Item = impl Display>) -> String {
     list_some(items, usize::MAX)

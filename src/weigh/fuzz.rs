@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::analyze::needed::{self, ProcessConfig};
 use super::analyze::packages;
+use super::fs::declared::{self, Declared, Lookout, Role};
 use super::fs::layer::{Allowances, Covers, Scanner, Summary, Wanted, windows};
 use super::fs::summaries::Summaries;
 use super::fs::tree::{Files, Tree};
@@ -16,7 +17,7 @@ pub use super::install::fuzz::{apk, apt, catalogue, package};
 use super::io::digest::{Digest, SHA256};
 use super::io::http::Http;
 use super::{analyze, image};
-use crate::record::{Layer, Parcel};
+use crate::record::{Bytes, Layer, Parcel, SizeTree};
 
 /// The fuzzer could not find a header's checksum by chance.
 fn with_checksums(tar: &[u8]) -> Vec<u8> {
@@ -45,6 +46,8 @@ pub fn layer(data: &[u8]) {
     if analyze::tree(&tree, &ProcessConfig::default(), &["/".into()], &mut parcel).is_ok() {
         assert!(parcel.installed_bytes <= Some(summary.file_bytes() + summary.file_bytes()));
         assert!(parcel.needed.is_none_or(|all| Some(all.bytes) == parcel.installed_bytes));
+        assert_eq!(parcel.hidden.map(|hidden| hidden.bytes + parcel.installed_bytes.unwrap()), Some(summary.file_bytes() + summary.file_bytes()));
+        assert!(parcel.sizes.unwrap().paths[SizeTree::ROOT] == parcel.installed_bytes.unwrap());
     }
 }
 
@@ -74,6 +77,23 @@ pub fn program(data: &[u8]) {
     }
     let summary = summarise(&builder.into_inner().unwrap()).unwrap();
     needed::fuzz(data, &Tree::of_layers([&summary.entries[..]], &()).unwrap());
+}
+
+/// Reads `data` as each file that declares language packages, and as a program with modules built in.
+pub fn declaration(data: &[u8]) {
+    let size = data.len() as u64;
+    let python = [Role::PythonMetadata, Role::PythonRecord, Role::PythonLines];
+    for role in python.into_iter().chain([Role::NpmManifest, Role::Gemspec, Role::JavaArchive, Role::OsRelease]) {
+        if let Some(Declared::Contents(_, parts)) = declared::read(role, b"a-1.jar", size, data) {
+            assert_eq!(parts.iter().filter_map(|(_, share)| *share).sum::<Bytes>(), Bytes(size));
+        }
+    }
+    let found_in_pieces_of = |length| {
+        let mut lookout = Lookout::for_program(data, size)?;
+        data.chunks(length).for_each(|piece| lookout.see(piece));
+        lookout.finish()
+    };
+    assert_eq!(found_in_pieces_of(7), found_in_pieces_of(4096));
 }
 
 /// Reads `data` as each package database in turn.

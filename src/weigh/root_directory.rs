@@ -62,6 +62,7 @@ fn withdraw_sizes(parcel: &mut Parcel, reason: &str) {
     parcel.installed_bytes = None;
     parcel.unowned = None;
     parcel.privileged = None;
+    analyze::breakdown::withdraw(parcel);
     for package in parcel.packages.iter_mut().flat_map(|packages| &mut packages.items) {
         package.installed_bytes = None;
     }

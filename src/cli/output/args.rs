@@ -38,8 +38,8 @@ pub(in crate::cli) struct OutputArgs {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Output")]
 pub(in crate::cli) struct BudgetArgs {
-    /// Exit 3 past a limit: download=50MB, installed=200MB, packages=100, executables=300, overhead=5%,
-    /// cold-start=50ms, or for a service latency=10%, cpu=10%, client=10%, p99=5ms, first-response=500ms or memory=50MB
+    /// Exit 3 past a limit: download=50MB, installed=200MB, packages=100, executables=300, hidden=1MB,
+    /// overhead=5%, cold-start=50ms, or for a service latency=10%, cpu=10%, client=10%, p99=5ms, first-response=500ms or memory=50MB
     #[arg(long = "budget", value_name = "NAME=LIMIT", value_parser = amounts::budget)]
     pub limits: Vec<Budget>,
 }
@@ -65,7 +65,9 @@ fn text(typed: &str) -> Result<String, &'static str> {
 
 fn format_of(path: &Path) -> Result<Format, Usage> {
     let Some(extension) = path.extension() else { return Ok(Format::default()) };
-    extension.to_str().and_then(Format::named).ok_or_else(|| {
+    let inner = path.file_stem().and_then(|stem| Path::new(stem).extension());
+    let by_both = inner.and_then(|inner| Format::named(&format!("{}.{}", inner.display(), extension.display())));
+    by_both.or(extension.to_str().and_then(Format::named)).ok_or_else(|| {
         let known: Vec<_> = FORMATS.iter().map(|format| format!(".{}", format.extensions[0])).collect();
         Usage(format!("cannot tell the format of {}: end it in {}, or give --format", path.display(), known.join(", ")))
     })
@@ -78,6 +80,15 @@ impl OutputArgs {
             return Err(Usage("this run makes one record, so it takes one --label".into()).into());
         }
         self.open_for_saved(inputs)
+    }
+
+    /// For a run that weighs nothing.
+    pub(in crate::cli) fn open_without_parcels(self, inputs: &[PathBuf]) -> anyhow::Result<Output> {
+        let output = self.open(inputs)?;
+        match output.targets.iter().find(|target| target.format.needs_parcels()) {
+            Some(target) => Err(Usage(format!("{} lists packages, and this run weighs no parcel", target.format.name)).into()),
+            None => Ok(output),
+        }
     }
 
     /// Checks each destination, so that neither a long run nor one of its `inputs` is lost to a bad path.

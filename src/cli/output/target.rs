@@ -16,7 +16,7 @@ pub(super) struct Target {
     pub destination: Destination,
     /// The destination as the user spelled it.
     pub name: String,
-    format: Format,
+    pub format: Format,
 }
 
 impl Target {

@@ -44,7 +44,12 @@ pub(super) fn write(report: &Report, _: Style) -> String {
         None => Body::of(report.records),
     };
     let envelope = Envelope { body, budgets: report.checks, published: report.published.then_some(STUDIES) };
-    let json = serde_json::to_string_pretty(&envelope).expect(SERIALISES);
+    pretty(&envelope)
+}
+
+/// Indented, and harmless in a terminal.
+pub(super) fn pretty(document: &impl Serialize) -> String {
+    let json = serde_json::to_string_pretty(document).expect(SERIALISES);
     escaped(&json, |c| c != '\n' && text::is_unprintable(c)) + "\n"
 }
 

@@ -1,5 +1,6 @@
 //! Markdown, as a pull request renders it.
 
+use super::abridge::ROOMS;
 use super::style::Style;
 use crate::render::document::{Depth, Document, Fact, Headline, Section, Table};
 use crate::render::report::Report;
@@ -7,9 +8,35 @@ use crate::render::text::printable;
 use crate::render::view;
 
 const BAR_WIDTH: usize = 12;
+/// A comment on GitHub holds 65,536 characters. This leaves some for whatever posts it.
+const MOST_BYTES: usize = 65_000;
+const ABRIDGED: &str = "This is shortened to fit in a comment. The page and the JSON have all of it.";
 
 pub(super) fn write(report: &Report, _: Style) -> String {
-    let document = view::document(report);
+    let mut document = view::document(report);
+    let whole = lay_out(&document, None);
+    if whole.len() <= MOST_BYTES {
+        return whole;
+    }
+    for room in ROOMS {
+        document = view::document(report);
+        room.fit(&mut document);
+        let text = lay_out(&document, Some(ABRIDGED));
+        if text.len() <= MOST_BYTES {
+            return text;
+        }
+    }
+    document.commands.clear();
+    loop {
+        let text = lay_out(&document, Some(ABRIDGED));
+        if text.len() <= MOST_BYTES || document.sections.is_empty() {
+            return text;
+        }
+        document.sections.truncate(document.sections.len() * 3 / 4);
+    }
+}
+
+fn lay_out(document: &Document, last_note: Option<&str>) -> String {
     let title = document.heading.as_ref().unwrap_or(&document.title);
     let mut blocks = vec![format!("## {}", escape(title)), headline(&document.headline)];
     if !document.terms.is_empty() {
@@ -30,6 +57,7 @@ pub(super) fn write(report: &Report, _: Style) -> String {
         blocks.extend(folded.into_iter().flat_map(section));
         blocks.push("</details>".to_owned());
     }
+    blocks.extend(last_note.map(str::to_owned));
     blocks.push(escape(&document.byline) + ".");
     blocks.join("\n\n") + "\n"
 }

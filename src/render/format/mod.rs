@@ -1,6 +1,8 @@
 //! The output formats. A new one is a file here and an entry in [`FORMATS`].
 
+mod abridge;
 mod csv;
+mod cyclonedx;
 mod html;
 mod json;
 mod markdown;
@@ -26,7 +28,16 @@ pub(crate) const FORMATS: &[Format] = &[
         writer: html::write,
         is_own: html::is_own,
     },
+    BILL_OF_MATERIALS,
 ];
+
+const BILL_OF_MATERIALS: Format = Format {
+    name: "cyclonedx",
+    extensions: &["cdx.json", "cdx"],
+    holds_records: false,
+    writer: cyclonedx::write,
+    is_own: cyclonedx::is_own,
+};
 
 /// A way to write a record. The default is the terminal's table.
 #[derive(Clone, Copy, Debug)]
@@ -51,10 +62,15 @@ impl Default for Format {
 }
 
 impl Format {
-    /// `table`, `json`, `markdown`, `csv` or `html`, or the format of a file extension such as `md`.
+    /// `table`, `json`, `markdown`, `csv`, `html` or `cyclonedx`, or the format of a file extension such as `md`.
     pub fn named(name: &str) -> Option<Self> {
         let matches = |known: &&str| known.eq_ignore_ascii_case(name);
         FORMATS.iter().copied().find(|format| matches(&format.name) || format.extensions.iter().any(matches))
+    }
+
+    /// It writes packages, and nothing of fences or machines.
+    pub(crate) fn needs_parcels(&self) -> bool {
+        self.name == BILL_OF_MATERIALS.name
     }
 
     /// The record in this format, without colour.

@@ -1,7 +1,7 @@
 //! What `isoprof diff` says.
 
 use super::collect::{distinct, grouped};
-use super::{fleet, unlike};
+use super::{fleet, growth, unlike, waste};
 use crate::compare::{Change, Diff, PackageChange, Quantity, Reading, Unit};
 use crate::render::document::{Depth, Headline, Row, Section, Table, Tone, cell, fact, figures, row, words};
 use crate::render::number;
@@ -28,14 +28,17 @@ pub(super) fn headline(report: &Report, diff: &Diff) -> Headline {
 
 fn add_parcels(diff: &Diff, headline: &mut Headline) {
     let weights = diff.changes.iter().filter(|change| !change.quantity.is_timing());
+    let mut answered = 0;
     for (parcel, changes) in grouped(weights.map(|change| (diff.short(&change.subject), change))) {
         if changes.iter().all(|change| change.growth.is_none()) {
             headline.limits.push(fact("Not compared", why_not_compared(parcel, &changes)));
-        } else if headline.answer.len() < MOST_ANSWERS {
-            headline.answer.push(parcel_sentence(diff, parcel, &changes));
-        } else {
-            headline.findings.push(parcel_sentence(diff, parcel, &changes));
+            continue;
         }
+        let sentences = if answered < MOST_ANSWERS { &mut headline.answer } else { &mut headline.findings };
+        sentences.push(parcel_sentence(diff, parcel, &changes));
+        let why = diff.growth.iter().find(|growth| growth.parcel == changes[0].subject);
+        sentences.extend(why.into_iter().flat_map(|why| growth::causes(diff, why)));
+        answered += 1;
     }
 }
 
@@ -91,9 +94,11 @@ fn move_in_words(change: &Change) -> String {
     format!("{} from {} to {}", timing_name(change), side(change, change.old), side(change, change.new))
 }
 
-pub(super) fn sections(diff: &Diff) -> Vec<Section> {
-    vec![
-        change_section("Parcels", Depth::Main, "", weight_rows(diff)),
+pub(super) fn sections(report: &Report, diff: &Diff) -> Vec<Section> {
+    let mut sections = vec![change_section("Parcels", Depth::Main, "", weight_rows(diff))];
+    sections.extend(growth::sections(diff));
+    sections.extend(waste::advice_after_change(report));
+    sections.extend([
         change_section("Timings that moved", Depth::Main, "95% interval", timing_rows(diff, Some(true))),
         change_section("Timings without an interval", Depth::Main, "", timing_rows(diff, None)),
         change_section(
@@ -103,8 +108,9 @@ pub(super) fn sections(diff: &Diff) -> Vec<Section> {
             timing_rows(diff, Some(false)),
         ),
         package_section(diff),
-        Section { notes: not_compared(diff), ..Section::new("Not compared", Depth::Main) },
-    ]
+        Section { notes: [not_compared(diff), growth::gaps(diff)].concat(), ..Section::new("Not compared", Depth::Main) },
+    ]);
+    sections
 }
 
 fn change_section(title: &str, depth: Depth, last_column: &str, rows: Vec<Row>) -> Section {
@@ -115,12 +121,17 @@ fn change_section(title: &str, depth: Depth, last_column: &str, rows: Vec<Row>) 
 fn weight_rows(diff: &Diff) -> Vec<Row> {
     let mut rows = Vec::new();
     for change in diff.changes.iter().filter(|change| !change.quantity.is_timing()) {
-        if change.old.is_some() || change.new.is_some() {
+        if (change.old.is_some() || change.new.is_some()) && !hides_nothing(change) {
             let name = change.quantity.name().to_owned();
             rows.push(change_row(name, change, relative_growth(change)).under(diff.short(&change.subject)));
         }
     }
     rows
+}
+
+/// Most parcels hide nothing, and that goes without saying.
+fn hides_nothing(change: &Change) -> bool {
+    change.quantity == Quantity::Hidden && change.old.iter().chain(&change.new).all(|hidden| hidden.value == 0.0)
 }
 
 fn timing_rows(diff: &Diff, moved: Option<bool>) -> Vec<Row> {
@@ -189,7 +200,7 @@ fn package_row(package: &PackageChange) -> Row {
 
 fn not_compared(diff: &Diff) -> Vec<String> {
     let mut lacking = Vec::new();
-    for change in diff.changes.iter().filter(|change| change.growth.is_none()) {
+    for change in diff.changes.iter().filter(|change| change.growth.is_none() && !hides_nothing(change)) {
         let Some(reason) = &change.reason else { continue };
         let name = if change.quantity.is_timing() {
             timing_name(change)

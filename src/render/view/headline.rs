@@ -1,6 +1,6 @@
 //! The answer and the findings of one record.
 
-use super::{explain, first_start, machine, parcel_answer, service_answer, verdicts};
+use super::{breakdown, explain, first_start, machine, parcel_answer, service_answer, verdicts, waste};
 use crate::record::Record;
 use crate::render::document::Headline;
 
@@ -18,6 +18,10 @@ pub(super) fn of(record: &Record) -> Headline {
         headline.findings.extend(of_parcels.answer);
     } else {
         parcel_answer::add_to_headline(record, &mut headline);
+    }
+    if let ([parcel], false) = (&record.parcels[..], record.is_timed()) {
+        headline.findings.extend(breakdown::finding(parcel));
+        headline.findings.extend(waste::findings(parcel));
     }
     headline.findings.extend(first_start::finding(record));
     headline

@@ -1,6 +1,7 @@
 //! What a report says. Every sentence, table and chart is composed here, once for all formats.
 
 mod bases;
+mod breakdown;
 mod budgets;
 mod changes;
 mod cold_start;
@@ -10,6 +11,7 @@ mod contents;
 mod explain;
 mod first_start;
 mod fleet;
+mod growth;
 mod headline;
 mod ladder;
 mod limits;
@@ -24,10 +26,12 @@ mod runtimes;
 mod service;
 mod service_answer;
 mod shapes;
+mod steps;
 mod terms;
 mod unlike;
 mod unmeasured;
 mod verdicts;
+mod waste;
 
 use super::document::{BYLINE, Depth, Document, Section};
 use super::report::Report;
@@ -53,6 +57,8 @@ const SECTIONS: &[fn(&Report) -> Vec<Section>] = &[
     first_start::sections,
     live::sections,
     contents::sections,
+    breakdown::sections,
+    waste::sections,
     shapes::sections,
     machine::sections,
     published::sections,
@@ -83,7 +89,7 @@ pub(super) fn document(report: &Report) -> Document {
 
 fn sections(report: &Report) -> Vec<Section> {
     let all: Vec<Section> = match report.diff {
-        Some(diff) => budgets::sections(report).into_iter().chain(changes::sections(diff)).collect(),
+        Some(diff) => budgets::sections(report).into_iter().chain(changes::sections(report, diff)).collect(),
         None => SECTIONS.iter().flat_map(|sections| sections(report)).collect(),
     };
     let mut sections: Vec<Section> = all.into_iter().filter_map(Section::tidied).collect();

@@ -1,5 +1,6 @@
 //! The figures that follow from a finished tree.
 
+pub(super) mod breakdown;
 pub(super) mod executables;
 pub(super) mod needed;
 pub(super) mod ownership;
@@ -35,7 +36,11 @@ pub(super) fn tree(tree: &Tree, process: &ProcessConfig, keep: &[String], parcel
         Ok(executables) => parcel.executables = Some(executables),
         Err(error) => parcel.gaps.push(Gap::failed(Field::Executables, format!("cannot count executables: {error}"))),
     }
-    match packages::inventory(tree, tree.watch()) {
+    let inventory = packages::inventory(tree, tree.watch());
+    let installed = if let Ok(Inventory::Listed(installed)) = &inventory { &installed[..] } else { &[] };
+    breakdown::by_owners(tree, &files, installed, &reached, parcel);
+    breakdown::by_files(tree, &files, parcel);
+    match inventory {
         Ok(Inventory::Listed(installed)) => ownership::attribute(tree, &files, installed, &reached, parcel),
         Ok(Inventory::Unlisted { sign }) => {
             let reason = format!("{sign} shows that it was built from packages, but no database lists them");
@@ -48,6 +53,7 @@ pub(super) fn tree(tree: &Tree, process: &ProcessConfig, keep: &[String], parcel
         parcel.packages = None;
         parcel.needed = None;
         parcel.unowned = None;
+        breakdown::withdraw(parcel);
         parcel.gaps.truncate(earlier_gaps);
         return Err(error.into());
     }
@@ -58,7 +64,9 @@ pub(super) fn tree(tree: &Tree, process: &ProcessConfig, keep: &[String], parcel
 
 /// Fills in the sizes of `parcel`, and says why it has no other figure.
 pub(super) fn sizes_alone(tree: &Tree, reason: &str, parcel: &mut Parcel) {
-    add_sizes(tree, &tree.distinct_files(), parcel);
+    let files = tree.distinct_files();
+    add_sizes(tree, &files, parcel);
+    breakdown::by_files(tree, &files, parcel);
     let fields = [Field::Packages, Field::Executables, Field::Needed, Field::Unowned, Field::Privileged];
     parcel.gaps.extend(fields.map(|field| Gap::absent(field, reason)));
 }

@@ -16,6 +16,7 @@ const ET_DYN: u64 = 3;
 const PT_LOAD: u64 = 1;
 const PT_DYNAMIC: u64 = 2;
 const PT_INTERP: u64 = 3;
+const PF_W: u64 = 2;
 const DT_NEEDED: u64 = 1;
 const DT_STRTAB: u64 = 5;
 const DT_SONAME: u64 = 14;
@@ -45,6 +46,7 @@ pub(crate) struct Machine {
 
 struct Segment {
     kind: u64,
+    is_writable: bool,
     offset: u64,
     address: u64,
     size: u64,
@@ -75,7 +77,9 @@ impl Machine {
 
     fn segment(self, header: &[u8]) -> Option<Segment> {
         let word = |index| self.word(header, index);
-        Some(Segment { kind: self.field(header, 0, 4)?, offset: word(1)?, address: word(2)?, size: word(4)? })
+        let flags = self.field(header, if self.wide { 4 } else { 24 }, 4)?;
+        let is_writable = flags & PF_W != 0;
+        Some(Segment { kind: self.field(header, 0, 4)?, is_writable, offset: word(1)?, address: word(2)?, size: word(4)? })
     }
 }
 
@@ -99,6 +103,28 @@ fn parse_header(header: &[u8]) -> Option<(Machine, u64, u64, u64)> {
     let loadable =
         matches!(machine.field(header, 16, 2)?, ET_EXEC | ET_DYN) && (1..=TABLE_BYTES).contains(&table_bytes);
     loadable.then_some((machine, offset, entry_bytes, table_bytes))
+}
+
+/// Where in a program's file its parts lie.
+#[derive(Clone, Copy)]
+pub(crate) struct Extent {
+    /// The start of its first writable segment, or else `loaded_until`.
+    pub data_from: u64,
+    /// The end of its last segment.
+    pub loaded_until: u64,
+}
+
+impl Extent {
+    /// `None` unless `head` holds the table of segments.
+    pub(crate) fn of(head: &[u8]) -> Option<Self> {
+        let (machine, offset, entry_bytes, table_bytes) = parse_header(head).filter(|_| head.starts_with(MAGIC))?;
+        let table = head.get(usize::try_from(offset).ok()?..)?.get(..table_bytes as usize)?;
+        let segments = table.chunks(entry_bytes as usize).filter_map(|entry| machine.segment(entry));
+        let loaded: Vec<_> = segments.filter(|segment| segment.kind == PT_LOAD && segment.size > 0).collect();
+        let loaded_until = loaded.iter().map(|segment| segment.offset.saturating_add(segment.size)).max()?;
+        let data_from = loaded.iter().filter(|segment| segment.is_writable).map(|segment| segment.offset).min();
+        Some(Self { data_from: data_from.unwrap_or(loaded_until), loaded_until })
+    }
 }
 
 impl Elf {

@@ -28,6 +28,15 @@ pub(crate) const WRITTEN: Limit = Limit::bytes(128 * GIB, "the files of an unpac
 pub(crate) const PLANNED: Limit = Limit::bytes(256 * MIB, "the paths and attributes held while a root is unpacked");
 pub(crate) const SPARSE_PIECES: Limit = Limit::count(65_536, "pieces of one sparse file");
 pub(crate) const ACCOUNTS: Limit = Limit::bytes(16 * MIB, "a file of users or groups");
+pub(crate) const DECLARATION: Limit = Limit::bytes(MIB, "a language package's description");
+pub(crate) const FILE_LIST: Limit = Limit::bytes(16 * MIB, "a Python package's list of files");
+pub(crate) const DECLARED_NAME: Limit = Limit::bytes(KIB, "a language package's name or version");
+pub(crate) const DECLARED: Limit = Limit::count(20_000, "packages in one file");
+pub(crate) const BUILT_IN: Limit = Limit::bytes(512 * KIB, "the list of modules in a program, as it is stored");
+pub(crate) const BUILT_IN_INFLATED: Limit = Limit::bytes(8 * MIB, "the list of crates in a program, inflated");
+pub(crate) const JAR_DEPTH: Limit = Limit::count(4, "Java archives nested in one another");
+pub(crate) const JAR_INFLATION: Limit = Limit::count(100, "bytes inflated for each byte of a Java archive");
+pub(crate) const COMPARED: Limit = Limit::bytes(4 * GIB, "the files of a directory that are read to find duplicates");
 pub(crate) const REDIRECTS: Limit = Limit::count(10, "redirects");
 
 /// The most that isoprof accepts of something.

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::compare::{Diff, Quantity, Reading, Unit};
+use crate::compare::{Diff, Growth, Quantity, Reading, Unit};
 use crate::record::{Gap, Parcel, Record, Service, Tail};
 use crate::render::published::STUDIES;
 use crate::render::report::Report;
@@ -52,6 +52,32 @@ fn diff_rows(diff: &Diff) -> Vec<Row> {
         let growth = package.growth_bytes.map(|bytes| whole(bytes as f64));
         rows.push(row![kind: "package", name: package.name, parcel: package.parcel, old: package.old_version,
             new: package.new_version, growth: growth, partial: diff.partial]);
+    }
+    rows.extend(diff.growth.iter().flat_map(growth_rows).map(|row| [row, row![partial: diff.partial]].concat()));
+    rows
+}
+
+fn growth_rows(growth: &Growth) -> Vec<Row> {
+    let bytes = |bytes: i128| whole(bytes as f64);
+    let mut rows = Vec::new();
+    for (kind, account) in [("by_package", &growth.by_package), ("by_directory", &growth.by_directory)] {
+        let Some(account) = account else { continue };
+        for share in &account.items {
+            rows.push(row![kind: kind, name: share.name, parcel: growth.parcel, part: share.part,
+                ecosystem: share.ecosystem, growth: bytes(share.growth_bytes)]);
+        }
+        rows.push(row![kind: kind, parcel: growth.parcel, part: "remainder", growth: bytes(account.remainder_bytes)]);
+    }
+    for layer in growth.by_layer.iter().flatten() {
+        let figures = [
+            (Quantity::Download, layer.download_bytes),
+            (Quantity::Installed, layer.installed_bytes),
+            (Quantity::Hidden, layer.hidden_bytes),
+        ];
+        for (quantity, figure) in figures {
+            rows.push(row![kind: "by_layer", name: layer.instruction, parcel: growth.parcel, quantity: quantity,
+                old: layer.old_layer, new: layer.new_layer, growth: figure.map(bytes)]);
+        }
     }
     rows
 }
@@ -177,6 +203,17 @@ fn content_rows(parcel: &Parcel) -> Vec<Row> {
         rows.push(row![kind: "package", parcel: parcel.name, name: package.name, version: package.version,
             download_bytes: package.download_bytes, installed_bytes: package.installed_bytes,
             reship_bytes: package.reship_bytes, needed: package.needed]);
+    }
+    for package in parcel.language_packages.iter().flat_map(|packages| &packages.items) {
+        rows.push(row![kind: "language_package", parcel: parcel.name, name: package.name, version: package.version,
+            installed_bytes: package.installed_bytes, ecosystem: package.ecosystem, path: package.path]);
+    }
+    for advice in parcel.advice.iter().flatten() {
+        rows.push(row![kind: "advice", parcel: parcel.name, name: advice.name, installed_bytes: advice.bytes,
+            remedy: advice.change]);
+    }
+    for file in parcel.hidden.iter().flat_map(|hidden| &hidden.largest) {
+        rows.push(row![kind: "hidden_file", parcel: parcel.name, path: file.path, hidden_bytes: file.bytes]);
     }
     rows
 }

@@ -1,6 +1,7 @@
 //! One page that needs no network and no script, and carries its own records.
 
 mod svg;
+mod tiles;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
@@ -103,7 +104,10 @@ fn contents(section: &Section) -> Markup {
     let tables = html! { @for each in &section.tables { (table(each)) } };
     html! {
         @if !section.facts.is_empty() { (facts(&section.facts)) }
-        @if section.charts.is_empty() {
+        @if let Some(treemap) = &section.treemap {
+            (tiles::figure(treemap))
+            details.figures { summary { "As a table" } (tables) }
+        } @else if section.charts.is_empty() {
             (tables)
         } @else {
             div.charts.pairs[section.charts.len() == 4] { @for chart in &section.charts { (svg::figure(chart)) } }

@@ -129,6 +129,6 @@ impl Listing {
                 hash_map::Entry::Vacant(slot) => slot.insert(path.into()),
             };
         }
-        Ok(EntryKind::File(File { size: Bytes(stat.st_size as u64), mode, capabilities, kept: None }))
+        Ok(EntryKind::File(File::unread(Bytes(stat.st_size as u64), mode, capabilities)))
     }
 }

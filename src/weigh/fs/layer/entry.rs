@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::capabilities::Capabilities;
 use crate::record::Bytes;
+use crate::weigh::fs::declared::Declared;
+use crate::weigh::fs::fingerprint::Fingerprint;
 use crate::weigh::fs::program::Program;
 
 #[derive(Serialize, Deserialize)]
@@ -32,6 +34,24 @@ pub(crate) struct File {
     pub mode: u32,
     pub capabilities: Capabilities,
     pub kept: Option<Box<Kept>>,
+    pub declared: Option<Box<Declared>>,
+    /// `None` for a small or a sparse file.
+    pub fingerprint: Option<Fingerprint>,
+}
+
+impl File {
+    pub(crate) fn unread(size: Bytes, mode: u32, capabilities: Capabilities) -> Self {
+        Self { size, mode, capabilities, kept: None, declared: None, fingerprint: None }
+    }
+
+    fn held_bytes(&self) -> u64 {
+        let kept = match self.kept.as_deref() {
+            Some(Kept::Whole(contents)) => contents.len() as u64,
+            Some(Kept::Program(program)) => program.held_bytes(),
+            None => 0,
+        };
+        kept + self.declared.as_deref().map_or(0, Declared::held_bytes)
+    }
 }
 
 /// What was kept of a file's contents.
@@ -46,10 +66,7 @@ impl Entry {
     pub(super) fn held_bytes(&self) -> u64 {
         let contents = match &self.kind {
             EntryKind::Symlink(target) | EntryKind::HardLink(target) => target.len() as u64,
-            EntryKind::File(File { kept: Some(kept), .. }) => match &**kept {
-                Kept::Whole(contents) => contents.len() as u64,
-                Kept::Program(program) => program.held_bytes(),
-            },
+            EntryKind::File(file) => file.held_bytes(),
             _ => 0,
         };
         self.path.len() as u64 + contents

@@ -8,6 +8,7 @@ mod read;
 mod scan;
 pub(crate) mod sparse;
 mod summary;
+mod tap;
 pub(crate) mod tar;
 mod wanted;
 pub(crate) mod windows;

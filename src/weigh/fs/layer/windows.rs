@@ -8,7 +8,7 @@ pub(crate) fn normalise(entries: &[Entry]) -> Vec<Entry> {
     let normalise_entry = |entry: &Entry| {
         let kind = match &entry.kind {
             EntryKind::Directory => EntryKind::Directory,
-            EntryKind::File(file) => EntryKind::File(File { kept: None, ..*file }),
+            EntryKind::File(file) => EntryKind::File(File { kept: None, declared: None, ..*file }),
             EntryKind::Symlink(target) => EntryKind::Symlink(fold(target).into()),
             EntryKind::HardLink(target) => EntryKind::HardLink(path::clean(&fold(target)).into()),
             EntryKind::Special => EntryKind::Special,

@@ -11,14 +11,14 @@ use crate::weigh::io::confined::Confined;
 use crate::weigh::io::{interruptible, limits, path};
 
 /// A name in the tree.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct NodeId(pub(super) u32);
 
 /// A regular file, which hard links give several names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct FileId(pub(super) u32);
 
-pub(super) const ROOT: NodeId = NodeId(0);
+pub(crate) const ROOT: NodeId = NodeId(0);
 /// A long name costs more to look up than a short one.
 const BYTES_PER_STEP: u64 = 16;
 
@@ -28,6 +28,8 @@ pub(crate) struct Tree<'a> {
     pub(super) files: Vec<Source<'a>>,
     /// The paths of hard links and symlinks.
     pub(super) links: Vec<&'a [u8]>,
+    /// Each node that was taken out of its directory, with the layer that did so.
+    pub(super) removals: Vec<(NodeId, u16)>,
     /// Where a `dir:` root's contents are read on demand.
     pub(super) disk: Option<&'a Confined>,
     pub(super) steps: Cell<u64>,
@@ -122,7 +124,16 @@ impl<'a> Tree<'a> {
         self.files[id.0 as usize].layer.into()
     }
 
-    pub(super) fn child(&self, parent: NodeId, name: &[u8]) -> Option<NodeId> {
+    pub(crate) fn name(&self, id: NodeId) -> &'a [u8] {
+        self.node(id).name
+    }
+
+    /// The root is its own parent.
+    pub(crate) fn parent(&self, id: NodeId) -> NodeId {
+        self.node(id).parent
+    }
+
+    pub(crate) fn child(&self, parent: NodeId, name: &[u8]) -> Option<NodeId> {
         self.directory(parent)?.children.get(name).copied()
     }
 

@@ -41,7 +41,7 @@ impl<'a> Tree<'a> {
     fn empty(disk: Option<&'a Confined>, watch: &'a dyn Watch) -> Self {
         let body = Body::Directory(Box::default());
         let root = Node { name: b"", parent: ROOT, path_length: 0, layer: 0, body, origin: None };
-        Self { nodes: vec![root], files: Vec::new(), links: Vec::new(), disk, steps: Cell::new(0), watch }
+        Self { nodes: vec![root], files: Vec::new(), links: Vec::new(), removals: Vec::new(), disk, steps: Cell::new(0), watch }
     }
 
     fn add(&mut self, entry: &'a Entry, mut origin: Origin) -> Result<()> {
@@ -59,7 +59,7 @@ impl<'a> Tree<'a> {
             self.set_origin(existing, origin);
             return Ok(());
         }
-        self.unlink(parent, name);
+        self.unlink(parent, name, layer);
         if matches!(entry.kind, EntryKind::HardLink(_) | EntryKind::Symlink(_)) {
             self.links.push(&entry.path);
         }
@@ -119,9 +119,8 @@ impl<'a> Tree<'a> {
         limits::FILES.check(self.nodes.len() as u64)?;
         let id = NodeId(self.nodes.len() as u32);
         self.nodes.push(Node { name, parent, path_length: path_length as u16, layer, body, origin: None });
-        if let Some(directory) = self.directory_mut(parent) {
-            directory.children.insert(name, id);
-        }
+        let replaced = self.directory_mut(parent).and_then(|directory| directory.children.insert(name, id));
+        self.removals.extend(replaced.map(|replaced| (replaced, layer)));
         self.mark(parent, layer);
         Ok(id)
     }
@@ -148,7 +147,7 @@ impl<'a> Tree<'a> {
         };
         match target {
             Some(id) if id == ROOT || self.node(id).layer == layer => self.sweep(id, layer),
-            Some(id) => self.unlink(self.node(id).parent, self.node(id).name),
+            Some(id) => self.unlink(self.node(id).parent, self.node(id).name, layer),
             None => {}
         }
         Ok(())
@@ -163,16 +162,16 @@ impl<'a> Tree<'a> {
                 continue;
             }
             let mut children = std::mem::take(&mut directory.children);
-            children.retain(|_, child| self.node(*child).layer == layer);
+            let lower = children.extract_if(|_, child| self.nodes[child.0 as usize].layer != layer);
+            self.removals.extend(lower.map(|(_, child)| (child, layer)));
             pending.extend(children.values());
             self.nodes[id.0 as usize].body = Body::Directory(Box::new(Directory { children, swept_by: Some(layer) }));
         }
     }
 
-    fn unlink(&mut self, parent: NodeId, name: &[u8]) {
-        if let Some(directory) = self.directory_mut(parent) {
-            directory.children.remove(name);
-        }
+    fn unlink(&mut self, parent: NodeId, name: &[u8], layer: u16) {
+        let removed = self.directory_mut(parent).and_then(|directory| directory.children.remove(name));
+        self.removals.extend(removed.map(|removed| (removed, layer)));
     }
 
     fn directory_mut(&mut self, id: NodeId) -> Option<&mut Directory<'a>> {

@@ -1,0 +1,48 @@
+//! The files that are counted already, so that no language package counts them again.
+
+use foldhash::HashMap;
+
+use crate::weigh::analyze::packages::{Installed, Owned};
+use crate::weigh::fs::tree::{FileId, Tree};
+
+pub(super) struct Claims<'a> {
+    installed: &'a [Installed],
+    /// The first system package that lists each file, by its place in the inventory.
+    system: HashMap<FileId, usize>,
+    /// The files of caches and the like, with the name of their advice.
+    clutter: HashMap<FileId, &'static str>,
+}
+
+impl<'a> Claims<'a> {
+    pub(super) fn of_system(tree: &Tree, installed: &'a [Installed]) -> Self {
+        let mut system = HashMap::default();
+        let node_at = |path: &[u8]| tree.find_name(path).ok().flatten();
+        for (index, package) in installed.iter().enumerate() {
+            let files: Vec<FileId> = match &package.owned {
+                Owned::Unknown => Vec::new(),
+                Owned::Paths(paths) => paths.iter().filter_map(|path| tree.file_id(node_at(path)?)).collect(),
+                Owned::Directory(path) => {
+                    node_at(path).into_iter().flat_map(|top| tree.names_under(top)).map(|(_, file)| file).collect()
+                }
+            };
+            for file in files {
+                system.entry(file).or_insert(index);
+            }
+        }
+        Self { installed, system, clutter: HashMap::default() }
+    }
+
+    pub(super) fn system_package(&self, file: FileId) -> Option<usize> {
+        self.system.get(&file).copied()
+    }
+
+    pub(super) fn add_clutter(&mut self, file: FileId, advice: &'static str) {
+        self.clutter.insert(file, advice);
+    }
+
+    /// The name of the package or the advice that counts the file.
+    pub(super) fn claimant(&self, file: FileId) -> Option<&'a str> {
+        let package = self.system_package(file).map(|index| self.installed[index].name.as_str());
+        package.or_else(|| self.clutter.get(&file).copied())
+    }
+}

@@ -1,0 +1,56 @@
+//! Where a tree's bytes are, and which of them it could do without.
+
+mod advice;
+mod claims;
+mod clutter;
+mod duplicates;
+mod hidden;
+mod languages;
+mod sizes;
+
+use foldhash::HashSet;
+
+use super::packages::Installed;
+use crate::record::{Field, Gap, Parcel};
+use crate::weigh::fs::declared::Declared;
+use crate::weigh::fs::tree::{FileId, NodeId, Tree};
+use claims::Claims;
+
+const OS_RELEASES: [&[u8]; 2] = [b"/etc/os-release", b"/usr/lib/os-release"];
+
+/// Fills in what follows from the names, sizes and fingerprints of `files`, which are all the tree's.
+pub(super) fn by_files(tree: &Tree, files: &[(NodeId, FileId)], parcel: &mut Parcel) {
+    let has_layers = !parcel.layers.is_empty();
+    parcel.sizes = Some(sizes::upper_part(tree, files));
+    parcel.hidden = has_layers.then(|| hidden::find(tree));
+    match duplicates::find(tree, files, has_layers) {
+        Ok(duplicates) => parcel.duplicates = Some(duplicates),
+        Err(error) => parcel.gaps.push(Gap::absent(Field::Duplicates, format!("cannot compare its files: {error}"))),
+    }
+}
+
+/// Fills in the language packages and the advice. `needed` are the files of the entrypoint.
+pub(super) fn by_owners(
+    tree: &Tree,
+    files: &[(NodeId, FileId)],
+    installed: &[Installed],
+    needed: &HashSet<FileId>,
+    parcel: &mut Parcel,
+) {
+    let mut claims = Claims::of_system(tree, installed);
+    parcel.advice = Some(advice::give(tree, installed, needed, !parcel.layers.is_empty(), &mut claims));
+    languages::list(tree, files, &claims, parcel);
+    parcel.distribution = OS_RELEASES.iter().find_map(|path| match &*tree.declared(tree.find(path).ok()??)? {
+        Declared::System(system) => Some(system.clone()),
+        _ => None,
+    });
+}
+
+/// Takes back all of the above.
+pub(crate) fn withdraw(parcel: &mut Parcel) {
+    parcel.sizes = None;
+    parcel.hidden = None;
+    parcel.duplicates = None;
+    parcel.advice = None;
+    parcel.language_packages = None;
+}

@@ -1,0 +1,105 @@
+//! The packages in a Java archive: itself, the archives in it, and the Maven artifacts that were merged into it.
+
+use std::io::{self, BufRead, BufReader, Read};
+
+use super::declaration::{Declared, Named};
+use super::manifests::{text, value_of};
+use super::role::is_java_archive;
+use super::zip::{Fuel, Zip};
+use crate::record::{Bytes, Ecosystem};
+use crate::weigh::io::{limits, path};
+
+/// The packages of one archive.
+struct Archive {
+    itself: Named,
+    /// With the bytes that each takes in this archive, where it is an entry of its own.
+    parts: Vec<(Named, Option<Bytes>)>,
+}
+
+enum Find {
+    Manifest(String),
+    Artifact(Named),
+    Archive(Archive),
+}
+
+pub(super) fn read(name: &[u8], size: u64, file: &mut dyn BufRead) -> io::Result<Declared> {
+    let Archive { itself, mut parts } = archive(name, file, &Fuel::for_archive(size), 1)?;
+    let in_parts: Bytes = parts.iter().filter_map(|(_, bytes)| *bytes).sum();
+    parts.insert(0, (itself, Some(Bytes(size.saturating_sub(in_parts.0)))));
+    Ok(Declared::Contents(Ecosystem::Java, parts))
+}
+
+fn archive(name: &[u8], stream: &mut dyn BufRead, fuel: &Fuel, depth: u64) -> io::Result<Archive> {
+    limits::JAR_DEPTH.check(depth)?;
+    let mut manifest = String::new();
+    let mut artifacts = Vec::new();
+    let mut parts = Vec::new();
+    let keep = |find, stored_bytes| {
+        match find {
+            Find::Manifest(text) => manifest = text,
+            Find::Artifact(named) => artifacts.push(named),
+            Find::Archive(inner) => {
+                parts.push((inner.itself, Some(Bytes(stored_bytes))));
+                parts.extend(inner.parts.into_iter().map(|(named, _)| (named, None)));
+            }
+        }
+        limits::DECLARED.check((artifacts.len() + parts.len()) as u64)
+    };
+    Zip::new(stream, fuel).walk(|entry, data| look_at(entry, data, fuel, depth), keep)?;
+
+    let file_name = path::text(name);
+    let stem = file_name.rsplit_once('.').map_or(&*file_name, |(stem, _)| stem);
+    let itself = match own_artifact(stem, &artifacts) {
+        Some(index) => artifacts.remove(index),
+        None => by_name_and_manifest(stem, &manifest)?,
+    };
+    parts.extend(artifacts.into_iter().map(|named| (named, None)));
+    Ok(Archive { itself, parts })
+}
+
+fn look_at(entry: &[u8], data: &mut dyn Read, fuel: &Fuel, depth: u64) -> io::Result<Option<Find>> {
+    // The main section comes first, and a signed archive has a hash of every entry after it.
+    const MAIN_SECTION_BYTES: u64 = 256 << 10;
+    let name = path::split(entry).1;
+    if entry == b"META-INF/MANIFEST.MF" {
+        let unfolded = text(data.take(MAIN_SECTION_BYTES))?.replace("\r\n", "\n").replace("\n ", "");
+        return Ok(unfolded.split("\n\n").next().map(|main| Find::Manifest(main.to_owned())));
+    }
+    if name == b"pom.properties" && entry.starts_with(b"META-INF/maven/") {
+        let properties = text(data)?;
+        let property = |key| value_of(&properties, key, '=');
+        let Some((group, artifact)) = property("groupId").zip(property("artifactId")) else { return Ok(None) };
+        return Ok(Some(Find::Artifact(Named::new(&format!("{group}:{artifact}"), property("version"))?)));
+    }
+    if is_java_archive(name) {
+        return Ok(Some(Find::Archive(archive(name, &mut BufReader::new(data), fuel, depth + 1)?)));
+    }
+    Ok(None)
+}
+
+/// The artifact that the file is named after. A lone one is also taken for a file that was renamed, as `app.jar` is.
+fn own_artifact(stem: &str, artifacts: &[Named]) -> Option<usize> {
+    let artifact_id = |index: &usize| artifacts[*index].name.rsplit(':').next().unwrap_or_default();
+    let namesakes = (0..artifacts.len()).filter(|index| stem.contains(artifact_id(index)));
+    let is_renamed = artifacts.len() == 1 && split_version(stem).1.is_none();
+    namesakes.max_by_key(|index| artifact_id(index).len()).or(is_renamed.then_some(0))
+}
+
+fn by_name_and_manifest(stem: &str, manifest: &str) -> io::Result<Named> {
+    let attribute = |key| value_of(manifest, key, ':').filter(|value| !value.is_empty());
+    let (artifact, version) = split_version(stem);
+    let stated = ["Implementation-Version", "Bundle-Version", "Specification-Version"].into_iter().find_map(attribute);
+    match attribute("Implementation-Vendor-Id") {
+        Some(group) => Named::new(&format!("{group}:{artifact}"), version.or(stated)),
+        None => Named::new(artifact, version.or(stated)),
+    }
+}
+
+/// A version begins at the first hyphen that a digit follows.
+fn split_version(stem: &str) -> (&str, Option<&str>) {
+    let mut hyphens = stem.match_indices('-').map(|(at, _)| at).filter(|&at| at > 0);
+    match hyphens.find(|at| stem[at + 1..].starts_with(|next: char| next.is_ascii_digit())) {
+        Some(at) => (&stem[..at], Some(&stem[at + 1..])),
+        None => (stem, None),
+    }
+}
