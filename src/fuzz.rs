@@ -1,8 +1,8 @@
 //! The entry points of `fuzz/`. Only that package turns this module on.
 
 use crate::compare::Diff;
-use crate::render::{FORMATS, Report, Style};
 pub use crate::fence::fuzz_seccomp as seccomp;
+use crate::render::{FORMATS, Report, Style};
 pub use crate::weigh::fuzz::*;
 
 /// Reads `data` as saved records, and renders them in every format, and two of them as a diff.

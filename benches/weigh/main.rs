@@ -63,9 +63,9 @@ fn push(home: &Home, registry: &Distribution, layout: &Path, name: &str) -> Stri
     let image = registry.push(home, &format!("oci:{}:latest", layout.display()), name, &[]);
     let run = home.weigh(&[&image]);
     let (download, installed) = (&run.parcel()["download_bytes"], &run.parcel()["installed_bytes"]);
+    let (packages, record) = (&run.parcel()["packages"]["count"], run.output.stdout.len());
     println!(
-        "{name}: {download} bytes to download, {installed} installed, {} packages",
-        run.parcel()["packages"]["count"]
+        "{name}: {download} bytes to download, {installed} installed, {packages} packages, a record of {record} bytes"
     );
     image
 }

@@ -22,7 +22,9 @@ impl Operand {
         let Some(name) = typed.to_str().filter(|name| *name != "-") else { return Self::Record(typed) };
         let format = typed.extension().and_then(|extension| Format::named(extension.to_str()?));
         let is_parcel = match typed.metadata() {
-            Ok(found) if found.is_dir() => ["index.json", "manifest.json"].iter().any(|file| typed.join(file).is_file()),
+            Ok(found) if found.is_dir() => {
+                ["index.json", "manifest.json"].iter().any(|file| typed.join(file).is_file())
+            }
             // A pipe can be read only once.
             Ok(found) => found.is_file() && is_archive(&typed),
             Err(_) => name.contains(':') && !format.is_some_and(|format| format.holds_records),
@@ -40,7 +42,8 @@ impl Operand {
         if path.is_dir() {
             return Some(format!("dir:{name} weighs it as a root"));
         }
-        let could_be_image = path != Path::new("-") && path.is_relative() && path.extension().is_none() && !path.exists();
+        let could_be_image =
+            path != Path::new("-") && path.is_relative() && path.extension().is_none() && !path.exists();
         could_be_image.then(|| format!("an image in a registry needs its tag here, as in {name}:latest"))
     }
 }
@@ -52,6 +55,8 @@ fn as_a_path(name: &str) -> String {
 
 fn is_archive(path: &Path) -> bool {
     let mut head = Vec::new();
-    let read = File::open(path).and_then(|file| file.take((TAR_MAGIC_AT + TAR_MAGIC.len()) as u64).read_to_end(&mut head));
-    read.is_ok() && (head.get(TAR_MAGIC_AT..) == Some(TAR_MAGIC) || COMPRESSED.iter().any(|magic| head.starts_with(magic)))
+    let read =
+        File::open(path).and_then(|file| file.take((TAR_MAGIC_AT + TAR_MAGIC.len()) as u64).read_to_end(&mut head));
+    read.is_ok()
+        && (head.get(TAR_MAGIC_AT..) == Some(TAR_MAGIC) || COMPRESSED.iter().any(|magic| head.starts_with(magic)))
 }

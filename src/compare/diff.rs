@@ -52,7 +52,13 @@ const MISSING: &str = "it is not there";
 impl Diff {
     pub fn between(old: &Record, new: &Record) -> Self {
         let partial = old.partial || new.partial;
-        let mut diff = Self { partial, changes: Vec::new(), packages: Vec::new(), growth: Vec::new(), short_subjects: BTreeMap::new() };
+        let mut diff = Self {
+            partial,
+            changes: Vec::new(),
+            packages: Vec::new(),
+            growth: Vec::new(),
+            short_subjects: BTreeMap::new(),
+        };
         let parcels = old.parcels.iter().chain(&new.parcels);
         let short_name = parcels.clone().map(|parcel| parcel.name.as_str()).zip(short_names(parcels)).collect();
         for pair in pair_parcels(&old.parcels, &new.parcels) {

@@ -46,7 +46,10 @@ pub fn layer(data: &[u8]) {
     if analyze::tree(&tree, &ProcessConfig::default(), &["/".into()], &mut parcel).is_ok() {
         assert!(parcel.installed_bytes <= Some(summary.file_bytes() + summary.file_bytes()));
         assert!(parcel.needed.is_none_or(|all| Some(all.bytes) == parcel.installed_bytes));
-        assert_eq!(parcel.hidden.map(|hidden| hidden.bytes + parcel.installed_bytes.unwrap()), Some(summary.file_bytes() + summary.file_bytes()));
+        assert_eq!(
+            parcel.hidden.map(|hidden| hidden.bytes + parcel.installed_bytes.unwrap()),
+            Some(summary.file_bytes() + summary.file_bytes())
+        );
         assert!(parcel.sizes.unwrap().paths[SizeTree::ROOT] == parcel.installed_bytes.unwrap());
     }
 }

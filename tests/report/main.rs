@@ -5,6 +5,7 @@ mod support;
 
 mod browser;
 mod budgets;
+mod comment;
 mod diff;
 mod fleet;
 mod formats;

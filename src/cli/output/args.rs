@@ -86,7 +86,9 @@ impl OutputArgs {
     pub(in crate::cli) fn open_without_parcels(self, inputs: &[PathBuf]) -> anyhow::Result<Output> {
         let output = self.open(inputs)?;
         match output.targets.iter().find(|target| target.format.needs_parcels()) {
-            Some(target) => Err(Usage(format!("{} lists packages, and this run weighs no parcel", target.format.name)).into()),
+            Some(target) => {
+                Err(Usage(format!("{} lists packages, and this run weighs no parcel", target.format.name)).into())
+            }
             None => Ok(output),
         }
     }

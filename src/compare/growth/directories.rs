@@ -35,7 +35,8 @@ pub(super) fn account(old: &Parcel, new: &Parcel) -> Result<Account, &'static st
 
 impl<'a> Side<'a> {
     fn of(parcel: &'a Parcel) -> Option<Self> {
-        let tree = parcel.sizes.as_ref().filter(|tree| tree.paths.get(SizeTree::ROOT).copied() == parcel.installed_bytes)?;
+        let tree =
+            parcel.sizes.as_ref().filter(|tree| tree.paths.get(SizeTree::ROOT).copied() == parcel.installed_bytes)?;
         Some(Self { tree, own_bytes: tree.own_bytes()? })
     }
 

@@ -39,7 +39,8 @@ const LIKENESSES: [fn(&Layer) -> Option<&str>; 3] = [
 /// Largest first. `None` unless both are images whose layers are listed.
 pub(super) fn changes(old: &Parcel, new: &Parcel, downloads_are_alike: bool) -> Option<Vec<LayerChange>> {
     let mut unpaired: Vec<Option<Placed>> = placed(old)?.into_iter().map(Some).collect();
-    let mut pairs: Vec<(Option<Placed>, Option<Placed>)> = placed(new)?.into_iter().map(|new| (None, Some(new))).collect();
+    let mut pairs: Vec<(Option<Placed>, Option<Placed>)> =
+        placed(new)?.into_iter().map(|new| (None, Some(new))).collect();
     for likeness in LIKENESSES {
         let mut waiting: BTreeMap<&str, VecDeque<usize>> = BTreeMap::new();
         for (index, old) in unpaired.iter().enumerate() {
@@ -53,7 +54,8 @@ pub(super) fn changes(old: &Parcel, new: &Parcel, downloads_are_alike: bool) -> 
         }
     }
     pairs.extend(unpaired.into_iter().flatten().map(|old| (Some(old), None)));
-    let mut changes: Vec<_> = pairs.into_iter().map(|(old, new)| LayerChange::new(old, new, downloads_are_alike)).collect();
+    let mut changes: Vec<_> =
+        pairs.into_iter().map(|(old, new)| LayerChange::new(old, new, downloads_are_alike)).collect();
     changes.retain(|change| change.weight() > 0);
     changes.sort_by_key(|change| Reverse(change.weight()));
     Some(changes)
@@ -89,13 +91,20 @@ impl LayerChange {
             new_layer: new.map(|new| new.place),
             instruction: new.or(old).and_then(|placed| placed.layer.instruction.clone()),
             download_bytes: change(|placed| Some(placed.download)).filter(|_| downloads_are_alike),
-            installed_bytes: change(|placed| placed.layer.file_bytes).zip(hidden_bytes).map(|(all, hidden)| all - hidden),
+            installed_bytes: change(|placed| placed.layer.file_bytes)
+                .zip(hidden_bytes)
+                .map(|(all, hidden)| all - hidden),
             hidden_bytes,
         }
     }
 
     /// The largest of its figures, whichever way it went.
     pub fn weight(&self) -> i128 {
-        [self.download_bytes, self.installed_bytes, self.hidden_bytes].into_iter().flatten().map(i128::abs).max().unwrap_or(0)
+        [self.download_bytes, self.installed_bytes, self.hidden_bytes]
+            .into_iter()
+            .flatten()
+            .map(i128::abs)
+            .max()
+            .unwrap_or(0)
     }
 }

@@ -108,7 +108,10 @@ pub(super) fn sections(report: &Report, diff: &Diff) -> Vec<Section> {
             timing_rows(diff, Some(false)),
         ),
         package_section(diff),
-        Section { notes: [not_compared(diff), growth::gaps(diff)].concat(), ..Section::new("Not compared", Depth::Main) },
+        Section {
+            notes: [not_compared(diff), growth::gaps(diff)].concat(),
+            ..Section::new("Not compared", Depth::Main)
+        },
     ]);
     sections
 }

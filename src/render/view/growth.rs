@@ -33,8 +33,10 @@ pub(super) fn causes(diff: &Diff, growth: &Growth) -> Vec<String> {
     }
     let mut changes = diff.changes.iter().filter(|change| change.subject == growth.parcel);
     let hidden = changes.find(|change| change.quantity == Quantity::Hidden).and_then(|change| change.growth);
-    let is_most_of_it = |bytes: u64| hidden.is_some_and(|hidden| hidden.value > 0.0 && bytes as f64 * 20.0 >= hidden.value);
-    let files: Vec<_> = growth.hidden.iter().take(2).filter(|file| is_most_of_it(file.bytes.0)).map(waste::story).collect();
+    let is_most_of_it =
+        |bytes: u64| hidden.is_some_and(|hidden| hidden.value > 0.0 && bytes as f64 * 20.0 >= hidden.value);
+    let files: Vec<_> =
+        growth.hidden.iter().take(2).filter(|file| is_most_of_it(file.bytes.0)).map(waste::story).collect();
     if !files.is_empty() {
         sentences.push(format!("Hidden, and still downloaded: {}.", files.join("; ")));
     }
@@ -90,7 +92,11 @@ fn of_account(title: String, noun: &str, account: &Account, conditions: &str) ->
     let shown = needed.max(USUAL_ROWS).min(account.items.len());
     let first = &account.items[..shown.min(MOST_ROWS)];
     let bar = |share: &Share| {
-        ChartRow::bar(name(share), signed(share.growth_bytes), [(tone(share.growth_bytes).ink(), share.weight() as f64)])
+        ChartRow::bar(
+            name(share),
+            signed(share.growth_bytes),
+            [(tone(share.growth_bytes).ink(), share.weight() as f64)],
+        )
     };
     let weight: i128 = first.iter().map(Share::weight).sum();
     let remainder = account.growth_bytes - first.iter().map(|share| share.growth_bytes).sum::<i128>();
@@ -101,7 +107,11 @@ fn of_account(title: String, noun: &str, account: &Account, conditions: &str) ->
     );
     let chart = Chart::of_bars("Installed", format!("{conditions} {coverage}"), first.iter().map(bar));
     let table = |shares| share_table(noun, shares, account.growth_bytes);
-    let mut sections = vec![Section { charts: vec![chart], notes: vec![coverage], ..Section::of_table(&title, Depth::Main, table(first)) }];
+    let mut sections = vec![Section {
+        charts: vec![chart],
+        notes: vec![coverage],
+        ..Section::of_table(&title, Depth::Main, table(first))
+    }];
     if shown > MOST_ROWS {
         sections.push(Section::of_table(format!("{title}, in full"), Depth::Appendix, table(&account.items[..shown])));
     }
@@ -145,9 +155,11 @@ fn layer_row(change: &LayerChange) -> Row {
         (None, new) => format!("{}, new", new.unwrap_or_default()),
         (Some(old), None) => format!("{old}, gone"),
     };
-    let [download, installed, hidden] = [change.download_bytes, change.installed_bytes, change.hidden_bytes].map(unless_zero);
+    let [download, installed, hidden] =
+        [change.download_bytes, change.installed_bytes, change.hidden_bytes].map(unless_zero);
     let step = clip(&steps::plain(change.instruction.as_deref().unwrap_or_default()), steps::LONGEST_STEP);
-    row([place, download, installed, hidden, step]).toned(tone(change.download_bytes.or(change.installed_bytes).unwrap_or(0)))
+    row([place, download, installed, hidden, step])
+        .toned(tone(change.download_bytes.or(change.installed_bytes).unwrap_or(0)))
 }
 
 fn unless_zero(bytes: Option<i128>) -> String {

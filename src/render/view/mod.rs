@@ -70,6 +70,7 @@ pub(super) fn document(report: &Report) -> Document {
         (None, [record]) => (command_of(record), headline::of(record)),
         (None, _) => ("report", fleet::headline(report)),
     };
+    headline.findings.extend(breakdown::over_budget(report));
     headline.findings.extend(budgets::finding(report.checks));
     headline.limits.extend(limits::of(report));
 

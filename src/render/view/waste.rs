@@ -60,14 +60,19 @@ pub(super) fn sections(report: &Report) -> Vec<Section> {
         if let Some(hidden) = parcel.hidden.as_ref().filter(|hidden| hidden.bytes.0 > 0) {
             let table = hidden_table(&hidden.largest[..hidden.largest.len().min(MOST_ROWS)], &parcel.layers);
             let total = format!("In all, {} in {}.", number::bytes(hidden.bytes), counted(hidden.files, "file"));
-            let notes = vec![format!("{total} Delete or change a file in the step that adds it, or it is downloaded anyway.")];
-            sections.push(Section { notes, ..Section::of_table(format!("Hidden in {name}"), depth(hidden.bytes), table) });
+            let notes =
+                vec![format!("{total} Delete or change a file in the step that adds it, or it is downloaded anyway.")];
+            sections
+                .push(Section { notes, ..Section::of_table(format!("Hidden in {name}"), depth(hidden.bytes), table) });
         }
         if let Some(duplicates) = parcel.duplicates.as_ref().filter(|duplicates| duplicates.bytes.0 > 0) {
             let table = duplicate_table(&duplicates.largest[..duplicates.largest.len().min(MOST_ROWS)], &parcel.layers);
-            let total = format!("In all, {} in {}.", number::bytes(duplicates.bytes), counted(duplicates.files, "spare file"));
+            let total =
+                format!("In all, {} in {}.", number::bytes(duplicates.bytes), counted(duplicates.files, "spare file"));
             let notes = vec![format!("{total} A link in place of a copy saves its bytes.")];
-            sections.push(Section { notes, ..Section::of_table(format!("Copies in {name}"), depth(duplicates.bytes), table) });
+            // Most systems have a few copies of their own, which the author of an image cannot help.
+            let depth = depth(Bytes(duplicates.bytes.0 / 5));
+            sections.push(Section { notes, ..Section::of_table(format!("Copies in {name}"), depth, table) });
         }
     }
     sections
@@ -82,13 +87,21 @@ pub(super) fn advice_after_change(report: &Report) -> Vec<Section> {
     newer.into_iter().map(section).collect()
 }
 
-fn advice_section<'a>(title: String, depth: Depth, advice: impl Iterator<Item = &'a Advice>, parcel: &Parcel) -> Section {
+fn advice_section<'a>(
+    title: String,
+    depth: Depth,
+    advice: impl Iterator<Item = &'a Advice>,
+    parcel: &Parcel,
+) -> Section {
     let describe = |advice: &Advice| -> Fact {
         let places = list(advice.places.iter().take(MOST_NAMED).map(|place| clip_path(place, LONGEST_PATH)));
         let extent = if advice.places.len() > MOST_NAMED { ", the most in" } else { " in" };
         let places = (!places.is_empty()).then(|| format!("{extent} {places}"));
         let step = cell(advice.added_by, |place| format!(" (chiefly {})", steps::named(place, &parcel.layers)));
-        fact(&advice.name, format!("{}{step}. {}", join([Some(number::bytes(advice.bytes)), places], ""), advice.change))
+        fact(
+            &advice.name,
+            format!("{}{step}. {}", join([Some(number::bytes(advice.bytes)), places], ""), advice.change),
+        )
     };
     Section { facts: advice.map(describe).collect(), ..Section::new(title, depth) }
 }

@@ -79,7 +79,13 @@ impl Machine {
         let word = |index| self.word(header, index);
         let flags = self.field(header, if self.wide { 4 } else { 24 }, 4)?;
         let is_writable = flags & PF_W != 0;
-        Some(Segment { kind: self.field(header, 0, 4)?, is_writable, offset: word(1)?, address: word(2)?, size: word(4)? })
+        Some(Segment {
+            kind: self.field(header, 0, 4)?,
+            is_writable,
+            offset: word(1)?,
+            address: word(2)?,
+            size: word(4)?,
+        })
     }
 }
 

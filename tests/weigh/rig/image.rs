@@ -36,6 +36,15 @@ impl Image {
         Self { config: json!({"os": "linux", "architecture": "amd64", "config": {}, "rootfs": rootfs}), layers }
     }
 
+    /// Each layer with the instruction that made it.
+    pub fn built<'a>(steps: impl IntoIterator<Item = (&'a str, Tar)>) -> Self {
+        let (history, layers): (Vec<_>, Vec<_>) =
+            steps.into_iter().map(|(step, tar)| (json!({"created_by": step}), tar)).unzip();
+        let mut image = Self::of(layers);
+        image.config["history"] = history.into();
+        image
+    }
+
     /// An image that `size`, its installed bytes, tells apart from others.
     pub fn weighing(size: usize) -> Self {
         Self::of([Tar::new().noise("data", size)])

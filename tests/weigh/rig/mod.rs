@@ -4,6 +4,7 @@ mod distribution;
 mod elf;
 mod image;
 mod layer;
+mod programs;
 mod server;
 
 use std::fs;
@@ -17,6 +18,7 @@ pub use distribution::*;
 pub use elf::*;
 pub use image::*;
 pub use layer::*;
+pub use programs::*;
 pub use server::*;
 
 pub struct Home(tempfile::TempDir);
@@ -49,6 +51,13 @@ impl Home {
         command.current_dir(self.0.path()).env("XDG_CACHE_HOME", self.path("cache"));
         command.args(["weigh", "--format", "json"]).args(arguments);
         command
+    }
+
+    /// `isoprof diff`, with the home as its working directory.
+    pub fn diff(&self, arguments: &[&str]) -> Output {
+        let mut command = support::isoprof(self.0.path());
+        command.current_dir(self.0.path()).env("XDG_CACHE_HOME", self.path("cache"));
+        command.arg("diff").args(arguments).output().unwrap()
     }
 
     pub fn weigh(&self, arguments: &[&str]) -> Weighed {

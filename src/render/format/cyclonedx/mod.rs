@@ -65,7 +65,8 @@ pub(super) fn write(report: &Report, _: Style) -> String {
     let parcels: Vec<&Parcel> = records.iter().flat_map(|record| &record.parcels).collect();
     let mut components: Vec<Component> = (1..).zip(&parcels).map(|(place, parcel)| of_parcel(place, parcel)).collect();
     let incomplete = components.iter().zip(&parcels).filter(|(_, parcel)| !is_complete(parcel));
-    let compositions = incomplete.map(|(it, _)| json!({"aggregate": "incomplete", "assemblies": [it.reference]})).collect();
+    let compositions =
+        incomplete.map(|(it, _)| json!({"aggregate": "incomplete", "assemblies": [it.reference]})).collect();
     let mut subject = if components.len() == 1 { components.pop() } else { None };
     components.extend(subject.iter_mut().flat_map(|subject| subject.components.drain(..)));
 
@@ -98,7 +99,9 @@ fn of_parcel(place: usize, parcel: &Parcel) -> Component<'_> {
     let kind = if parcel.kind == ParcelKind::Image { "container" } else { "application" };
     Component {
         reference: format!("parcel-{place}"),
-        components: numbered.map(|(number, it)| Component { reference: format!("parcel-{place}-{number}"), ..it }).collect(),
+        components: numbered
+            .map(|(number, it)| Component { reference: format!("parcel-{place}-{number}"), ..it })
+            .collect(),
         ..Component::new(kind, &parcel.name, parcel.digest.as_deref().filter(|_| !parcel.kind.is_install()))
     }
 }

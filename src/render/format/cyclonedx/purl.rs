@@ -24,7 +24,8 @@ pub(super) fn of_system_package(package: &Package, distribution: Option<&Distrib
     let release = vendor.zip(distribution.and_then(|distribution| distribution.version.as_ref()));
     let distro = release.map(|(vendor, version)| format!("{vendor}-{version}"));
     let qualifiers = [("arch", package.arch.as_deref()), ("distro", distro.as_deref()), ("epoch", epoch)];
-    let qualifiers: Vec<_> = qualifiers.into_iter().filter_map(|(key, value)| Some(format!("{key}={}", encode(value?)))).collect();
+    let qualifiers: Vec<_> =
+        qualifiers.into_iter().filter_map(|(key, value)| Some(format!("{key}={}", encode(value?)))).collect();
     let purl = spell(kind, namespace.into_iter().chain([package.name.as_str()]), Some(version));
     if qualifiers.is_empty() { purl } else { format!("{purl}?{}", qualifiers.join("&")) }
 }

@@ -39,7 +39,8 @@ pub(super) fn give(
     claims: &mut Claims,
 ) -> Vec<Advice> {
     let needed_packages: HashSet<usize> = needed.iter().filter_map(|&file| claims.system_package(file)).collect();
-    let is_spare_tool = |index: &usize| clutter::is_build_tool(&installed[*index].name) && !needed_packages.contains(index);
+    let is_spare_tool =
+        |index: &usize| clutter::is_build_tool(&installed[*index].name) && !needed_packages.contains(index);
     let tools: HashSet<usize> = (0..installed.len()).filter(is_spare_tool).collect();
 
     let mut tallies = BTreeMap::new();
@@ -78,9 +79,9 @@ fn by_directory(tree: &Tree) -> HashMap<FileId, Option<Finding>> {
             Some(Leaf::File(file)) => {
                 let finding = of_file(tree, node, around);
                 let earlier = found.entry(file).or_insert(finding);
-                *earlier = earlier.zip(finding).and_then(|(one, other)| {
-                    std::ptr::eq(one.0, other.0).then_some((one.0, one.1.min(other.1)))
-                });
+                *earlier = earlier
+                    .zip(finding)
+                    .and_then(|(one, other)| std::ptr::eq(one.0, other.0).then_some((one.0, one.1.min(other.1))));
             }
             Some(_) => {}
         }

@@ -17,18 +17,42 @@ const fn cache(name: &'static str, directories: &'static [&'static str], change:
 pub(super) static IN_DIRECTORIES: [Clutter; 17] = [
     cache("pip cache", &[".cache/pip"], "Give pip install the option --no-cache-dir."),
     cache("uv cache", &[".cache/uv"], "Give uv the option --no-cache."),
-    cache("Poetry cache", &[".cache/pypoetry/cache", ".cache/pypoetry/artifacts"], "Give poetry the option --no-cache."),
+    cache(
+        "Poetry cache",
+        &[".cache/pypoetry/cache", ".cache/pypoetry/artifacts"],
+        "Give poetry the option --no-cache.",
+    ),
     cache("npm cache", &[".npm/_cacache"], "End the step that installs with npm cache clean --force."),
     cache("Yarn cache", &[".cache/yarn"], "End the step that installs with yarn cache clean."),
     cache("Composer cache", &[".cache/composer", ".composer/cache"], "Give composer the option --no-cache."),
     cache("Go cache", &[".cache/go-build", "go/pkg/mod"], "Build in an earlier stage, and copy only the program."),
-    cache("Cargo cache", &[".cargo/registry", "cargo/registry"], "Build in an earlier stage, and copy only the program."),
-    cache("Maven and Gradle caches", &[".m2/repository", ".gradle/caches"], "Build in an earlier stage, and copy only the archives."),
-    cache("apt lists", &["/var/lib/apt/lists"], "End the step that runs apt-get update with rm -rf /var/lib/apt/lists/*."),
+    cache(
+        "Cargo cache",
+        &[".cargo/registry", "cargo/registry"],
+        "Build in an earlier stage, and copy only the program.",
+    ),
+    cache(
+        "Maven and Gradle caches",
+        &[".m2/repository", ".gradle/caches"],
+        "Build in an earlier stage, and copy only the archives.",
+    ),
+    cache(
+        "apt lists",
+        &["/var/lib/apt/lists"],
+        "End the step that runs apt-get update with rm -rf /var/lib/apt/lists/*.",
+    ),
     cache("apt cache", &["/var/cache/apt"], "End the step that installs with apt-get clean."),
     cache("apk cache", &["/var/cache/apk"], "Give apk add the option --no-cache."),
-    cache("dnf cache", &["/var/cache/dnf", "/var/cache/yum", "/var/cache/libdnf5"], "End the step that installs with dnf clean all."),
-    cache("pacman cache", &["/var/cache/pacman/pkg"], "End the step that installs with rm -rf /var/cache/pacman/pkg/*."),
+    cache(
+        "dnf cache",
+        &["/var/cache/dnf", "/var/cache/yum", "/var/cache/libdnf5"],
+        "End the step that installs with dnf clean all.",
+    ),
+    cache(
+        "pacman cache",
+        &["/var/cache/pacman/pkg"],
+        "End the step that installs with rm -rf /var/cache/pacman/pkg/*.",
+    ),
     cache("pkg cache", &["/var/cache/pkg"], "End the step that installs with pkg clean -ay."),
     Clutter {
         kind: AdviceKind::VersionControl,
@@ -54,7 +78,8 @@ pub(super) static IN_DIRECTORIES: [Clutter; 17] = [
 ];
 
 /// The `.gem` files in the `cache` beside the installed gems.
-pub(super) static GEM_CACHE: Clutter = cache("gem cache", &[], "Delete cache/*.gem in the step that installs the gems.");
+pub(super) static GEM_CACHE: Clutter =
+    cache("gem cache", &[], "Delete cache/*.gem in the step that installs the gems.");
 
 pub(super) static BUILD_TOOLS: Clutter = Clutter {
     kind: AdviceKind::BuildTools,
@@ -66,8 +91,25 @@ pub(super) static BUILD_TOOLS: Clutter = Clutter {
 /// Whether a system package of this name is a compiler, a linker, a driver of builds or a library's headers.
 pub(super) fn is_build_tool(package: &str) -> bool {
     const TOOLS: [&str; 19] = [
-        "autoconf", "automake", "binutils", "bison", "cargo", "clang", "cmake", "cmake-data", "cpp", "flex", "g++",
-        "gcc", "gcc-c++", "gfortran", "libtool", "make", "meson", "ninja-build", "rustc",
+        "autoconf",
+        "automake",
+        "binutils",
+        "bison",
+        "cargo",
+        "clang",
+        "cmake",
+        "cmake-data",
+        "cpp",
+        "flex",
+        "g++",
+        "gcc",
+        "gcc-c++",
+        "gfortran",
+        "libtool",
+        "make",
+        "meson",
+        "ninja-build",
+        "rustc",
     ];
     const HEADERS: [&str; 3] = ["-dev", "-devel", "-headers"];
     // Debian's end in a release or a target, as `gcc-12` and `binutils-x86-64-linux-gnu` do.

@@ -84,7 +84,8 @@ impl<'t, 'a> Sizes<'t, 'a> {
     fn largest(&self, files: &[(NodeId, FileId)]) -> HashSet<NodeId> {
         let files = files.iter().map(|&(node, file)| (node, self.tree.file(file).size));
         let directories = self.directories.iter().map(|(&node, &bytes)| (node, bytes));
-        let mut large: Vec<_> = files.chain(directories).filter(|(_, bytes)| bytes.0 > self.total.0 / LARGE_SHARE).collect();
+        let mut large: Vec<_> =
+            files.chain(directories).filter(|(_, bytes)| bytes.0 > self.total.0 / LARGE_SHARE).collect();
         large.sort_unstable_by_key(|&(node, bytes)| (Reverse(bytes), node));
         large.iter().take(MOST_LARGE_PATHS).map(|&(node, _)| node).collect()
     }

@@ -16,7 +16,11 @@ use crate::weigh::fs::program::Program;
 use crate::weigh::io::limits::{self, Allowance};
 use crate::weigh::io::path;
 
-pub(super) fn read_entries(stream: impl Skip + BufRead, wanted: &Wanted, allowances: &Allowances) -> io::Result<Vec<Entry>> {
+pub(super) fn read_entries(
+    stream: impl Skip + BufRead,
+    wanted: &Wanted,
+    allowances: &Allowances,
+) -> io::Result<Vec<Entry>> {
     let mut walk = Walk::new(stream);
     let mut entries = Vec::new();
     while let Some(member) = walk.next_member()? {
@@ -39,7 +43,13 @@ pub(super) fn read_entries(stream: impl Skip + BufRead, wanted: &Wanted, allowan
     Ok(entries)
 }
 
-fn read_file(path: &[u8], member: &Member, mut data: impl BufRead, wanted: &Wanted, memory: &Allowance) -> io::Result<File> {
+fn read_file(
+    path: &[u8],
+    member: &Member,
+    mut data: impl BufRead,
+    wanted: &Wanted,
+    memory: &Allowance,
+) -> io::Result<File> {
     let mut file = File::unread(Bytes(member.sparse_size.unwrap_or(member.stored)), member.mode, member.capabilities);
     if member.sparse_size.is_some() {
         return Ok(file);

@@ -41,7 +41,15 @@ impl<'a> Tree<'a> {
     fn empty(disk: Option<&'a Confined>, watch: &'a dyn Watch) -> Self {
         let body = Body::Directory(Box::default());
         let root = Node { name: b"", parent: ROOT, path_length: 0, layer: 0, body, origin: None };
-        Self { nodes: vec![root], files: Vec::new(), links: Vec::new(), removals: Vec::new(), disk, steps: Cell::new(0), watch }
+        Self {
+            nodes: vec![root],
+            files: Vec::new(),
+            links: Vec::new(),
+            removals: Vec::new(),
+            disk,
+            steps: Cell::new(0),
+            watch,
+        }
     }
 
     fn add(&mut self, entry: &'a Entry, mut origin: Origin) -> Result<()> {

@@ -61,7 +61,8 @@ impl<'t, 'a> Around<'t, 'a> {
             self.files_at(info, &paths)
         } else {
             let modules = self.lines(info, b"top_level.txt")?;
-            let names = modules.split(|&byte| byte == b'\n').flat_map(|module| [module.to_vec(), [module, b".py"].concat()]);
+            let names =
+                modules.split(|&byte| byte == b'\n').flat_map(|module| [module.to_vec(), [module, b".py"].concat()]);
             names.filter_map(|name| tree.child(site, &name)).collect()
         };
         let mut files: Vec<FileId> = tops.iter().flat_map(|&source| self.compiled_from(source)).collect();
@@ -104,7 +105,8 @@ impl<'t, 'a> Around<'t, 'a> {
     fn of_gem(&mut self, specification: NodeId) -> Option<Vec<FileId>> {
         let tree = self.tree;
         let folder = tree.parent(specification);
-        let full_name = tree.name(specification).strip_suffix(b".gemspec").filter(|_| tree.name(folder) != b"default")?;
+        let full_name =
+            tree.name(specification).strip_suffix(b".gemspec").filter(|_| tree.name(folder) != b"default")?;
         let home = tree.parent(folder);
         let mut tops = vec![tree.child(tree.child(home, b"gems")?, full_name)?, specification];
         // They are sorted by platform, and then by Ruby's version.

@@ -96,7 +96,8 @@ impl Listing<'_, '_> {
         let Named { name, version } = named.clone();
         let path = path::text(&self.tree.path(node)).into_owned();
         let texts = [Some(name.as_str()), Some(path.as_str()), version.as_deref(), counted_in];
-        self.text_bytes += (size_of::<LanguagePackage>() + texts.into_iter().flatten().map(str::len).sum::<usize>()) as u64;
+        self.text_bytes +=
+            (size_of::<LanguagePackage>() + texts.into_iter().flatten().map(str::len).sum::<usize>()) as u64;
         limits::LISTED.check(self.text_bytes)?;
         let counted_in = counted_in.map(str::to_owned);
         self.items.push(LanguagePackage { ecosystem, name, version, path, installed_bytes, counted_in });
@@ -105,6 +106,7 @@ impl Listing<'_, '_> {
 
     fn note_unread(&mut self, node: NodeId, reason: &str) {
         self.unread_count += 1;
-        self.first_unread.get_or_insert_with(|| format!("{:.200} was not read: {reason}", path::text(&self.tree.path(node))));
+        self.first_unread
+            .get_or_insert_with(|| format!("{:.200} was not read: {reason}", path::text(&self.tree.path(node))));
     }
 }
