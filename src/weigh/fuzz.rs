@@ -87,7 +87,7 @@ pub fn declaration(data: &[u8]) {
     let size = data.len() as u64;
     let python = [Role::PythonMetadata, Role::PythonRecord, Role::PythonLines];
     for role in python.into_iter().chain([Role::NpmManifest, Role::Gemspec, Role::JavaArchive, Role::OsRelease]) {
-        if let Some(Declared::Contents(_, parts)) = declared::read(role, b"a-1.jar", size, data) {
+        if let Some(Declared::Contents { parts, .. }) = declared::read(role, b"a-1.jar", size, data) {
             assert_eq!(parts.iter().filter_map(|(_, share)| *share).sum::<Bytes>(), Bytes(size));
         }
     }

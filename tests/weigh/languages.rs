@@ -110,10 +110,13 @@ fn modules_are_found_in_programs_from_a_layer_a_directory_and_the_cache() {
 #[test]
 fn a_file_that_is_damaged_or_past_a_limit_is_named_and_spoils_nothing_else() {
     let nested = |depth| (1..depth).fold(jar(&[("a", b"a")], false), |inner, _| jar(&[("a.jar", &inner)], false));
-    assert_eq!(packages_in(Tar::new().file("a.jar", nested(4))).as_array().unwrap().len(), 4);
-    let bomb = jar(&[("b.jar", &jar(&[("zeros", &vec![0; 4 << 20])], true))], true);
+    for depth in [4, 5] {
+        let run = weigh_image(&Image::of([Tar::new().file("a.jar", nested(depth))]), &[]);
+        assert_eq!(run.parcel()["language_packages"]["count"], 4);
+        assert_eq!(run.shows("a.jar in it: over the limit of 4 Java archives"), depth == 5);
+    }
+    let bomb = jar(&[("zeros", &vec![0; 4 << 20])], true);
     for (path, contents, reason) in [
-        ("a.jar", nested(5), "limit of 4 Java archives"),
         ("a.jar", bomb, "limit of 100 bytes inflated"),
         ("a.jar", jar(&[("a", &[1; 999])], false)[..500].to_vec(), "cut short"),
         ("node_modules/a/package.json", b"{\"name\": ".to_vec(), "EOF"),

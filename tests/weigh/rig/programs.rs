@@ -10,7 +10,7 @@ use serde_json::Value;
 pub fn jar(entries: &[(&str, &[u8])], deflated: bool) -> Vec<u8> {
     let mut archive = Vec::new();
     for (name, data) in entries {
-        let mut encoder = DeflateEncoder::new(Vec::new(), Compression::fast());
+        let mut encoder = DeflateEncoder::new(Vec::new(), Compression::default());
         encoder.write_all(data).unwrap();
         let stored = if deflated { encoder.finish().unwrap() } else { data.to_vec() };
         let sizes = [0, stored.len() as u32, data.len() as u32].map(u32::to_le_bytes).concat();

@@ -107,7 +107,7 @@ impl Lookout {
     /// The linker does not say what each module takes, so the first has the whole file.
     fn contents(&self, ecosystem: Ecosystem, list: Vec<Named>) -> Declared {
         let shares = std::iter::once(Some(Bytes(self.size))).chain(std::iter::repeat(None));
-        Declared::Contents(ecosystem, list.into_iter().zip(shares).collect())
+        Declared::Contents { ecosystem, parts: list.into_iter().zip(shares).collect(), unread: None }
     }
 }
 

@@ -11,8 +11,14 @@ use crate::weigh::io::limits;
 pub(crate) enum Declared {
     /// A package whose files lie around this one.
     Package(Ecosystem, Named),
-    /// The packages that this file is made of. Their shares add up to its size.
-    Contents(Ecosystem, Vec<(Named, Option<Bytes>)>),
+    /// The packages that this file is made of.
+    Contents {
+        ecosystem: Ecosystem,
+        /// Their shares add up to its size.
+        parts: Vec<(Named, Option<Bytes>)>,
+        /// Why an archive in it could not be read.
+        unread: Option<String>,
+    },
     /// One path on each line.
     Paths(Vec<u8>),
     System(Distribution),
@@ -51,7 +57,7 @@ impl Declared {
     pub(crate) fn held_bytes(&self) -> u64 {
         let bytes = match self {
             Self::Package(_, named) => named.held_bytes(),
-            Self::Contents(_, parts) => parts.iter().map(|(named, _)| named.held_bytes()).sum(),
+            Self::Contents { parts, .. } => parts.iter().map(|(named, _)| named.held_bytes()).sum(),
             Self::Paths(lines) => lines.len(),
             Self::System(system) => system.id.len() + system.version.as_ref().map_or(0, String::len),
             Self::Unread(reason) => reason.len(),

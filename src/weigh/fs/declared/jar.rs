@@ -14,19 +14,22 @@ struct Archive {
     itself: Named,
     /// With the bytes that each takes in this archive, where it is an entry of its own.
     parts: Vec<(Named, Option<Bytes>)>,
+    /// Why the first archive in it that could not be read was not.
+    unread: Option<String>,
 }
 
 enum Find {
     Manifest(String),
     Artifact(Named),
     Archive(Archive),
+    Unread(String),
 }
 
 pub(super) fn read(name: &[u8], size: u64, file: &mut dyn BufRead) -> io::Result<Declared> {
-    let Archive { itself, mut parts } = archive(name, file, &Fuel::for_archive(size), 1)?;
+    let Archive { itself, mut parts, unread } = archive(name, file, &Fuel::for_archive(size), 1)?;
     let in_parts: Bytes = parts.iter().filter_map(|(_, bytes)| *bytes).sum();
     parts.insert(0, (itself, Some(Bytes(size.saturating_sub(in_parts.0)))));
-    Ok(Declared::Contents(Ecosystem::Java, parts))
+    Ok(Declared::Contents { ecosystem: Ecosystem::Java, parts, unread })
 }
 
 fn archive(name: &[u8], stream: &mut dyn BufRead, fuel: &Fuel, depth: u64) -> io::Result<Archive> {
@@ -34,11 +37,14 @@ fn archive(name: &[u8], stream: &mut dyn BufRead, fuel: &Fuel, depth: u64) -> io
     let mut manifest = String::new();
     let mut artifacts = Vec::new();
     let mut parts = Vec::new();
+    let mut unread = None;
     let keep = |find, stored_bytes| {
         match find {
             Find::Manifest(text) => manifest = text,
             Find::Artifact(named) => artifacts.push(named),
+            Find::Unread(reason) => unread = unread.take().or(Some(reason)),
             Find::Archive(inner) => {
+                unread = unread.take().or(inner.unread);
                 parts.push((inner.itself, Some(Bytes(stored_bytes))));
                 parts.extend(inner.parts.into_iter().map(|(named, _)| (named, None)));
             }
@@ -54,7 +60,7 @@ fn archive(name: &[u8], stream: &mut dyn BufRead, fuel: &Fuel, depth: u64) -> io
         None => by_name_and_manifest(stem, &manifest)?,
     };
     parts.extend(artifacts.into_iter().map(|named| (named, None)));
-    Ok(Archive { itself, parts })
+    Ok(Archive { itself, parts, unread })
 }
 
 fn look_at(entry: &[u8], data: &mut dyn Read, fuel: &Fuel, depth: u64) -> io::Result<Option<Find>> {
@@ -72,7 +78,11 @@ fn look_at(entry: &[u8], data: &mut dyn Read, fuel: &Fuel, depth: u64) -> io::Re
         return Ok(Some(Find::Artifact(Named::new(&format!("{group}:{artifact}"), property("version"))?)));
     }
     if is_java_archive(name) {
-        return Ok(Some(Find::Archive(archive(name, &mut BufReader::new(data), fuel, depth + 1)?)));
+        // The archive around it still tells where the next entry begins.
+        return Ok(Some(match archive(name, &mut BufReader::new(data), fuel, depth + 1) {
+            Ok(inner) => Find::Archive(inner),
+            Err(error) => Find::Unread(format!("{:.100} in it: {:.200}", path::text(name), error.to_string())),
+        }));
     }
     Ok(None)
 }

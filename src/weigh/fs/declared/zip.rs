@@ -28,9 +28,9 @@ impl Fuel {
     }
 
     fn burn(&self, bytes: u64) -> io::Result<()> {
-        let left = self.0.get().checked_sub(bytes).ok_or_else(|| io::Error::other(limits::JAR_INFLATION))?;
-        self.0.set(left);
-        Ok(())
+        let left = self.0.get().checked_sub(bytes);
+        self.0.set(left.unwrap_or(0));
+        left.map(drop).ok_or_else(|| io::Error::other(limits::JAR_INFLATION))
     }
 }
 

@@ -81,7 +81,8 @@ impl<'t, 'a> Around<'t, 'a> {
     fn files_at(&self, directory: NodeId, lines: &[u8]) -> Vec<NodeId> {
         let directory = self.tree.path(directory);
         let find = |line: &[u8]| self.tree.find_name(&path::join(&directory, line)).ok().flatten();
-        let named = lines.split(|&byte| byte == b'\n').filter(|line| !line.is_empty()).filter_map(find);
+        let named = lines.split(|&byte| byte == b'\n').filter(|line| !line.is_empty());
+        let named = named.take_while(|_| self.tree.check_effort().is_ok()).filter_map(find);
         named.filter(|&node| self.tree.file_id(node).is_some()).collect()
     }
 

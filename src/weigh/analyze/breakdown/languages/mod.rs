@@ -63,13 +63,16 @@ impl Listing<'_, '_> {
                     let size = around.files_of(*ecosystem, node).map(|own| self.count(file, own));
                     self.add(*ecosystem, named, node, size, self.claims.claimant(file))?;
                 }
-                Declared::Contents(..) => composed.push((node, file, declared)),
+                Declared::Contents { .. } => composed.push((node, file, declared)),
                 Declared::Unread(reason) => self.note_unread(node, reason),
                 Declared::Paths(_) | Declared::System(_) => {}
             }
         }
         for (node, file, declared) in composed {
-            let Declared::Contents(ecosystem, parts) = &*declared else { continue };
+            let Declared::Contents { ecosystem, parts, unread } = &*declared else { continue };
+            if let Some(reason) = unread {
+                self.note_unread(node, reason);
+            }
             let is_counted = self.counted.contains(&file);
             for (named, share) in parts {
                 self.add(*ecosystem, named, node, share.filter(|_| !is_counted), self.claims.claimant(file))?;
