@@ -18,7 +18,7 @@ const ORDERS: [(&str, &[&str]); 3] = [
         ],
     ),
     ("fence", &["hosting", "explain", "measure", "client", "worker", "backend", "probe", "wire"]),
-    ("weigh", &["unpack", "base", "install", "image", "analyze", "fs", "io"]),
+    ("weigh", &["slim", "used", "unpack", "base", "install", "image", "analyze", "fs", "io"]),
 ];
 
 /// A module's path below the crate, such as `["fence", "wire"]`.

@@ -121,7 +121,12 @@ impl ServiceArgs {
 pub(super) fn run(args: Args, terminal: &Terminal) -> anyhow::Result<Exit> {
     let parcels = weigh::Options { keep: args.keep, ..args.source.into_options(Vec::from_iter(args.parcel)) };
     let options = args.service.into_options(parcels, args.choice.into_options())?;
-    let output = args.output.open(&inputs(&options))?;
+    let inputs = inputs(&options);
+    let output = if options.parcels.parcels.is_empty() {
+        args.output.open_without_parcels(&inputs)?
+    } else {
+        args.output.open(&inputs)?
+    };
     terminal.signals.catch()?;
     let record = service::measure(&options, terminal)?;
     output.deliver(record, &args.budgets.limits, terminal)

@@ -7,6 +7,7 @@ use std::cmp::Reverse;
 use super::bases::{self, identity};
 use super::names::NEEDED_CAVEAT;
 use super::parcels::absences;
+use super::steps;
 use crate::compare::{Basis, FixSizes, Quantity};
 use crate::record::{Bytes, Executables, Field, Gap, Layer, Package, Parcel};
 use crate::render::chart::{Chart, ChartRow, Ink, largest};
@@ -257,7 +258,5 @@ fn by_size(parcel: &Parcel) -> Vec<&Package> {
 
 /// Without the shell that Docker's builder wraps around every step.
 fn instruction(layer: &Layer, limit: usize) -> String {
-    let text = layer.instruction.as_deref().unwrap_or_default();
-    let text = text.replacen("/bin/sh -c #(nop)", "", 1).replacen("RUN /bin/sh -c ", "RUN ", 1);
-    clip(&text.replace(" # buildkit", ""), limit)
+    clip(&steps::plain(layer.instruction.as_deref().unwrap_or_default()), limit)
 }

@@ -165,7 +165,10 @@ fn chart(column: Column, bars: Vec<ChartRow>, weighed: &[Weighed], report: &Repo
             "Download",
             "Layers or package archives as they are stored, each in its own compression, with nothing cached.",
         ),
-        Quantity::Installed => ("Installed", "Regular files once unpacked."),
+        Quantity::Installed => (
+            "Installed",
+            "Regular files once unpacked. For a planned install it is the index's figure, which in apt's is rounded up and counts directories.",
+        ),
         Quantity::Packages => {
             ("Packages", "By each system's own package database; systems split packages differently.")
         }

@@ -2,7 +2,8 @@
 
 use foldhash::HashMap;
 
-use crate::weigh::analyze::packages::{Installed, Owned};
+use crate::weigh::analyze::ownership::listed_files;
+use crate::weigh::analyze::packages::Installed;
 use crate::weigh::fs::tree::{FileId, Tree};
 
 pub(super) struct Claims<'a> {
@@ -16,16 +17,8 @@ pub(super) struct Claims<'a> {
 impl<'a> Claims<'a> {
     pub(super) fn of_system(tree: &Tree, installed: &'a [Installed]) -> Self {
         let mut system = HashMap::default();
-        let node_at = |path: &[u8]| tree.find_name(path).ok().flatten();
         for (index, package) in installed.iter().enumerate() {
-            let files: Vec<FileId> = match &package.owned {
-                Owned::Unknown => Vec::new(),
-                Owned::Paths(paths) => paths.iter().filter_map(|path| tree.file_id(node_at(path)?)).collect(),
-                Owned::Directory(path) => {
-                    node_at(path).into_iter().flat_map(|top| tree.names_under(top)).map(|(_, file)| file).collect()
-                }
-            };
-            for file in files {
+            for file in listed_files(tree, &package.owned).unwrap_or_default() {
                 system.entry(file).or_insert(index);
             }
         }
