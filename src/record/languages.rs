@@ -14,6 +14,9 @@ pub struct LanguagePackages {
     /// Each one, by ecosystem and name.
     #[serde(default)]
     pub items: Vec<LanguagePackage>,
+    /// The files that may declare a package, and that could not be read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unread: Vec<String>,
 }
 
 impl LanguagePackages {
@@ -67,6 +70,20 @@ pub enum Ecosystem {
 }
 
 impl Ecosystem {
+    /// The one spelling of all that name the same package. Python's is that of PEP 503.
+    pub(crate) fn normalise(self, name: &str) -> String {
+        if self != Self::Python {
+            return name.to_owned();
+        }
+        let words: Vec<&str> = name.split(['-', '_', '.']).filter(|word| !word.is_empty()).collect();
+        words.join("-").to_lowercase()
+    }
+
+    /// Its packages are files or parts of files, so one without a size is built into a file that another counts.
+    pub(crate) fn builds_packages_in(self) -> bool {
+        matches!(self, Self::Java | Self::Go | Self::Rust)
+    }
+
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Python => "Python",

@@ -15,6 +15,9 @@ pub struct SizeTree {
     pub paths: BTreeMap<String, Bytes>,
     /// The directories above that have bytes in a subdirectory which is not listed.
     pub cut: BTreeSet<String>,
+    /// For each of the paths, the bytes that no package lists and that are in no cache or `.git`, unless there are none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unclaimed: Option<BTreeMap<String, Bytes>>,
 }
 
 impl SizeTree {
@@ -24,6 +27,13 @@ impl SizeTree {
     pub(crate) fn parent(path: &str) -> Option<&str> {
         let slash = path.strip_suffix('/').unwrap_or(path).rfind('/')?;
         Some(&path[..=slash])
+    }
+
+    /// The same paths with their unclaimed bytes alone.
+    pub(crate) fn of_unclaimed(&self) -> Option<Self> {
+        let unclaimed = self.unclaimed.as_ref()?;
+        let paths = self.paths.keys().map(|path| (path.clone(), unclaimed.get(path).copied().unwrap_or_default()));
+        Some(Self { paths: paths.collect(), cut: self.cut.clone(), unclaimed: None })
     }
 
     /// For each path, the bytes that are not in a listed path beneath it. `None` if the tree does not add up.

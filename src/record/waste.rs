@@ -16,6 +16,9 @@ pub struct Hidden {
     /// The largest of them.
     #[serde(default)]
     pub largest: Vec<HiddenFile>,
+    /// For each layer, lowest first, the bytes that it hid.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hidden_by_layer: Vec<Bytes>,
 }
 
 /// A file that is downloaded and never seen.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::rig::{Home, Image, Store, Tar};
+use crate::rig::{Home, Image, Store, Tar, jar};
 use crate::support;
 
 const SITE: &str = "usr/local/lib/python3.11/site-packages";
@@ -136,6 +136,109 @@ fn a_record_without_the_newer_fields_compares_with_what_it_has() {
     assert_eq!(growth["by_directory"], Value::Null);
     assert_eq!(growth["gaps"], json!(["no account by directory: the old record has no whole tree of sizes"]));
     assert_eq!(growth["hidden"][0]["path"], "/app/dump.sql");
+}
+
+fn npm_package(tar: Tar, name: &str, size: usize) -> Tar {
+    let manifest = format!("{:<50}", json!({"name": name}).to_string());
+    let directory = format!("app/web/node_modules/{name}");
+    tar.file(&format!("{directory}/package.json"), manifest).sized(&format!("{directory}/index.js"), size - 50)
+}
+
+fn growth_between(old: Tar, new: Tar) -> Value {
+    growth(&home_with(&Image::of([old]), &Image::of([new])), "oci:old", "oci:new")
+}
+
+fn causes(growth: &Value) -> Value {
+    let causes = growth["causes"].as_array().unwrap().iter();
+    causes.map(|cause| json!([cause["name"], cause["part"], cause["growth_bytes"]])).collect()
+}
+
+#[test]
+fn the_files_in_no_package_are_named_where_they_are() {
+    let old = || Tar::new().sized("app/web/a", 10);
+    // The two packages together are as large as the two files.
+    let packages = || npm_package(npm_package(old(), "react", 50_000), "lodash", 48_000);
+    assert_eq!(
+        causes(&growth_between(old(), packages().sized("srv/video.mp4", 60_000).sized("opt/model.bin", 40_000))),
+        json!([
+            ["/srv/video.mp4", "path", 60_000],
+            ["react", "package", 50_000],
+            ["lodash", "package", 48_000],
+            ["/opt/model.bin", "path", 40_000]
+        ])
+    );
+    let beside_packages = (0..100).fold(packages(), |tar, index| tar.sized(&format!("app/web/{index}"), 90));
+    assert_eq!(causes(&growth_between(old(), beside_packages))[2], json!(["/app/web/", "unowned_in_directory", 9000]));
+}
+
+#[test]
+fn many_small_packages_give_way_to_their_directory() {
+    let packages = |count| (0..count).fold(Tar::new(), |tar, index| npm_package(tar, &format!("p{index}"), 300));
+    let growth = growth_between(packages(5), packages(105));
+    assert_eq!(causes(&growth), json!([["/app/web/node_modules/", "path", 30_000]]));
+}
+
+#[test]
+fn a_package_of_unknown_size_is_not_taken_for_empty() {
+    let without_list = |version: u8| {
+        let status = format!("Package: tzdata\nStatus: install ok installed\nVersion: {version}\n\n");
+        Tar::new().file("var/lib/dpkg/status", status)
+    };
+    let unchanged = growth_between(without_list(1), without_list(1).sized("app/model", 9000));
+    assert_eq!(items(&unchanged["by_package"]), [("files in no package", 9000)]);
+
+    let pillow = || wheel(Tar::new(), "pillow", &[("PIL/x.so", 50_000)]);
+    let record = format!("{SITE}/pillow-1.0.dist-info/RECORD");
+    let archive = jar(&[("A.class", &[1; 3000])], false);
+    for (old, new, rest) in [
+        (without_list(1), without_list(2).sized("usr/share/zoneinfo/UTC", 700), 700),
+        (pillow(), pillow().symlink(&record, "nowhere"), -25),
+        (Tar::new().file("a.jar", &archive), Tar::new().file("a.jar", &archive[..1000]), 1000 - archive.len() as i64),
+    ] {
+        let growth = growth_between(old, new);
+        assert_eq!(items(&growth["by_package"]), [("files in no package or in one of unknown size", rest)]);
+    }
+}
+
+#[test]
+fn a_python_package_is_the_same_under_any_spelling_and_needs_no_system_database() {
+    let image = |name, size| wheel(Tar::new().file("etc/os-release", "ID=debian\n"), name, &[("x.so", size)]);
+    let new = image("typing.extensions", 51_000).sized("root/.cache/pip/a", 4000);
+    let growth = growth_between(image("Typing_Extensions", 50_000), new);
+    assert_eq!(items(&growth["by_package"]), [("pip cache", 4000), ("typing.extensions", 1000)]);
+    assert_eq!(
+        growth["gaps"],
+        json!(["no system packages in its account by package: a record has no whole list of them"])
+    );
+}
+
+#[test]
+fn many_small_hidden_files_are_put_down_to_the_layer_that_hid_them() {
+    let app = |main| (0..40).fold(Tar::new().sized("app/main", main), |tar, it| tar.sized(&format!("app/{it}"), 5000));
+    let old = Image::built([("COPY . /app", app(100))]);
+    let home = home_with(&old, &Image::built([("COPY . /app", app(120)), ("RUN chown -R app /app", app(120))]));
+    let comment = |new| String::from_utf8(home.diff(&["oci:old", new, "--format", "markdown"]).stdout).unwrap();
+    let text = comment("oci:new");
+    assert!(text.contains("200 kB of files that are replaced or deleted by layer 2: RUN chown -R app /app."), "{text}");
+    assert!(!text.contains("Why:"), "{text}");
+
+    let mut older = home.weigh(&["oci:new"]).record;
+    older["parcels"][0].as_object_mut().unwrap().remove("hidden").unwrap();
+    home.write("older.json", older.to_string());
+    assert!(comment("older.json").contains("200 kB of the files in layer 1: COPY . /app."));
+}
+
+#[test]
+fn the_accounts_add_their_csv_columns_after_all_others() {
+    let output = flask_story().diff(&["oci:old", "oci:new", "--format", "csv", "--budget", "installed=1GB"]);
+    let text = String::from_utf8(output.stdout).unwrap();
+    assert_eq!(
+        text.lines().next().unwrap(),
+        "kind,name,probe,quantity,unit,old,new,growth,ci95_low,ci95_high,moved,reason,parcel,budget,status,limit,value,\
+         partial,part,ecosystem,old_layer,new_layer"
+    );
+    let row = "by_layer,COPY . /app,,hidden,bytes,,,250000,";
+    assert!(text.lines().any(|line| line.starts_with(row) && line.ends_with(",3,4")), "{text}");
 }
 
 #[test]

@@ -60,6 +60,73 @@ fn npm_packages_and_gems_have_their_directories() {
 }
 
 #[test]
+fn a_namespace_that_several_python_packages_name_is_the_size_of_none() {
+    let egg = |tar: Tar, name: &str, modules: &str| {
+        let tar = tar.file(&format!("{name}.egg-info/PKG-INFO"), format!("Name: {name}\n"));
+        tar.file(&format!("{name}.egg-info/top_level.txt"), modules)
+    };
+    let tar = Tar::new().sized("google/a.py", 100).sized("google/b.py", 900).sized("own.py", 50).sized("zope/x", 7);
+    let tar = egg(egg(egg(egg(tar, "a", "google\n"), "b", "google\n"), "c", "own\nown\n"), "d", "zope\n")
+        .file("e.dist-info/METADATA", "Name: e\n")
+        .file("e.dist-info/RECORD", "zope/x,,\n");
+    assert_eq!(
+        packages_in(tar),
+        json!([["a", null, null], ["b", null, null], ["c", null, 66], ["d", null, null], ["e", null, 24]])
+    );
+}
+
+#[test]
+fn a_package_that_was_installed_by_hard_link_is_found_where_it_is_installed() {
+    let (home, mut tar) = (Home::new(), Tar::new());
+    let manifest = |name: &str| format!("{:<50}", json!({"name": name}).to_string());
+    for (first, link, contents) in [
+        ("pnpm/store/v10/files/aa/01", "srv/node_modules/.pnpm/a@1/node_modules/a/package.json", manifest("a")),
+        ("pnpm/store/v10/files/bb/02", "srv/node_modules/.pnpm/a@1/node_modules/a/data.json", manifest("data")),
+        ("root/.bun/install/cache/b@1@@@1/package.json", "srv/node_modules/b/package.json", manifest("b")),
+        ("root/.cache/uv/x/c.dist-info/METADATA", "srv/site/c.dist-info/METADATA", "Name: c\n".to_owned()),
+        ("root/.cache/uv/x/c.dist-info/RECORD", "srv/site/c.dist-info/RECORD", "c.py,,\n".to_owned()),
+        ("root/.cache/uv/x/c.py", "srv/site/c.py", "#".repeat(100)),
+        ("objects/1", "srv/node_modules/d/package.json", manifest("d")),
+    ] {
+        tar = tar.file(first, &contents).hard_link(link, first);
+        let link = home.path(&format!("root/{link}"));
+        std::fs::create_dir_all(link.parent().unwrap()).unwrap();
+        std::fs::hard_link(home.write(&format!("root/{first}"), contents), link).unwrap();
+    }
+    let (in_layer, on_disk) = (weigh_image(&Image::of([tar]), &[]), home.weigh(&["dir:root"]));
+    assert_eq!(listed(on_disk.parcel()), json!([["c", null, 115], ["a", null, 100], ["b", null, 50], ["d", null, 50]]));
+    assert_eq!(listed(in_layer.parcel()), json!([["c", null, 115], ["a", null, 100], ["b", null, 50]]));
+    let packages = &in_layer.parcel()["language_packages"];
+    assert_eq!(packages["items"][0]["path"], "/srv/site/c.dist-info/METADATA");
+    assert_eq!(packages["unread"], json!(["/srv/node_modules/d/package.json"]));
+    assert!(in_layer.shows("/srv/node_modules/d/package.json was not read: it is a hard link"));
+}
+
+#[test]
+fn a_lone_pom_names_its_archive_only_if_the_file_or_the_manifest_agrees() {
+    let (path, properties) = pom("api");
+    let archives = [
+        ("api.jar", "", true),
+        ("rapid-all.jar", "Main-Class: com.me.Main\n", false),
+        ("titled.jar", "Bundle-SymbolicName: org.a.api;singleton:=true\n", true),
+        ("by-maven.jar", "Created-By: Maven JAR Plugin 3.3.0\nMain-Class: org.a.Main\n", true),
+        ("same-group.jar", "Main-Class: org.a.Main\n", false),
+        ("same-version.jar", "Start-Class: org.a.Main\nImplementation-Version: 2.1\n", true),
+    ];
+    let tar = archives.iter().fold(Tar::new(), |tar, (name, manifest, _)| {
+        tar.file(name, jar(&[("META-INF/MANIFEST.MF", manifest.as_bytes()), (&path, &properties)], false))
+    });
+    let run = weigh_image(&Image::of([tar]), &[]);
+    for (name, _, is_own) in archives {
+        let items = run.parcel()["language_packages"]["items"].as_array().unwrap().iter();
+        let in_it = items.filter(|it| it["path"] == format!("/{name}"));
+        let found: Vec<_> = in_it.map(|it| (it["name"].as_str().unwrap(), it["installed_bytes"].is_u64())).collect();
+        let itself = (!is_own).then_some((name.trim_end_matches(".jar"), true));
+        assert_eq!(found, Vec::from_iter([("org.a:api", is_own)].into_iter().chain(itself)), "{name}");
+    }
+}
+
+#[test]
 fn a_java_archive_shares_its_bytes_with_those_in_it() {
     let (own, shaded, inner) = (pom("app"), pom("shaded"), pom("inner"));
     let library = jar(&[("A.class", &[1; 3000]), (&inner.0, &inner.1)], true);

@@ -72,7 +72,13 @@ fn advice_counts_each_byte_once_and_only_what_would_be_saved() {
         .sized("root/.cache/uv/linked", 22)
         .hard_link("app/linked", "root/.cache/uv/linked")
         .sized("app/.git/pack", 1000)
+        .sized("usr/include/zlib.h", 50)
+        .sized("usr/share/nodejs/on-headers/index.js", 23)
+        .sized("opt/chrome/chrome", 24)
         .dpkg(&[
+            ("zlib-dev", &["/usr/include/zlib.h"]),
+            ("node-on-headers", &["/usr/share/nodejs/on-headers/index.js"]),
+            ("chrome-dev", &["/opt/chrome/chrome"]),
             ("gcc-12", &["/usr/bin/gcc-12", "/usr/share/doc/gcc-12/NEWS"]),
             ("zlib", &["/usr/share/doc/zlib/NEWS"]),
         ]);
@@ -80,12 +86,12 @@ fn advice_counts_each_byte_once_and_only_what_would_be_saved() {
     assert_eq!(
         pick(&weigh_image(&image, &[]).parcel()["advice"], &["name", "bytes", "places"]),
         json!([
-            ["build tools", 5400, ["gcc-12"]],
+            ["build tools", 5450, ["gcc-12", "zlib-dev"]],
             ["uv cache", 2000, ["/root/.cache/uv"]],
             [".git", 1000, ["/app/.git"]],
             ["documentation", 300, ["/usr/share/doc"]]
         ])
     );
     let needing_gcc = weigh_image(&image, &["--keep", "/usr/bin/gcc-12"]);
-    assert_eq!(pick(&needing_gcc.parcel()["advice"], &["bytes"]), json!([[2000], [1000], [700]]));
+    assert_eq!(pick(&needing_gcc.parcel()["advice"], &["bytes"]), json!([[2000], [1000], [700], [50]]));
 }

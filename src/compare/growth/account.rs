@@ -40,6 +40,8 @@ pub(crate) enum Part {
     Path,
     /// A directory without the other items in it.
     RestOfDirectory,
+    /// The files in no package, in a directory whose packages changed too.
+    UnownedInDirectory,
 }
 
 pub(super) fn growth(old: Bytes, new: Bytes) -> i128 {

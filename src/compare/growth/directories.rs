@@ -16,27 +16,51 @@ struct Side<'a> {
 }
 
 pub(super) fn account(old: &Parcel, new: &Parcel) -> Result<Account, &'static str> {
-    let old = Side::of(old).ok_or("no account by directory: the old record has no whole tree of sizes")?;
-    let new = Side::of(new).ok_or("no account by directory: the new record has no whole tree of sizes")?;
-    let own = own_growths(&old, &new);
+    let side = |parcel| whole_tree(parcel).and_then(Side::of);
+    let old = side(old).ok_or("no account by directory: the old record has no whole tree of sizes")?;
+    let new = side(new).ok_or("no account by directory: the new record has no whole tree of sizes")?;
+    Ok(between(&old, &new))
+}
+
+/// The same account for the files in no package alone. `None` unless both records tell where those are.
+pub(super) fn of_unclaimed(old: &Parcel, new: &Parcel) -> Option<Account> {
+    let (old, new) = (whole_tree(old)?, whole_tree(new)?);
+    let (old_unclaimed, new_unclaimed) = (old.of_unclaimed()?, new.of_unclaimed()?);
+    let mut account = between(&Side::of(&old_unclaimed)?, &Side::of(&new_unclaimed)?);
+    for share in &mut account.items {
+        let claimed = |all: &SizeTree, unclaimed: &SizeTree| {
+            let sizes = unclaimed.paths.get(&share.name).zip(all.paths.get(&share.name));
+            sizes.map_or(0, |(&unclaimed, &all)| growth(unclaimed, all))
+        };
+        if claimed(old, &old_unclaimed) != claimed(new, &new_unclaimed) {
+            share.part = Part::UnownedInDirectory;
+        }
+    }
+    Some(account)
+}
+
+fn whole_tree(parcel: &Parcel) -> Option<&SizeTree> {
+    parcel.sizes.as_ref().filter(|tree| tree.paths.get(SizeTree::ROOT).copied() == parcel.installed_bytes)
+}
+
+fn between(old: &Side, new: &Side) -> Account {
+    let own = own_growths(old, new);
     let net: i128 = own.values().sum();
     let moved: i128 = own.values().map(|growth| growth.abs()).sum();
     let mut least = moved / COARSEST_SHARE;
     loop {
         let mut items = roll_up(&own, least.max(1));
-        name_large_files(&mut items, &old, &new);
+        name_large_files(&mut items, old, new);
         let account = Account::new(net, moved, items.into_values().collect());
         if account.fewest_sufficient().is_some() || least <= 1 {
-            return Ok(account);
+            return account;
         }
         least /= 2;
     }
 }
 
 impl<'a> Side<'a> {
-    fn of(parcel: &'a Parcel) -> Option<Self> {
-        let tree =
-            parcel.sizes.as_ref().filter(|tree| tree.paths.get(SizeTree::ROOT).copied() == parcel.installed_bytes)?;
+    fn of(tree: &'a SizeTree) -> Option<Self> {
         Some(Self { tree, own_bytes: tree.own_bytes()? })
     }
 

@@ -21,13 +21,24 @@ pub(crate) struct LayerChange {
     pub hidden_bytes: Option<i128>,
 }
 
+/// A layer of the new image, counted from 1, with the growth of what it hides.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub(crate) struct Hiding {
+    pub layer: usize,
+    pub growth_bytes: i128,
+}
+
 #[derive(Clone, Copy)]
 struct Placed<'a> {
     place: usize,
     layer: &'a Layer,
     /// Nothing, where the blob is listed for a second time.
     download: Bytes,
+    hides: Option<Bytes>,
 }
+
+/// The old and the new layer of one step.
+type Pair<'a> = (Option<Placed<'a>>, Option<Placed<'a>>);
 
 /// Ways to tell that two layers are one step of the build, the surest first.
 const LIKENESSES: [fn(&Layer) -> Option<&str>; 3] = [
@@ -38,9 +49,26 @@ const LIKENESSES: [fn(&Layer) -> Option<&str>; 3] = [
 
 /// Largest first. `None` unless both are images whose layers are listed.
 pub(super) fn changes(old: &Parcel, new: &Parcel, downloads_are_alike: bool) -> Option<Vec<LayerChange>> {
+    let mut changes: Vec<_> =
+        pairs(old, new)?.into_iter().map(|(old, new)| LayerChange::new(old, new, downloads_are_alike)).collect();
+    changes.retain(|change| change.weight() > 0);
+    changes.sort_by_key(|change| Reverse(change.weight()));
+    Some(changes)
+}
+
+/// Of the layers for which the records tell it, the one whose hiding grew the most.
+pub(super) fn chief_hiding(old: &Parcel, new: &Parcel) -> Option<Hiding> {
+    let hiding = |(old, new): Pair| {
+        let before = old.map_or(Some(Bytes(0)), |old| old.hides)?;
+        Some(Hiding { layer: new?.place, growth_bytes: growth(before, new?.hides?) })
+    };
+    let grown = pairs(old, new)?.into_iter().filter_map(hiding).filter(|hiding| hiding.growth_bytes > 0);
+    grown.max_by_key(|hiding| hiding.growth_bytes)
+}
+
+fn pairs<'a>(old: &'a Parcel, new: &'a Parcel) -> Option<Vec<Pair<'a>>> {
     let mut unpaired: Vec<Option<Placed>> = placed(old)?.into_iter().map(Some).collect();
-    let mut pairs: Vec<(Option<Placed>, Option<Placed>)> =
-        placed(new)?.into_iter().map(|new| (None, Some(new))).collect();
+    let mut pairs: Vec<Pair> = placed(new)?.into_iter().map(|new| (None, Some(new))).collect();
     for likeness in LIKENESSES {
         let mut waiting: BTreeMap<&str, VecDeque<usize>> = BTreeMap::new();
         for (index, old) in unpaired.iter().enumerate() {
@@ -54,11 +82,7 @@ pub(super) fn changes(old: &Parcel, new: &Parcel, downloads_are_alike: bool) -> 
         }
     }
     pairs.extend(unpaired.into_iter().flatten().map(|old| (Some(old), None)));
-    let mut changes: Vec<_> =
-        pairs.into_iter().map(|(old, new)| LayerChange::new(old, new, downloads_are_alike)).collect();
-    changes.retain(|change| change.weight() > 0);
-    changes.sort_by_key(|change| Reverse(change.weight()));
-    Some(changes)
+    Some(pairs)
 }
 
 /// `None` unless its layers add up to its download.
@@ -67,7 +91,8 @@ fn placed(parcel: &Parcel) -> Option<Vec<Placed<'_>>> {
     let mut layers = Vec::new();
     for (place, layer) in (1..).zip(&parcel.layers) {
         let download = if seen.insert(&layer.digest) { layer.download_bytes } else { Bytes(0) };
-        layers.push(Placed { place, layer, download });
+        let hides = parcel.hidden.as_ref().and_then(|hidden| hidden.hidden_by_layer.get(place - 1)).copied();
+        layers.push(Placed { place, layer, download, hides });
     }
     let download = layers.iter().map(|placed| placed.download).sum();
     (!layers.is_empty() && parcel.download_bytes == Some(download)).then_some(layers)

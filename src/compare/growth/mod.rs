@@ -1,6 +1,7 @@
 //! Why a parcel's size changed: by layer, by directory and by package.
 
 mod account;
+mod causes;
 mod directories;
 mod layers;
 mod owners;
@@ -9,11 +10,8 @@ use serde::Serialize;
 
 use crate::record::{HiddenFile, Layer, Parcel};
 pub(crate) use account::{Account, Part, Share};
+use layers::Hiding;
 pub(crate) use layers::LayerChange;
-
-const MOST_CAUSES: usize = 4;
-/// A cause is at least one part in this many of the largest.
-const SLIGHTEST_CAUSE: i128 = 20;
 
 /// An account is `None` where a record lacks what it takes, and `gaps` says so.
 #[derive(Debug, Serialize)]
@@ -27,6 +25,8 @@ pub(crate) struct Growth {
     pub by_package: Option<Account>,
     /// The largest hidden files of the new parcel, without those that the old one names too.
     pub hidden: Vec<HiddenFile>,
+    /// The layer that hides the most more than it did.
+    pub hidden_by: Option<Hiding>,
     pub gaps: Vec<&'static str>,
     /// The layers that `hidden` counts.
     #[serde(skip)]
@@ -36,51 +36,22 @@ pub(crate) struct Growth {
 impl Growth {
     pub(super) fn between(subject: &str, old: &Parcel, new: &Parcel, downloads_are_alike: bool) -> Self {
         let mut gaps = Vec::new();
-        let mut noted = |account: Result<Account, &'static str>| account.map_err(|reason| gaps.push(reason)).ok();
         let has_tree = !new.kind.is_install();
-        let by_directory = has_tree.then(|| noted(directories::account(old, new))).flatten();
-        let by_package = noted(owners::account(old, new));
+        let by_directory =
+            has_tree.then(|| directories::account(old, new).map_err(|gap| gaps.push(gap)).ok()).flatten();
+        let by_package = owners::account(old, new, &mut gaps).map_err(|gap| gaps.push(gap)).ok();
         Self {
             parcel: subject.to_owned(),
-            causes: causes(by_package.as_ref(), by_directory.as_ref()),
+            causes: causes::choose(by_package.as_ref(), by_directory.as_ref(), directories::of_unclaimed(old, new)),
             by_layer: layers::changes(old, new, downloads_are_alike),
             by_directory,
             by_package,
             hidden: newly_hidden(old, new),
+            hidden_by: layers::chief_hiding(old, new),
             gaps,
             new_layers: new.layers.clone(),
         }
     }
-}
-
-/// Packages say more than directories do, unless the bytes are in no package.
-fn causes(by_package: Option<&Account>, by_directory: Option<&Account>) -> Vec<Share> {
-    let directories = by_directory.map_or(&[][..], |account| &account.items);
-    let names_enough = |account: &&Account| {
-        let in_packages = account.items.iter().filter(|share| share.part != Part::Unowned).map(Share::weight);
-        in_packages.sum::<i128>() * SLIGHTEST_CAUSE > account.moved_bytes || directories.is_empty()
-    };
-    let Some(by_package) = by_package.filter(names_enough) else { return foremost(directories) };
-    let mut causes = foremost(&by_package.items);
-    for cause in causes.iter_mut().filter(|cause| cause.part == Part::Unowned) {
-        if let Some(directory) = directory_of(cause, directories, &by_package.items) {
-            *cause = directory.clone();
-        }
-    }
-    causes
-}
-
-/// The directory that changed by as much as the files in no package did, unless a package did so too.
-fn directory_of<'a>(unowned: &Share, directories: &'a [Share], packages: &[Share]) -> Option<&'a Share> {
-    let is_as_much = |share: &&Share| (share.growth_bytes - unowned.growth_bytes).abs() * 10 <= unowned.weight();
-    let mut alike = directories.iter().filter(is_as_much);
-    let only = alike.next().filter(|_| alike.next().is_none())?;
-    (packages.iter().filter(is_as_much).count() == 1).then_some(only)
-}
-
-fn foremost(shares: &[Share]) -> Vec<Share> {
-    let largest = shares.first().map_or(0, Share::weight);
-    shares.iter().take(MOST_CAUSES).filter(|share| share.weight() * SLIGHTEST_CAUSE >= largest).cloned().collect()
 }
 
 fn newly_hidden(old: &Parcel, new: &Parcel) -> Vec<HiddenFile> {

@@ -3,6 +3,7 @@
 use super::steps::{self, LONGEST_PATH};
 use super::waste;
 use crate::compare::{Account, Diff, Growth, LayerChange, Part, Quantity, Share, Unit};
+use crate::record::HiddenFile;
 use crate::render::chart::{Chart, ChartRow, largest};
 use crate::render::document::{Depth, Row, Section, Table, Tone, cell, figures, row, words};
 use crate::render::number;
@@ -12,6 +13,10 @@ use crate::render::text::{clip, clip_path, counted, join, list};
 const USUAL_ROWS: usize = 7;
 /// Further rows go to the appendix.
 const MOST_ROWS: usize = 20;
+/// A hidden file is named from one part in this many of the growth.
+const NOTABLE_SHARE: i128 = 20;
+/// Of the installed and the hidden change, one that is less than a part in this many of the other is left to the tables.
+const NEGLIGIBLE_SHARE: i128 = 100;
 
 fn signed(bytes: i128) -> String {
     number::signed(bytes as f64, Unit::Bytes)
@@ -21,26 +26,53 @@ fn tone(bytes: i128) -> Tone {
     if bytes > 0 { Tone::Up } else { Tone::Down }
 }
 
-/// The sentences that name the causes.
+/// The sentences that name the causes, the weightier first.
 pub(super) fn causes(diff: &Diff, growth: &Growth) -> Vec<String> {
-    let mut sentences = Vec::new();
-    if !growth.causes.is_empty() {
-        let named = growth.causes.iter().map(|cause| format!("{} {}", name(cause), signed(cause.growth_bytes)));
-        let net = growth.by_package.iter().chain(&growth.by_directory).next().map_or(0, |account| account.growth_bytes);
-        let rest = net - growth.causes.iter().map(|cause| cause.growth_bytes).sum::<i128>();
-        let rest = (rest != 0).then(|| format!("all else {}", signed(rest)));
-        sentences.push(format!("Why: {}.", join([Some(list(named)), rest], "; ")));
-    }
     let mut changes = diff.changes.iter().filter(|change| change.subject == growth.parcel);
     let hidden = changes.find(|change| change.quantity == Quantity::Hidden).and_then(|change| change.growth);
-    let is_most_of_it =
-        |bytes: u64| hidden.is_some_and(|hidden| hidden.value > 0.0 && bytes as f64 * 20.0 >= hidden.value);
-    let files: Vec<_> =
-        growth.hidden.iter().take(2).filter(|file| is_most_of_it(file.bytes.0)).map(waste::story).collect();
-    if !files.is_empty() {
-        sentences.push(format!("Hidden, and still downloaded: {}.", files.join("; ")));
+    let hidden = hidden.map_or(0, |hidden| hidden.value as i128);
+    let net = growth.by_package.iter().chain(&growth.by_directory).next().map_or(0, |account| account.growth_bytes);
+    let installed = net.abs().max(growth.causes.iter().map(Share::weight).sum());
+
+    let of_installed = why_installed(growth, net).filter(|_| installed * NEGLIGIBLE_SHARE >= hidden.abs());
+    let of_hidden = why_hidden(growth, hidden, installed).map(|why| format!("Hidden, and still downloaded: {why}."));
+    let sentences = if hidden > installed { [of_hidden, of_installed] } else { [of_installed, of_hidden] };
+    sentences.into_iter().flatten().collect()
+}
+
+fn why_installed(growth: &Growth, net: i128) -> Option<String> {
+    let named = growth.causes.iter().map(|cause| format!("{} {}", name(cause), signed(cause.growth_bytes)));
+    let rest = net - growth.causes.iter().map(|cause| cause.growth_bytes).sum::<i128>();
+    let rest = (rest != 0).then(|| format!("all else {}", signed(rest)));
+    (!growth.causes.is_empty()).then(|| format!("Why: {}.", join([Some(list(named)), rest], "; ")))
+}
+
+/// A file or two if they make half of what is `hidden`, and otherwise a layer that makes more.
+fn why_hidden(growth: &Growth, hidden: i128, installed: i128) -> Option<String> {
+    if hidden <= 0 {
+        return None;
     }
-    sentences
+    let size = |file: &HiddenFile| i128::from(file.bytes.0);
+    let files: Vec<_> = growth.hidden.iter().take(2).filter(|file| size(file) * NOTABLE_SHARE >= hidden).collect();
+    let in_files: i128 = files.iter().copied().map(size).sum();
+    let needs_layer = in_files * 2 < hidden && hidden * NEGLIGIBLE_SHARE >= installed;
+    match hiding_layer(growth).filter(|&(bytes, _)| needs_layer && bytes > in_files) {
+        Some((bytes, layer)) => Some(format!("{} {layer}", signed(bytes))),
+        None => (!files.is_empty()).then(|| files.into_iter().map(waste::story).collect::<Vec<_>>().join("; ")),
+    }
+}
+
+/// The layer that hid the most. An older record tells only which layer holds it.
+fn hiding_layer(growth: &Growth) -> Option<(i128, String)> {
+    let named = |place| steps::named(place, &growth.new_layers);
+    if let Some(hiding) = growth.hidden_by {
+        return Some((
+            hiding.growth_bytes,
+            format!("of files that are replaced or deleted by {}", named(hiding.layer)),
+        ));
+    }
+    let (bytes, place) = growth.by_layer.iter().flatten().filter_map(|it| it.hidden_bytes.zip(it.new_layer)).max()?;
+    Some((bytes, format!("of the files in {}", named(place))))
 }
 
 fn name(share: &Share) -> String {
@@ -48,6 +80,7 @@ fn name(share: &Share) -> String {
     let name = match (share.part, share.ecosystem) {
         (_, Some(ecosystem)) => format!("{name} ({})", ecosystem.name()),
         (Part::RestOfDirectory, _) => format!("the rest of {name}"),
+        (Part::UnownedInDirectory, _) => format!("files in no package under {name}"),
         _ => name,
     };
     let Some(file) = &share.holds else { return name };

@@ -29,7 +29,7 @@ pub(super) fn reads_whole(path: &[u8]) -> bool {
 
 /// Fills in `parcel`, whose layers are listed already.
 pub(super) fn tree(tree: &Tree, process: &ProcessConfig, keep: &[String], parcel: &mut Parcel) -> Result<()> {
-    let files = tree.distinct_files();
+    let (files, links) = tree.files_and_declaring_links();
     let earlier_gaps = parcel.gaps.len();
     let reached = needed::find(tree, process, keep, parcel);
     match count_executables(tree) {
@@ -38,8 +38,8 @@ pub(super) fn tree(tree: &Tree, process: &ProcessConfig, keep: &[String], parcel
     }
     let inventory = packages::inventory(tree, tree.watch());
     let installed = if let Ok(Inventory::Listed(installed)) = &inventory { &installed[..] } else { &[] };
-    breakdown::by_owners(tree, &files, installed, &reached, parcel);
-    breakdown::by_files(tree, &files, parcel);
+    let unclaimed = breakdown::by_owners(tree, &files, &links, installed, &reached, parcel);
+    breakdown::by_files(tree, &files, unclaimed.as_deref(), parcel);
     match inventory {
         Ok(Inventory::Listed(installed)) => ownership::attribute(tree, &files, installed, &reached, parcel),
         Ok(Inventory::Unlisted { sign }) => {
@@ -66,7 +66,7 @@ pub(super) fn tree(tree: &Tree, process: &ProcessConfig, keep: &[String], parcel
 pub(super) fn sizes_alone(tree: &Tree, reason: &str, parcel: &mut Parcel) {
     let files = tree.distinct_files();
     add_sizes(tree, &files, parcel);
-    breakdown::by_files(tree, &files, parcel);
+    breakdown::by_files(tree, &files, None, parcel);
     let fields = [Field::Packages, Field::Executables, Field::Needed, Field::Unowned, Field::Privileged];
     parcel.gaps.extend(fields.map(|field| Gap::absent(field, reason)));
 }

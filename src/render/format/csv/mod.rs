@@ -22,16 +22,45 @@ pub(super) fn write(report: &Report, _: Style) -> String {
     String::from_utf8_lossy(&writer.into_inner().expect(FITS)).into_owned()
 }
 
-/// The union of the rows' columns, with `kind` first and the run's conditions last.
+/// The union of the rows' columns. Scripts may count them, so those of the first release keep their places: `kind`, the
+/// figures, and the run's conditions. All others follow.
 fn columns(rows: &[Row]) -> Vec<&'static str> {
+    const FIRST_KINDS: [&str; 14] = [
+        "change",
+        "package",
+        "budget",
+        "published",
+        "result",
+        "first_run",
+        "cold_start",
+        "service",
+        "parcel",
+        "layer",
+        "host",
+        "mitigation",
+        "warning",
+        "offer",
+    ];
+    const ADDED_TO_THOSE: [&str; 6] =
+        ["source", "used_bytes", "used_packages", "proven", "slim_download_bytes", "slim_digest"];
+    const CONDITIONS: [&str; 2] = ["partial", "machine"];
+    let is_of_first_kind = |row: &&Row| {
+        row.iter().any(|(column, value)| *column == "kind" && FIRST_KINDS.iter().any(|kind| value == kind))
+    };
+    let first = rows.iter().filter(is_of_first_kind).flatten().filter(|(column, _)| !ADDED_TO_THOSE.contains(column));
     let mut columns = vec!["kind"];
-    for (column, _) in rows.iter().flatten() {
+    add_columns(&mut columns, first);
+    columns.sort_by_key(|column| CONDITIONS.contains(column));
+    add_columns(&mut columns, rows.iter().flatten());
+    columns
+}
+
+fn add_columns<'a>(columns: &mut Vec<&'static str>, cells: impl Iterator<Item = &'a (&'static str, Value)>) {
+    for (column, _) in cells {
         if !columns.contains(column) {
             columns.push(column);
         }
     }
-    columns.sort_by_key(|column| ["partial", "machine"].contains(column));
-    columns
 }
 
 pub(super) fn is_own(ends: &str) -> bool {

@@ -64,9 +64,10 @@ fn growth_rows(growth: &Growth) -> Vec<Row> {
         let Some(account) = account else { continue };
         for share in &account.items {
             rows.push(row![kind: kind, name: share.name, parcel: growth.parcel, part: share.part,
-                ecosystem: share.ecosystem, growth: bytes(share.growth_bytes)]);
+                ecosystem: share.ecosystem, unit: Unit::Bytes, growth: bytes(share.growth_bytes)]);
         }
-        rows.push(row![kind: kind, parcel: growth.parcel, part: "remainder", growth: bytes(account.remainder_bytes)]);
+        rows.push(row![kind: kind, parcel: growth.parcel, part: "remainder", unit: Unit::Bytes,
+            growth: bytes(account.remainder_bytes)]);
     }
     for layer in growth.by_layer.iter().flatten() {
         let figures = [
@@ -76,7 +77,7 @@ fn growth_rows(growth: &Growth) -> Vec<Row> {
         ];
         for (quantity, figure) in figures {
             rows.push(row![kind: "by_layer", name: layer.instruction, parcel: growth.parcel, quantity: quantity,
-                old: layer.old_layer, new: layer.new_layer, growth: figure.map(bytes)]);
+                old_layer: layer.old_layer, new_layer: layer.new_layer, unit: Unit::Bytes, growth: figure.map(bytes)]);
         }
     }
     rows

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 
+use super::build_tools;
 use super::claims::Claims;
 use super::clutter::{self, Clutter};
 use crate::record::{Advice, AdviceKind, Bytes};
@@ -40,7 +41,7 @@ pub(super) fn give(
 ) -> Vec<Advice> {
     let needed_packages: HashSet<usize> = needed.iter().filter_map(|&file| claims.system_package(file)).collect();
     let is_spare_tool =
-        |index: &usize| clutter::is_build_tool(&installed[*index].name) && !needed_packages.contains(index);
+        |index: &usize| build_tools::includes(tree, &installed[*index]) && !needed_packages.contains(index);
     let tools: HashSet<usize> = (0..installed.len()).filter(is_spare_tool).collect();
 
     let mut tallies = BTreeMap::new();
@@ -99,6 +100,12 @@ fn of_file(tree: &Tree, node: NodeId, around: Option<Finding>) -> Option<Finding
         }
         around => around,
     }
+}
+
+pub(super) fn is_in_cache(tree: &Tree, node: NodeId) -> bool {
+    let ancestry = std::iter::successors(Some(tree.parent(node)), |&node| Some(tree.parent(node)));
+    let mut around = ancestry.take_while(|&node| node != ROOT).filter_map(|directory| clutter_at(tree, directory));
+    around.any(|clutter| clutter.kind == AdviceKind::Cache)
 }
 
 fn clutter_at(tree: &Tree, directory: NodeId) -> Option<&'static Clutter> {

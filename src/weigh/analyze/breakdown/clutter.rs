@@ -88,56 +88,8 @@ pub(super) static BUILD_TOOLS: Clutter = Clutter {
     change: "Build in an earlier stage, or remove these packages in the step that installs them.",
 };
 
-/// Whether a system package of this name is a compiler, a linker, a driver of builds or a library's headers.
-pub(super) fn is_build_tool(package: &str) -> bool {
-    const TOOLS: [&str; 19] = [
-        "autoconf",
-        "automake",
-        "binutils",
-        "bison",
-        "cargo",
-        "clang",
-        "cmake",
-        "cmake-data",
-        "cpp",
-        "flex",
-        "g++",
-        "gcc",
-        "gcc-c++",
-        "gfortran",
-        "libtool",
-        "make",
-        "meson",
-        "ninja-build",
-        "rustc",
-    ];
-    const HEADERS: [&str; 3] = ["-dev", "-devel", "-headers"];
-    // Debian's end in a release or a target, as `gcc-12` and `binutils-x86-64-linux-gnu` do.
-    let is_variant = |ending: &str| {
-        let Some(variant) = ending.strip_prefix('-') else { return ending.is_empty() };
-        variant.bytes().all(|byte| byte.is_ascii_digit()) || variant.contains("-linux-gnu")
-    };
-    let is_tool = TOOLS.iter().any(|tool| package.strip_prefix(tool).is_some_and(is_variant));
-    is_tool || HEADERS.iter().any(|ending| package.ends_with(ending))
-}
-
 /// A licence may demand that it travels with the program.
 pub(super) fn is_licence(name: &[u8]) -> bool {
     const BEGINNINGS: [&[u8]; 5] = [b"copyright", b"copying", b"license", b"licence", b"notice"];
     BEGINNINGS.iter().any(|word| name.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word)))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::is_build_tool;
-
-    #[test]
-    fn a_compilers_libraries_are_not_build_tools() {
-        for tool in ["gcc", "gcc-12", "g++-12", "binutils-x86-64-linux-gnu", "libc6-dev", "glibc-devel", "make"] {
-            assert!(is_build_tool(tool), "{tool}");
-        }
-        for library in ["gcc-12-base", "libgcc-s1", "makedev", "udev", "libstdc++6", "gcc-libs"] {
-            assert!(!is_build_tool(library), "{library}");
-        }
-    }
 }

@@ -2,16 +2,22 @@
 
 use std::cmp::Reverse;
 
-use crate::record::{Fate, Hidden, HiddenFile};
+use crate::record::{Bytes, Fate, Hidden, HiddenFile};
 use crate::weigh::fs::tree::{Buried, FileId, Tree};
 use crate::weigh::io::path;
 
 const MOST_NAMED: usize = 20;
 
-pub(super) fn find(tree: &Tree) -> Hidden {
+pub(super) fn find(tree: &Tree, layers: usize) -> Hidden {
     let size = |buried: &Buried| tree.file(buried.file).size;
     let mut buried = tree.buried();
     let (files, bytes) = (buried.len() as u64, buried.iter().map(size).sum());
+    let mut hidden_by_layer = vec![Bytes(0); layers];
+    for buried in &buried {
+        if let Some(bytes) = hidden_by_layer.get_mut(buried.by_layer) {
+            *bytes += size(buried);
+        }
+    }
     buried.retain(|buried| size(buried).0 > 0);
     buried.sort_by_key(|buried| Reverse(size(buried)));
     buried.truncate(MOST_NAMED);
@@ -22,7 +28,8 @@ pub(super) fn find(tree: &Tree) -> Hidden {
         hidden_by: buried.by_layer + 1,
         fate: fate(tree, buried.file, successor),
     };
-    Hidden { files, bytes, largest: buried.iter().zip(tree.successors(&buried)).map(describe).collect() }
+    let largest = buried.iter().zip(tree.successors(&buried)).map(describe).collect();
+    Hidden { files, bytes, largest, hidden_by_layer }
 }
 
 fn fate(tree: &Tree, file: FileId, successor: Option<FileId>) -> Fate {

@@ -4,7 +4,7 @@
 //! directory that is new from one that was too small to list.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeMap, BinaryHeap};
 
 use foldhash::{HashMap, HashSet};
 
@@ -24,24 +24,33 @@ struct Sizes<'t, 'a> {
     total: Bytes,
 }
 
-pub(super) fn upper_part(tree: &Tree, files: &[(NodeId, FileId)]) -> SizeTree {
+/// `unclaimed` are some of `files`, in the same order.
+pub(super) fn upper_part(tree: &Tree, files: &[(NodeId, FileId)], unclaimed: Option<&[(NodeId, FileId)]>) -> SizeTree {
     let sizes = Sizes::of(tree, files);
     let mut listed = sizes.largest(files);
     listed.insert(ROOT);
     sizes.open_directories(&mut listed);
 
-    let mut kept = SizeTree::default();
+    let unclaimed_files = unclaimed.unwrap_or_default();
+    let unclaimed_sizes = Sizes::of(tree, unclaimed_files);
+    let mut kept = SizeTree { unclaimed: unclaimed.map(|_| BTreeMap::new()), ..SizeTree::default() };
     for &node in &listed {
         let mut path = spelled(&tree.path(node));
-        if let Some(file) = tree.file_id(node) {
-            kept.paths.insert(path, tree.file(file).size);
-            continue;
-        }
-        path.push('/');
+        let (bytes, unclaimed_bytes) = if let Some(file) = tree.file_id(node) {
+            let is_unclaimed = unclaimed_files.binary_search_by_key(&node, |&(node, _)| node).is_ok();
+            let size = tree.file(file).size;
+            (size, if is_unclaimed { size } else { Bytes(0) })
+        } else {
+            path.push('/');
+            (sizes.of_directory(node), unclaimed_sizes.of_directory(node))
+        };
         if sizes.subdirectories(node).any(|child| !listed.contains(&child)) {
             kept.cut.insert(path.clone());
         }
-        kept.paths.insert(path, sizes.of_directory(node));
+        if let Some(unclaimed) = kept.unclaimed.as_mut().filter(|_| unclaimed_bytes.0 > 0) {
+            unclaimed.insert(path.clone(), unclaimed_bytes);
+        }
+        kept.paths.insert(path, bytes);
     }
     kept
 }
@@ -62,11 +71,14 @@ impl<'t, 'a> Sizes<'t, 'a> {
         for &(node, file) in files.iter().filter(|(_, file)| tree.file(*file).size.0 > 0) {
             *directories.entry(tree.parent(node)).or_default() += tree.file(file).size;
         }
-        let downward: Vec<NodeId> = tree.walk().filter(|&node| node != ROOT && tree.leaf(node).is_none()).collect();
-        for directory in downward.into_iter().rev() {
-            if let Some(&bytes) = directories.get(&directory) {
-                *directories.entry(tree.parent(directory)).or_default() += bytes;
-            }
+        // A directory is made before anything in it, so the last one has all its bytes.
+        let mut pending: BinaryHeap<NodeId> = directories.keys().copied().collect();
+        while let Some(directory) = pending.pop().filter(|&directory| directory != ROOT) {
+            let (parent, bytes) = (tree.parent(directory), directories[&directory]);
+            *directories.entry(parent).or_insert_with(|| {
+                pending.push(parent);
+                Bytes(0)
+            }) += bytes;
         }
         let total = directories.get(&ROOT).copied().unwrap_or_default();
         Self { tree, directories, total }

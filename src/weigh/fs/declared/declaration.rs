@@ -11,6 +11,8 @@ use crate::weigh::io::limits;
 pub(crate) enum Declared {
     /// A package whose files lie around this one.
     Package(Ecosystem, Named),
+    /// An npm package's manifest in an installer's store. It is installed only where a hard link leads to it.
+    InStore(Named),
     /// The packages that this file is made of.
     Contents {
         ecosystem: Ecosystem,
@@ -56,7 +58,7 @@ impl Declared {
     /// About how much memory it takes.
     pub(crate) fn held_bytes(&self) -> u64 {
         let bytes = match self {
-            Self::Package(_, named) => named.held_bytes(),
+            Self::Package(_, named) | Self::InStore(named) => named.held_bytes(),
             Self::Contents { parts, .. } => parts.iter().map(|(named, _)| named.held_bytes()).sum(),
             Self::Paths(lines) => lines.len(),
             Self::System(system) => system.id.len() + system.version.as_ref().map_or(0, String::len),

@@ -55,7 +55,7 @@ fn archive(name: &[u8], stream: &mut dyn BufRead, fuel: &Fuel, depth: u64) -> io
 
     let file_name = path::text(name);
     let stem = file_name.rsplit_once('.').map_or(&*file_name, |(stem, _)| stem);
-    let itself = match own_artifact(stem, &artifacts) {
+    let itself = match own_artifact(stem, &manifest, &artifacts) {
         Some(index) => artifacts.remove(index),
         None => by_name_and_manifest(stem, &manifest)?,
     };
@@ -87,19 +87,55 @@ fn look_at(entry: &[u8], data: &mut dyn Read, fuel: &Fuel, depth: u64) -> io::Re
     Ok(None)
 }
 
-/// The artifact that the file is named after. A lone one is also taken for a file that was renamed, as `app.jar` is.
-fn own_artifact(stem: &str, artifacts: &[Named]) -> Option<usize> {
-    let artifact_id = |index: &usize| artifacts[*index].name.rsplit(':').next().unwrap_or_default();
-    let namesakes = (0..artifacts.len()).filter(|index| stem.contains(artifact_id(index)));
-    let is_renamed = artifacts.len() == 1 && split_version(stem).1.is_none();
-    namesakes.max_by_key(|index| artifact_id(index).len()).or(is_renamed.then_some(0))
+/// The artifact that the file is named after, or else a lone one that the manifest describes, as in a renamed `app.jar`.
+/// Any other is a dependency that was merged in.
+fn own_artifact(stem: &str, manifest: &str, artifacts: &[Named]) -> Option<usize> {
+    let file_words = words(stem);
+    let artifact_id = |index: &usize| coordinates(&artifacts[*index]).1;
+    let is_namesake = |index: &usize| {
+        let id_words = words(artifact_id(index));
+        !id_words.is_empty() && file_words.windows(id_words.len()).any(|part| part == id_words)
+    };
+    let namesake = (0..artifacts.len()).filter(is_namesake).max_by_key(|index| artifact_id(index).len());
+    namesake.or_else(|| matches!(artifacts, [lone] if describes(manifest, lone)).then_some(0))
+}
+
+/// Its group and its id.
+fn coordinates(artifact: &Named) -> (&str, &str) {
+    artifact.name.rsplit_once(':').unwrap_or(("", &artifact.name))
+}
+
+fn words(name: &str) -> Vec<String> {
+    name.split(|letter: char| !letter.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .map(str::to_lowercase)
+        .collect()
+}
+
+fn describes(manifest: &str, artifact: &Named) -> bool {
+    const TITLES: [&str; 4] = ["Implementation-Title", "Bundle-SymbolicName", "Bundle-Name", "Automatic-Module-Name"];
+    const IN_GROUP: [&str; 5] =
+        ["Start-Class", "Main-Class", "Implementation-Vendor-Id", "Bundle-SymbolicName", "Automatic-Module-Name"];
+    // What follows a semicolon is a directive.
+    let attribute = |key| value_of(manifest, key, ':')?.split(';').next();
+    let (group, id) = coordinates(artifact);
+    let is_titled = TITLES.into_iter().filter_map(attribute).any(|title| words(title).ends_with(&words(id)));
+    let is_in_group = IN_GROUP.into_iter().filter_map(attribute).any(|name| words(name).starts_with(&words(group)));
+    // A group alone may be that of the author's own library. Maven, though, describes every archive that it builds.
+    let is_by_maven = attribute("Created-By").is_some_and(|tool| tool.contains("Maven"));
+    let is_same_version = stated_version(manifest).map(|version| Some(version) == artifact.version.as_deref());
+    is_titled || (is_in_group && is_same_version.unwrap_or(is_by_maven))
+}
+
+fn stated_version(manifest: &str) -> Option<&str> {
+    let attribute = |key| value_of(manifest, key, ':').filter(|value| !value.is_empty());
+    ["Implementation-Version", "Bundle-Version", "Specification-Version"].into_iter().find_map(attribute)
 }
 
 fn by_name_and_manifest(stem: &str, manifest: &str) -> io::Result<Named> {
-    let attribute = |key| value_of(manifest, key, ':').filter(|value| !value.is_empty());
     let (artifact, version) = split_version(stem);
-    let stated = ["Implementation-Version", "Bundle-Version", "Specification-Version"].into_iter().find_map(attribute);
-    match attribute("Implementation-Vendor-Id") {
+    let stated = stated_version(manifest);
+    match value_of(manifest, "Implementation-Vendor-Id", ':').filter(|group| !group.is_empty()) {
         Some(group) => Named::new(&format!("{group}:{artifact}"), version.or(stated)),
         None => Named::new(artifact, version.or(stated)),
     }

@@ -7,6 +7,7 @@ mod jar;
 mod manifests;
 mod role;
 mod rust;
+pub(crate) mod store;
 mod zip;
 
 use std::io::{self, BufRead};

@@ -10,7 +10,7 @@ use super::tap::{Onlookers, Tap};
 use super::tar::{Member, Skip, Walk};
 use super::wanted::Wanted;
 use crate::record::Bytes;
-use crate::weigh::fs::declared::{self, Lookout, Role};
+use crate::weigh::fs::declared::{self, Lookout, Role, store};
 use crate::weigh::fs::fingerprint::{Fingerprint, Fingerprinter};
 use crate::weigh::fs::program::Program;
 use crate::weigh::io::limits::{self, Allowance};
@@ -67,6 +67,10 @@ fn read_file(
     let kept = match role {
         // A Java archive may begin with the script that runs it.
         Some(_) => keep_first_line(&head, memory),
+        None if !is_whole && store::may_be_manifest(path, member.stored, &head) => {
+            declared = store::read(&mut tap);
+            Ok(None)
+        }
         None => keep(is_whole, member, &mut tap, memory),
     };
     let Onlookers { fingerprinter, lookout } = tap.finish()?;

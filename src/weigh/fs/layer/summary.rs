@@ -8,7 +8,7 @@ use crate::record::{Bytes, Millis};
 use crate::weigh::io::path;
 
 /// Raised whenever a summary's layout or meaning changes, so that older cached ones go unused.
-pub(crate) const SUMMARY_FORMAT: u32 = 3;
+pub(crate) const SUMMARY_FORMAT: u32 = 4;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Summary {

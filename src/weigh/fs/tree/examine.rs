@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 
 use super::nodes::{FileId, NodeId, Tree};
+use crate::record::Ecosystem;
 use crate::weigh::fs::declared::{self, Declared, Lookout, Role};
 use crate::weigh::fs::fingerprint::{Fingerprint, Fingerprinter};
 use crate::weigh::io::confined::Confined;
@@ -20,9 +21,28 @@ impl<'a> Tree<'a> {
 
     pub(crate) fn declared(&self, id: NodeId) -> Option<Cow<'a, Declared>> {
         let file = self.file_id(id)?;
-        let Some(disk) = self.disk else { return self.file(file).declared.as_deref().map(Cow::Borrowed) };
+        let Some(disk) = self.disk else { return self.declared_in_stream(id, file) };
         let outcome = self.read_declared(disk, id, file);
         outcome.unwrap_or_else(|error| Some(Declared::unread(&error))).map(Cow::Owned)
+    }
+
+    /// A file was read as its first name called for, and a hard link may call for something else.
+    fn declared_in_stream(&self, id: NodeId, file: FileId) -> Option<Cow<'a, Declared>> {
+        let source = &self.files[file.0 as usize];
+        let declared = source.file.declared.as_deref();
+        let Some(link) = self.node(id).link else { return declared.map(Cow::Borrowed) };
+        match (link.role, declared) {
+            (None, Some(Declared::Contents { .. })) => declared.map(Cow::Borrowed),
+            (Some(Role::NpmManifest), Some(Declared::InStore(named))) => {
+                Some(Cow::Owned(Declared::Package(Ecosystem::Npm, named.clone())))
+            }
+            (role, _) if role == Role::of(source.path) => declared.map(Cow::Borrowed),
+            (None | Some(Role::OsRelease), _) => None,
+            (Some(_), _) => {
+                let reason = "it is a hard link to a file that went by under another name";
+                Some(Cow::Owned(Declared::Unread(reason.to_owned())))
+            }
+        }
     }
 
     fn read_declared(&self, disk: &Confined, id: NodeId, file: FileId) -> io::Result<Option<Declared>> {

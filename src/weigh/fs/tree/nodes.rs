@@ -6,6 +6,7 @@ use std::io;
 use foldhash::{HashMap, HashSet};
 
 use crate::Watch;
+use crate::weigh::fs::declared::Role;
 use crate::weigh::fs::layer::File;
 use crate::weigh::io::confined::Confined;
 use crate::weigh::io::{interruptible, limits, path};
@@ -53,7 +54,17 @@ pub(super) struct Node<'a> {
     pub(super) body: Body<'a>,
     /// `None` for a directory that is only implied.
     pub(super) origin: Option<Origin>,
+    pub(super) link: Option<HardLink>,
 }
+
+/// A name that was given to a file which had one already.
+#[derive(Clone, Copy)]
+pub(super) struct HardLink {
+    pub(super) role: Option<Role>,
+}
+
+/// A name, with the file that it leads to.
+type Name = (NodeId, FileId);
 
 /// The entry that gave a node its contents and its owner. Hard links share one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -176,10 +187,16 @@ impl<'a> Tree<'a> {
 
     /// Every regular file once, under the first of its names.
     pub(crate) fn distinct_files(&self) -> Vec<(NodeId, FileId)> {
+        self.files_and_declaring_links().0
+    }
+
+    /// [`Self::distinct_files`], and those of their further names that may declare a package.
+    pub(crate) fn files_and_declaring_links(&self) -> (Vec<Name>, Vec<Name>) {
         let mut seen = HashSet::default();
         let mut names = self.names();
-        names.retain(|&(_, file)| seen.insert(file));
-        names
+        let further = names.extract_if(.., |(_, file)| !seen.insert(*file));
+        let links = further.filter(|&(id, _)| self.node(id).link.is_some_and(|link| link.role.is_some())).collect();
+        (names, links)
     }
 
     /// The absolute path, which passes through no symlink.

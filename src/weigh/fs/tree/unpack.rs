@@ -4,8 +4,9 @@ use std::cell::Cell;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::nodes::{Body, Directory, FileId, Leaf, Node, NodeId, Origin, ROOT, Source, Tree};
+use super::nodes::{Body, Directory, FileId, HardLink, Leaf, Node, NodeId, Origin, ROOT, Source, Tree};
 use crate::Watch;
+use crate::weigh::fs::declared::Role;
 use crate::weigh::fs::layer::{Entry, EntryKind};
 use crate::weigh::io::confined::Confined;
 use crate::weigh::io::{limits, path};
@@ -40,7 +41,7 @@ impl<'a> Tree<'a> {
 
     fn empty(disk: Option<&'a Confined>, watch: &'a dyn Watch) -> Self {
         let body = Body::Directory(Box::default());
-        let root = Node { name: b"", parent: ROOT, path_length: 0, layer: 0, body, origin: None };
+        let root = Node { name: b"", parent: ROOT, path_length: 0, layer: 0, body, origin: None, link: None };
         Self {
             nodes: vec![root],
             files: Vec::new(),
@@ -91,6 +92,9 @@ impl<'a> Tree<'a> {
         };
         let created = self.create(parent, name, body, layer)?;
         self.set_origin(created, origin);
+        if matches!(entry.kind, EntryKind::HardLink(_)) {
+            self.nodes[created.0 as usize].link = Some(HardLink { role: Role::of(&entry.path) });
+        }
         Ok(())
     }
 
@@ -126,7 +130,7 @@ impl<'a> Tree<'a> {
         limits::PATH.check(path_length)?;
         limits::FILES.check(self.nodes.len() as u64)?;
         let id = NodeId(self.nodes.len() as u32);
-        self.nodes.push(Node { name, parent, path_length: path_length as u16, layer, body, origin: None });
+        self.nodes.push(Node { name, parent, path_length: path_length as u16, layer, body, origin: None, link: None });
         let replaced = self.directory_mut(parent).and_then(|directory| directory.children.insert(name, id));
         self.removals.extend(replaced.map(|replaced| (replaced, layer)));
         self.mark(parent, layer);

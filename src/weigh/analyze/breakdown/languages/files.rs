@@ -13,11 +13,13 @@ pub(super) struct Around<'t, 'a> {
     walked: HashSet<NodeId>,
     /// For each directory that was looked at, the files in its `__pycache__` by the names of their modules.
     compiled: HashMap<NodeId, HashMap<&'a [u8], Vec<FileId>>>,
+    /// For each directory of Python packages that was looked at, the modules that several of them name.
+    shared: HashMap<NodeId, HashSet<Vec<u8>>>,
 }
 
 impl<'t, 'a> Around<'t, 'a> {
     pub(super) fn new(tree: &'t Tree<'a>) -> Self {
-        Self { tree, walked: HashSet::default(), compiled: HashMap::default() }
+        Self { tree, walked: HashSet::default(), compiled: HashMap::default(), shared: HashMap::default() }
     }
 
     /// `None` if nothing tells which they are.
@@ -61,14 +63,32 @@ impl<'t, 'a> Around<'t, 'a> {
             self.files_at(info, &paths)
         } else {
             let modules = self.lines(info, b"top_level.txt")?;
-            let names =
-                modules.split(|&byte| byte == b'\n').flat_map(|module| [module.to_vec(), [module, b".py"].concat()]);
+            let modules = top_modules(&modules);
+            if !self.shared_modules(site).is_disjoint(&modules) {
+                return None;
+            }
+            let names = modules.into_iter().flat_map(|module| [[&module[..], b".py"].concat(), module]);
             names.filter_map(|name| tree.child(site, &name)).collect()
         };
         let mut files: Vec<FileId> = tops.iter().flat_map(|&source| self.compiled_from(source)).collect();
         tops.push(info);
         files.extend(self.beneath(tops, None));
         Some(files)
+    }
+
+    /// Nothing tells whose the files are in a namespace such as `google`.
+    fn shared_modules(&mut self, site: NodeId) -> &HashSet<Vec<u8>> {
+        if !self.shared.contains_key(&site) {
+            let tree = self.tree;
+            let is_info =
+                |node: &NodeId| [&b".dist-info"[..], b".egg-info"].iter().any(|it| tree.name(*node).ends_with(it));
+            let list_of = |info| self.lines(info, b"top_level.txt").or_else(|| self.lines(info, b"RECORD"));
+            let modules = tree.children(site).filter(is_info).filter_map(list_of).flat_map(|list| top_modules(&list));
+            let mut seen = HashSet::default();
+            let shared = modules.filter(|module| !seen.insert(module.clone())).collect();
+            self.shared.insert(site, shared);
+        }
+        &self.shared[&site]
     }
 
     fn lines(&self, directory: NodeId, name: &[u8]) -> Option<Vec<u8>> {
@@ -118,4 +138,10 @@ impl<'t, 'a> Around<'t, 'a> {
         }
         Some(self.beneath(tops, None))
     }
+}
+
+/// The first name in each of these paths or modules.
+fn top_modules(lines: &[u8]) -> HashSet<Vec<u8>> {
+    let names = lines.split(|&byte| byte == b'\n').filter_map(|line| line.split(|&byte| byte == b'/').next());
+    names.filter(|name| !name.is_empty()).map(<[u8]>::to_vec).collect()
 }
