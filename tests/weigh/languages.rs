@@ -107,6 +107,7 @@ fn a_lone_pom_names_its_archive_only_if_the_file_or_the_manifest_agrees() {
     let (path, properties) = pom("api");
     let archives = [
         ("api.jar", "", true),
+        ("api3.jar", "", true),
         ("rapid-all.jar", "Main-Class: com.me.Main\n", false),
         ("titled.jar", "Bundle-SymbolicName: org.a.api;singleton:=true\n", true),
         ("by-maven.jar", "Created-By: Maven JAR Plugin 3.3.0\nMain-Class: org.a.Main\n", true),

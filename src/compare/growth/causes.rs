@@ -7,7 +7,7 @@ const MOST_CAUSES: usize = 4;
 /// A cause is at least one part in this many of the largest.
 const SLIGHTEST_CAUSE: i128 = 20;
 /// A package says more than a directory does, so packages need only explain this share of what directories would.
-const ENOUGH_FOR_PACKAGES: f64 = 2.0 / 3.0;
+const ENOUGH_FOR_PACKAGES: f64 = 0.5;
 
 /// `unclaimed` is the account by directory of the files in no package.
 pub(super) fn choose(

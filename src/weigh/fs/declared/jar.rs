@@ -105,11 +105,11 @@ fn coordinates(artifact: &Named) -> (&str, &str) {
     artifact.name.rsplit_once(':').unwrap_or(("", &artifact.name))
 }
 
+/// Without the release that Debian adds to a word, as in `maven3-settings.jar`.
 fn words(name: &str) -> Vec<String> {
-    name.split(|letter: char| !letter.is_alphanumeric())
-        .filter(|word| !word.is_empty())
-        .map(str::to_lowercase)
-        .collect()
+    let parts = name.split(|letter: char| !letter.is_alphanumeric());
+    let words = parts.map(|part| part.trim_end_matches(|letter: char| letter.is_ascii_digit()));
+    words.filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
 }
 
 fn describes(manifest: &str, artifact: &Named) -> bool {
@@ -119,7 +119,8 @@ fn describes(manifest: &str, artifact: &Named) -> bool {
     // What follows a semicolon is a directive.
     let attribute = |key| value_of(manifest, key, ':')?.split(';').next();
     let (group, id) = coordinates(artifact);
-    let is_titled = TITLES.into_iter().filter_map(attribute).any(|title| words(title).ends_with(&words(id)));
+    let is_titled = !words(id).is_empty()
+        && TITLES.into_iter().filter_map(attribute).any(|title| words(title).ends_with(&words(id)));
     let is_in_group = IN_GROUP.into_iter().filter_map(attribute).any(|name| words(name).starts_with(&words(group)));
     // A group alone may be that of the author's own library. Maven, though, describes every archive that it builds.
     let is_by_maven = attribute("Created-By").is_some_and(|tool| tool.contains("Maven"));
