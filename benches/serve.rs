@@ -93,7 +93,7 @@ fn noise_floor() {
 
 /// Each interval should hold the median of the runs.
 fn repeat() {
-    let runs: Vec<Value> = (0..RUNS).map(|_| serve(&["--fence=nat,pasta", "--time=12s"]).0).collect();
+    let runs: Vec<Value> = (0..RUNS).map(|_| serve(&["--fence=nat,pasta", "--time=20s"]).0).collect();
     let figures = [
         ("latency", "/latency/overhead_pct", "/latency/ci95_pct"),
         ("processor time", "/cpu/overhead_pct", "/cpu/ci95_pct"),

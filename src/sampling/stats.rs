@@ -99,14 +99,19 @@ impl Spread {
 
 /// The plain mean of independent values. It takes two.
 pub fn mean(values: &[f64]) -> Option<Estimate> {
-    around(average(values), values)
+    let t = student(values.len())?;
+    let variance = squares(values) / (values.len() - 1) as f64;
+    Some(Estimate::within(average(values), t * (variance / values.len() as f64).sqrt()))
 }
 
-/// A figure of a whole run, such as a percentile, with the interval that the same figure of its `parts` gives it.
-pub fn around(whole: f64, parts: &[f64]) -> Option<Estimate> {
-    let t = student(parts.len())?;
-    let squares: f64 = parts.iter().map(|part| (part - whole).powi(2)).sum();
-    Some(Estimate::within(whole, t * (squares / (parts.len() * (parts.len() - 1)) as f64).sqrt()))
+/// A figure of a whole run, such as a percentile, with the interval that the same figure of its stretches gives it.
+///
+/// Each stretch pools many requests, so they differ by drift. Another run may fall wholly into the state of one.
+pub fn pooled_over_time(whole: f64, of_stretches: &[f64]) -> Option<Estimate> {
+    let t = student(of_stretches.len())?;
+    let squares: f64 = of_stretches.iter().map(|stretch| (stretch - whole).powi(2)).sum();
+    let drift = squares / (of_stretches.len() - 1) as f64;
+    Some(Estimate::within(whole, t * (drift + drift / of_stretches.len() as f64).sqrt()))
 }
 
 /// `items` in at most `count` unbroken parts of nearly one length.

@@ -131,7 +131,7 @@ fn percentiles(pairs: &[&Histogram]) -> Option<Percentiles> {
         stats::stretches(pairs, SECTIONS).map(|part| Histogram::merged(part.iter().copied())).collect();
     let quantile = |share| {
         let of_sections: Vec<_> = sections.iter().filter_map(|section| section.log_quantile(share)).collect();
-        stats::around(whole.log_quantile(share)?, &of_sections).map(|estimate| unlogged(estimate).map(Nanos))
+        stats::pooled_over_time(whole.log_quantile(share)?, &of_sections).map(|estimate| unlogged(estimate).map(Nanos))
     };
     let [p50_ns, p50_low, p50_high] = quantile(0.5)?;
     let [p99_ns, p99_low, p99_high] = quantile(0.99)?;
@@ -155,6 +155,18 @@ mod tests {
         let found = percentiles(&Vec::from_iter(&pairs)).unwrap();
         assert_eq!([found.p50_ns, found.p99_ns].map(|time| (time.0 / 1e6).round()), [1.0, 50.0]);
         assert!(percentiles(&[&Histogram::default()]).is_none());
+    }
+
+    #[test]
+    fn a_percentiles_interval_holds_every_state_that_the_run_passed_through() {
+        let pair = |micros| {
+            let mut pair = Histogram::default();
+            (0..100).for_each(|_| pair.add(Duration::from_micros(micros)));
+            pair
+        };
+        let pairs = [100, 100, 100, 100, 150].map(pair);
+        let [low, high] = percentiles(&Vec::from_iter(&pairs)).unwrap().p50_ci95_ns;
+        assert!(low.0 < 100e3 && (150e3..200e3).contains(&high.0), "{low:?} to {high:?}");
     }
 
     #[test]

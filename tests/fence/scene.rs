@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -17,7 +17,12 @@ pub use crate::support::{slowdown, time};
 pub const NOBODY: u32 = 65534;
 
 /// Runs are bounded by time, so they go one at a time in order to get their share of it.
-static STAGE: Mutex<()> = Mutex::new(());
+static STAGE: RwLock<()> = RwLock::new(());
+
+enum Turn {
+    Alone { _guard: RwLockWriteGuard<'static, ()> },
+    Shared { _guard: RwLockReadGuard<'static, ()> },
+}
 
 pub struct Scene {
     home: TempDir,
@@ -25,7 +30,7 @@ pub struct Scene {
     pub docker_host: Option<String>,
     /// Replaces `PATH`.
     pub programs: Option<String>,
-    _turn: MutexGuard<'static, ()>,
+    _turn: Turn,
 }
 
 pub struct Run {
@@ -36,7 +41,16 @@ pub struct Run {
 
 impl Scene {
     pub fn new() -> Self {
-        let turn = STAGE.lock().unwrap_or_else(PoisonError::into_inner);
+        Self::with(Turn::Alone { _guard: STAGE.write().unwrap_or_else(PoisonError::into_inner) })
+    }
+
+    /// For a test that looks at no timing and takes no port of the host's. Others of its kind may run beside it.
+    #[allow(dead_code, reason = "not every test binary has one")]
+    pub fn shared() -> Self {
+        Self::with(Turn::Shared { _guard: STAGE.read().unwrap_or_else(PoisonError::into_inner) })
+    }
+
+    fn with(turn: Turn) -> Self {
         // Short, since podman and sockets limit the length of a path.
         let home = tempfile::Builder::new().prefix("t").rand_bytes(5).tempdir_in("/tmp").unwrap();
         let scene = Self { home, user: None, docker_host: None, programs: None, _turn: turn };

@@ -31,7 +31,7 @@ const LOOK_AROUND: &str = r#"
 #[test]
 fn an_image_sees_only_its_own_files_and_its_mounts() {
     let Some(image) = nginx() else { return };
-    let scene = Scene::new();
+    let scene = Scene::shared();
     for dir in ["shown", "kept"] {
         fs::create_dir(scene.path(dir)).unwrap();
     }
@@ -58,7 +58,7 @@ fn a_root_whose_links_point_at_the_host_changes_nothing_there() {
     if nginx().is_none() {
         return;
     }
-    let scene = Scene::new();
+    let scene = Scene::shared();
     let (root, victim) = (scene.path("root"), scene.path("victim"));
     for dir in [&root, &victim] {
         fs::create_dir(dir).unwrap();

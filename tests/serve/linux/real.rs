@@ -22,7 +22,7 @@ fn assert_all_measured(served: &Served, fences: &[&str]) {
 fn nginx_is_served_everywhere() {
     let Some(image) = nginx() else { return };
     let fences = [&FENCES[..], &["bubblewrap", "cgroup+landlock+seccomp"]].concat();
-    let served = serve(&Scene::new(), &[&image, "--fence", &fences.join(",")]);
+    let served = serve(&Scene::shared(), &[&image, "--fence", &fences.join(",")]);
     assert_all_measured(&served, &fences);
     assert_eq!((&served.service()["baseline"], &served.service()["load"]), (&"namespaces".into(), &"http:/".into()));
     assert_eq!(served.record["parcels"][0]["name"], served.service()["parcel"]);
@@ -40,14 +40,14 @@ fn nginx_is_served_everywhere() {
 #[test]
 fn redis_is_served_everywhere_with_its_own_load() {
     let Some(image) = redis() else { return };
-    let served = serve(&Scene::new(), &[&image, "--fence", &FENCES.join(",")]);
+    let served = serve(&Scene::shared(), &[&image, "--fence", &FENCES.join(",")]);
     assert_all_measured(&served, &FENCES);
     assert_eq!(served.service()["load"], "redis");
 }
 
 #[test]
 fn docker_gets_a_path_attached_and_keeps_nothing() {
-    let mut scene = Scene::new();
+    let mut scene = Scene::shared();
     let Some((image, dockerd)) = redis().and_then(|image| Some((image, Dockerd::start()?))) else { return };
     scene.docker_host = Some(dockerd.host.clone());
     assert_all_measured(&serve(&scene, &[&image, "--fence=docker+nat"]), &["docker+nat"]);
@@ -59,7 +59,7 @@ fn a_service_that_fails_in_a_runtime_is_told_with_its_status_and_output() {
     let Some(image) = redis() else { return };
     for runtime in ["runc", "podman", "gvisor"] {
         let script = ["--fence=control", "--", "sh", "-c", "echo no luck; exit 4"];
-        let served = serve(&Scene::new(), &[&[&image, "--baseline", runtime], &script[..]].concat());
+        let served = serve(&Scene::shared(), &[&[&image, "--baseline", runtime], &script[..]].concat());
         if served.raised("control") {
             served.assert_failed("control", &["exit status: 4", "no luck"]);
         }
@@ -82,7 +82,7 @@ fn a_slow_runtime_is_taken_apart() {
 #[test]
 fn a_weigh_in_serves_what_it_can_and_lets_the_probes_follow() {
     let Some(image) = redis() else { return };
-    let scene = Scene::new();
+    let scene = Scene::shared();
     let repository = crate::support::project_file("fixtures/sample-repo").display().to_string();
     let arguments = ["weigh-in", &image, "pkg:hello", "--pkg-repo", &repository, "--serve", "--fence=seccomp+veth"];
     let output = scene.command(&arguments).args(["--pairs=2", "--format=json"]).output().unwrap();
