@@ -18,7 +18,8 @@ pub struct Used {
     pub packages: Option<u64>,
     /// The files, symlinks and directories touched, each by a path that passes through no symlink.
     pub paths: Vec<String>,
-    /// An image of these paths and of `--keep` has been served, and gave the same answers.
+    /// An image of these paths and of `--keep` has been served, and gave the same statuses, and the same bodies wherever
+    /// the original's repeat. It is false too where the load had no answers to compare.
     pub proven: bool,
     /// That image, where `--slim` has written it.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -43,6 +44,10 @@ pub struct SlimImage {
     /// The paths that `--keep` added.
     #[serde(default)]
     pub kept: Vec<String>,
-    /// Its bodies were the original's too. Otherwise only its statuses, or a client's success, could be compared.
+    /// It is proven, and the body of every answer was the original's too.
     pub same_bodies: bool,
+    /// The answers whose statuses were compared with the original's, and were the same.
+    pub compared_statuses: Option<u64>,
+    /// Those of them whose bodies were the same. The others' change from one run of the original to the next.
+    pub compared_bodies: Option<u64>,
 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::explain::Explainer;
 use super::load::kind::Load;
@@ -111,6 +111,9 @@ impl Session<'_> {
         let Self { options, choices, site, follows_a_failure, watch } = *self;
         let draft = options.slim_of(name).map(|dir| options.destination(dir)?.begin(site.run_dir())).transpose()?;
         subject::with_a_parcel(name, options, site, watch, weighed, |mut workload, files, parcel| {
+            if draft.is_some() {
+                files.check_keep(&options.parcels.keep, watch).context("no slim image was written")?;
+            }
             self.time(&mut workload, service)?;
             let (workload, draft) = (&workload, draft.as_ref());
             Survey { options, choices, site, workload, files, service, draft, follows_a_failure, watch }

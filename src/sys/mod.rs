@@ -14,8 +14,11 @@ pub mod jail;
 #[cfg_attr(target_os = "macos", path = "process/macos.rs")]
 pub mod process;
 mod removal;
+pub mod room;
 pub mod scratch;
 #[cfg_attr(target_os = "macos", allow(dead_code, reason = "nothing is served there"))]
 pub mod trace;
+#[cfg(any(target_os = "freebsd", all(target_os = "linux", test)))]
+mod tree_copy;
 #[cfg_attr(target_os = "macos", allow(dead_code, reason = "no fence there runs a tool"))]
 pub mod wait;

@@ -5,11 +5,11 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 
 use super::opened::Opened;
-use super::slim::{self, SlimOrder};
+use super::slim::{self, Remaining, SlimOrder};
 use super::used::figures;
 use super::used::selection::Observation;
 use crate::Watch;
-use crate::record::{Gap, Parcel};
+use crate::record::Parcel;
 
 pub(crate) struct ServedFiles<'a>(Source<'a>);
 
@@ -39,8 +39,15 @@ impl<'a> ServedFiles<'a> {
         }
     }
 
-    /// Returns the caveats on the image.
-    pub fn write_slim(&self, order: &SlimOrder, watch: &dyn Watch) -> Result<Vec<Gap>> {
+    /// Fails if a slim image could not have all of `keep`.
+    pub fn check_keep(&self, keep: &[String], watch: &dyn Watch) -> Result<()> {
+        match self.0 {
+            Source::Unpacked(opened) if !keep.is_empty() => slim::check_keep(opened, keep, watch),
+            Source::Unpacked(_) | Source::Installed(_) => Ok(()),
+        }
+    }
+
+    pub fn write_slim(&self, order: &SlimOrder, watch: &dyn Watch) -> Result<Remaining> {
         match self.0 {
             Source::Unpacked(opened) => slim::write(opened, order, watch),
             Source::Installed(_) => bail!("packages run only on the host's base system"),

@@ -11,6 +11,7 @@ mod profiles;
 mod rig;
 mod running_jail;
 mod serve;
+mod served_root;
 mod throwaway;
 mod twin;
 mod zfs;

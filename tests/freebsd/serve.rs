@@ -18,7 +18,7 @@ fn serve(rig: &Rig, arguments: &str) -> Value {
     serve_for_its_record(rig, arguments)["services"][0].take()
 }
 
-fn serve_for_its_record(rig: &Rig, arguments: &str) -> Value {
+pub fn serve_for_its_record(rig: &Rig, arguments: &str) -> Value {
     let interfaces = sh("ifconfig -l");
     let output = rig.isoprof(&format!("serve --format json --pairs 2 {arguments}")).output().unwrap();
     assert!(output.status.success(), "{}", support::stderr(&output));
@@ -46,7 +46,7 @@ fn the_built_in_server_is_served_in_a_jail_over_an_epair_and_under_capsicum() {
 }
 
 /// A root whose only program is isoprof's own server.
-fn make_root(rig: &Rig) {
+pub fn make_root(rig: &Rig) {
     let copy = format!(
         "mkdir root && cp '{0}' root/server && for it in /libexec/ld-elf.so.1 $(ldd -f '%p ' '{0}' | grep -o '/[^ :]*\\.so[^ ]*'); do
             mkdir -p root$(dirname $it) && cp $it root$it; done",

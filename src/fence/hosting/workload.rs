@@ -4,12 +4,16 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use nix::sys::signal::Signal;
+use nix::sys::stat::Mode;
 
 use crate::spec::{Mount, Ownership, User};
 
 /// In a command or a variable, these stand for where the service is to listen, or a client to connect.
 const HOST_PLACEHOLDER: &str = "{host}";
 const PORT_PLACEHOLDER: &str = "{port}";
+/// 022, which a runtime gives a parcel whatever its caller has.
+#[cfg_attr(target_os = "macos", allow(dead_code, reason = "nothing is served there"))]
+pub const PARCELS_UMASK: Mode = Mode::S_IWGRP.union(Mode::S_IWOTH);
 
 pub struct Workload {
     pub origin: Origin,

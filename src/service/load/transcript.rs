@@ -36,6 +36,13 @@ pub struct Body {
     digest: Vec<u8>,
 }
 
+#[cfg(test)]
+impl Body {
+    pub fn of(bytes: &[u8]) -> Self {
+        Self { length: bytes.len() as u64, digest: ring::digest::digest(&SHA256, bytes).as_ref().to_vec() }
+    }
+}
+
 impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {

@@ -1,5 +1,6 @@
 //! What a parcel's service uses, and the slim image of that. None of it is timed, and it follows all that is.
 
+mod caveats;
 mod proof;
 mod visit;
 
@@ -100,7 +101,7 @@ impl Survey<'_> {
         let Self { options, site, watch, .. } = *self;
         let keep = &options.parcels.keep;
         let (dir, scratch) = (&draft.layout(), &site.run_dir().served());
-        let mut caveats =
+        let remaining =
             self.files.write_slim(&SlimOrder { observation: &observed.observation, keep, dir, scratch }, watch)?;
 
         let name = format!("oci:{}", dir.display());
@@ -115,6 +116,8 @@ impl Survey<'_> {
             || !self.service.failures().is_empty()
             || parcel.gaps.iter().any(|gap| gap.kind == GapKind::Failed);
         ensure!(!(has_failed && draft.would_replace_an_image()?), "the run has failed, so the earlier one stays");
+        let caveats = [remaining.caveats(&weighed), caveats::of_the_run(options, likeness)].concat();
+        let is_proven = likeness.statuses > 0;
         let ((digest, download_bytes), installed_bytes) =
             weighed.digest.zip(weighed.download_bytes).zip(weighed.installed_bytes).context("it cannot be weighed")?;
         let slim = SlimImage {
@@ -124,18 +127,16 @@ impl Survey<'_> {
             installed_bytes,
             packages: weighed.packages.map(|packages| packages.count),
             kept: keep.iter().map(|path| path.trim().to_owned()).collect(),
-            same_bodies: likeness == Likeness::Bodies,
+            same_bodies: is_proven && likeness.bodies == likeness.statuses,
+            compared_statuses: Some(likeness.statuses),
+            compared_bodies: Some(likeness.bodies),
         };
         ensure!(!watch.stop_requested(), GaveUp::Interrupted);
         draft.publish().with_context(|| slim.path.clone())?;
 
-        if !options.fences.command.is_empty() {
-            let reason = "the slim image was made for the command after --, which its configuration does not hold";
-            caveats.push(Gap::note(Field::Used, reason));
-        }
-        parcel.gaps.append(&mut caveats);
+        parcel.gaps.extend(caveats);
         if let Some(used) = &mut parcel.used {
-            used.proven = true;
+            used.proven = is_proven;
             used.slim = Some(slim);
         }
         Ok(())
@@ -147,6 +148,7 @@ impl Survey<'_> {
             let venue = self.site.venue(observed.fence, workload, None)?;
             visit(&venue, self.options, workload, limit, self.watch)
         };
-        proof::compare(&observed.visit, &serve(slim)?, || serve(self.workload))
+        let load = self.options.dialogue(slim.port).load;
+        proof::compare(&observed.visit, &serve(slim)?, &load, || serve(self.workload))
     }
 }

@@ -3,16 +3,17 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use super::dataset::Dataset;
-use super::dirs::make_dir;
+use super::dirs::{make_dir, resolve};
 use super::mount::{self, Access};
-use super::place::Place;
 use super::root::Root;
-use super::{base, sweep, tool};
+use super::{base, sweep};
 use crate::Watch;
+use crate::sys::room::LARGER_TMPDIR;
 use crate::sys::scratch::RunDir;
+use crate::sys::tree_copy;
 
 pub(crate) struct Golden {
     pub dir: PathBuf,
@@ -36,14 +37,14 @@ impl Root {
     pub fn golden_copy(run_dir: &RunDir, dir: &Path, zfs: &str, watch: &dyn Watch) -> Result<Golden> {
         ensure!(!zfs.contains('@'), "an image brings its own files, so --zfs takes a dataset and no snapshot");
         let root = Self::empty(run_dir, Some(zfs), watch)?;
-        copy_tree(&root.place, dir, root.path(), watch)?;
+        tree_copy::copy(dir, root.path(), "give --zfs a dataset with more room", watch)?;
         Ok(Golden { needs_base: false, ..root.into_golden()? })
     }
 
     pub fn from_golden(run_dir: &RunDir, golden: &Golden, watch: &dyn Watch) -> Result<Self> {
         let root = Self::empty(run_dir, golden.snapshot.as_deref(), watch)?;
         if golden.snapshot.is_none() {
-            copy_tree(&root.place, &golden.dir, root.path(), watch)?;
+            tree_copy::copy(&golden.dir, root.path(), LARGER_TMPDIR, watch)?;
         }
         if golden.needs_base {
             let is_empty = |dir: &&str| fs::read_dir(root.path().join(dir)).is_ok_and(|mut it| it.next().is_none());
@@ -53,35 +54,38 @@ impl Root {
         Ok(root)
     }
 
-    /// Makes the directory `inside` unless something is there, which the jail then resolves for itself.
+    /// Makes the directory to which `inside` leads, unless something is there. No jail may be running.
     pub fn provide_dir(&self, inside: &Path) -> Result<()> {
-        let mut path = self.path().to_owned();
-        for name in inside.iter().filter(|name| *name != "/") {
-            path.push(name);
-            match path.symlink_metadata() {
-                Ok(found) if found.is_dir() && name != ".." => {}
-                Ok(_) => break,
-                Err(_) => fs::create_dir(&path).with_context(|| format!("cannot make {}", inside.display()))?,
-            }
+        let real = resolve(self.path(), inside)?;
+        if self.path().join(&real).symlink_metadata().is_err() {
+            make_dir(self.path(), real)?;
         }
         Ok(())
     }
 
-    /// Shows a directory or file of the host's at `inside`, in place of whatever is there. No jail may be running.
+    /// Shows a directory or file of the host's where `inside` leads. No jail may be running.
     pub fn mount(&self, source: &Path, inside: &Path, writable: bool) -> Result<()> {
-        let inside = inside.strip_prefix("/")?;
+        let real = resolve(self.path(), inside)?;
         let mounts = mount::list()?;
-        let target = self.path().join(inside);
+        let target = self.path().join(&real);
         // Making room for it would change the host's files.
         let is_nested = mounts
             .iter()
             .any(|it| it.path != self.path() && it.path.starts_with(self.path()) && target.starts_with(&it.path));
-        ensure!(!is_nested && target != self.path(), "nothing can be mounted at /{}", inside.display());
+        ensure!(!is_nested && target != self.path(), "nothing can be mounted at {}", inside.display());
+        let covered = target.symlink_metadata().ok();
+        ensure!(
+            covered.as_ref().is_none_or(|covered| covered.is_dir() == source.is_dir()),
+            "cannot mount {} at {}, since only one of them is a directory",
+            source.display(),
+            inside.display()
+        );
         if source.is_dir() {
-            make_dir(self.path(), inside)?;
+            make_dir(self.path(), real)?;
         } else {
-            make_dir(self.path(), inside.parent().unwrap_or(inside))?;
-            if target.symlink_metadata().is_ok() {
+            make_dir(self.path(), real.parent().unwrap_or(&real))?;
+            // The kernel mounts only on a regular file that has one name.
+            if covered.is_some() {
                 fs::remove_file(&target)?;
             }
             fs::File::create_new(&target)?;
@@ -92,11 +96,4 @@ impl Root {
     pub fn remove(self, watch: &dyn Watch) -> Result<()> {
         sweep::remove_place(&self.place, watch)
     }
-}
-
-fn copy_tree(place: &Place, from: &Path, to: &Path, watch: &dyn Watch) -> Result<()> {
-    let mut cp = tool::command("/bin/cp");
-    // With the slash, it copies what the directory holds.
-    cp.arg("-a").arg(from.join("")).arg(to);
-    tool::change(place, &mut cp, watch).map(drop)
 }

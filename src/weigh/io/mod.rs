@@ -10,6 +10,5 @@ pub(super) mod input;
 pub(super) mod interruptible;
 pub(super) mod limits;
 pub(super) mod path;
-pub(super) mod room;
 pub(super) mod settings_files;
 pub(super) mod spool;

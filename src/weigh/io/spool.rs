@@ -6,7 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use super::limits;
-use super::room::Demand;
+use crate::sys::room::Demand;
 
 /// A stream's length is not known, so room is checked before each piece of this size.
 const PIECE: u64 = 8 << 20;

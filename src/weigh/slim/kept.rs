@@ -10,13 +10,13 @@ use crate::weigh::fs::tree::{Leaf, NodeId, Tree};
 use crate::weigh::io::path;
 use crate::weigh::used::selection::Selection;
 
-pub(super) fn add(selection: &mut Selection, process: &ProcessConfig, keep: &[String]) -> Result<()> {
+pub(super) fn select<'t>(tree: &'t Tree<'t>, process: &ProcessConfig, keep: &[String]) -> Result<Selection<'t>> {
+    let mut selection = Selection::empty(tree);
     if keep.is_empty() {
-        return Ok(());
+        return Ok(selection);
     }
-    let tree = selection.tree;
     let mut roots = keep.to_vec();
-    roots.extend(add_with_targets(selection, &process.directory, keep)?);
+    roots.extend(add_with_targets(&mut selection, &process.directory, keep)?);
 
     let (environment, directory) = (process.environment.clone(), process.directory.clone());
     let idle = ProcessConfig { environment, directory, ..ProcessConfig::default() };
@@ -35,9 +35,9 @@ pub(super) fn add(selection: &mut Selection, process: &ProcessConfig, keep: &[St
         }
     }
     if !programs.files().is_empty() {
-        add_ways_to(&programs, selection)?;
+        add_ways_to(&programs, &mut selection)?;
     }
-    Ok(())
+    Ok(selection)
 }
 
 /// Returns the paths of all that `keep` and the symlinks in it lead to.

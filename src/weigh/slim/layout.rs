@@ -37,7 +37,7 @@ pub(super) fn write(dir: &Path, members: &Members, original: Option<&[u8]>, watc
         json!({ "schemaVersion": 2, "mediaType": MANIFEST_TYPE, "config": configuration, "layers": [layer] });
     let manifest = add_blob(dir, MANIFEST_TYPE, &manifest)?;
     add_file(&dir.join(VERSION), &json!({ "imageLayoutVersion": "1.0.0" }))?;
-    add_file(&dir.join(INDEX), &index(manifest))
+    add_file(&dir.join(INDEX), &index(&manifest))
 }
 
 /// The blobs of the layout in `dir`, if [`write`] made it and no other tool has changed its index.
@@ -48,20 +48,26 @@ pub(super) fn blobs_of_our_own(dir: &Path) -> Option<[String; 3]> {
     };
     let blob = |descriptor: &Value| Some(descriptor["digest"].as_str()?.parse::<Digest>().ok()?.blob_path());
     let found = read(INDEX)?;
-    let entry = found["manifests"].get(0).filter(|entry| entry.is_object())?;
-    let manifest = blob(entry).filter(|_| found == index(entry.clone()))?;
+    let entry = &found["manifests"][0];
+    let manifest = blob(entry).filter(|_| found == index(entry))?;
     let parts = read(&manifest)?;
     Some([blob(&parts["config"])?, blob(&parts["layers"][0])?, manifest])
 }
 
-/// The mark is on the index, which no tool copies along with an image.
-fn index(mut manifest: Value) -> Value {
-    manifest["annotations"] = json!({ "org.opencontainers.image.ref.name": "latest" });
+/// The mark is on the index, which no tool copies along with an image. It names the manifest, since umoci keeps the
+/// mark when it changes the image.
+fn index(manifest: &Value) -> Value {
+    let entry = json!({
+        "mediaType": MANIFEST_TYPE,
+        "digest": manifest["digest"],
+        "size": manifest["size"],
+        "annotations": { "org.opencontainers.image.ref.name": "latest" },
+    });
     json!({
         "schemaVersion": 2,
         "mediaType": "application/vnd.oci.image.index.v1+json",
-        "manifests": [manifest],
-        "annotations": { "isoprof.written-by": MAKER },
+        "manifests": [entry],
+        "annotations": { "isoprof.written-by": MAKER, "isoprof.manifest": manifest["digest"] },
     })
 }
 

@@ -2,8 +2,10 @@
 //! [`layer`] in a [`layout`], and go to their [`destination`] only once they have been proven.
 
 mod contents;
+mod databases;
 pub(super) mod destination;
 mod kept;
+mod languages;
 mod layer;
 mod layout;
 mod stage;
@@ -18,8 +20,8 @@ use super::opened::Opened;
 use super::unpack::{self, Target, plan::Plan};
 use super::used::selection::Observation;
 use crate::Watch;
-use crate::record::Gap;
 use contents::Contents;
+pub(super) use databases::Remaining;
 use stage::Stage;
 
 /// What to write, and where.
@@ -32,15 +34,20 @@ pub(crate) struct SlimOrder<'a> {
     pub scratch: &'a Path,
 }
 
-/// Returns the caveats on the image.
-pub(super) fn write(opened: &Opened, order: &SlimOrder, watch: &dyn Watch) -> Result<Vec<Gap>> {
-    let no_process = ProcessConfig::default();
-    let (process, configuration) = match opened {
-        Opened::Image(open) => (&open.image.process, Some(&open.image.configuration[..])),
-        _ => (&no_process, None),
+/// Fails as [`write`] would for a path in `keep`.
+pub(super) fn check_keep(opened: &Opened, keep: &[String], watch: &dyn Watch) -> Result<()> {
+    let tree = opened.tree(watch)?.context("its files were not read")?;
+    kept::select(&tree, &process_of(opened), keep).map(drop)
+}
+
+pub(super) fn write(opened: &Opened, order: &SlimOrder, watch: &dyn Watch) -> Result<Remaining> {
+    let process = &process_of(opened);
+    let configuration = match opened {
+        Opened::Image(open) => Some(&open.image.configuration[..]),
+        _ => None,
     };
     let tree = opened.tree(watch)?.context("its files were not read")?;
-    let Contents { selection, rewritten, caveats } = Contents::of(&tree, order.observation, process, order.keep)?;
+    let Contents { selection, rewritten, remaining } = Contents::of(&tree, order.observation, process, order.keep)?;
     let plan = Plan::of(&tree, |node| selection.contains(node))?;
     plan.demand.check(order.scratch)?;
 
@@ -51,5 +58,12 @@ pub(super) fn write(opened: &Opened, order: &SlimOrder, watch: &dyn Watch) -> Re
     unpack::write_files(opened, &plan, &stage, &target)?;
     let members = stage.finish(rewritten);
     layout::write(order.dir, &members, configuration, watch)?;
-    Ok(caveats)
+    Ok(remaining)
+}
+
+fn process_of(opened: &Opened) -> ProcessConfig {
+    match opened {
+        Opened::Image(open) => open.image.process.clone(),
+        _ => ProcessConfig::default(),
+    }
 }

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
+use crate::sys::room::Demand;
 use crate::weigh::fs::tree::{Leaf, NodeId, Origin, Tree};
-use crate::weigh::io::room::Demand;
 use crate::weigh::io::{interruptible, limits};
 
 /// A path from the root, which is `.`. Every name in it but the last is a real directory.

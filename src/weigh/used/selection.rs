@@ -6,9 +6,9 @@ use std::path::PathBuf;
 
 use foldhash::HashSet;
 
-use crate::sys::trace::touches::{Reach, Touches};
+use crate::sys::trace::touches::{Reach, Touch, Touches};
 use crate::sys::trace::walk::{Found, walk};
-use crate::weigh::fs::tree::{FileId, Leaf, NodeId, Tree};
+use crate::weigh::fs::tree::{FileId, Leaf, NodeId, ROOT, Tree};
 
 /// A runtime puts file systems of the kernel's here.
 const KERNELS_DIRECTORIES: [&[u8]; 3] = [b"/dev", b"/proc", b"/sys"];
@@ -31,7 +31,7 @@ pub(in crate::weigh) struct Selection<'t> {
 
 impl<'t> Selection<'t> {
     pub fn empty(tree: &'t Tree<'t>) -> Self {
-        Self { tree, nodes: tree.walk().take(1).collect(), covered: HashSet::default() }
+        Self { tree, nodes: HashSet::from_iter([ROOT]), covered: HashSet::default() }
     }
 
     pub fn observed(tree: &'t Tree<'t>, observation: &Observation) -> io::Result<Self> {
@@ -44,18 +44,50 @@ impl<'t> Selection<'t> {
                 selection.nodes.remove(&node);
             }
         }
-        for (path, reach) in observation.touches.iter().chain(ACCOUNTS.map(|path| (path, Reach::Target))) {
-            selection.add(path, reach);
+        observation.touches.follow(ROOT, |touch| selection.add_touch(touch));
+        for path in ACCOUNTS {
+            selection.add(path, Reach::Target);
         }
         selection.covered.clear();
         tree.check_effort()?;
         Ok(selection)
     }
 
+    /// Adds the tree's own files at the paths that were touched in a mount. Without the mount, a service finds those.
+    pub fn add_what_mounts_hid(&mut self, observation: &Observation) {
+        let tree = self.tree;
+        let points =
+            observation.mount_points.iter().filter_map(|point| tree.find(point.as_os_str().as_bytes()).ok()?);
+        let points: HashSet<_> = points.collect();
+        if points.is_empty() {
+            return;
+        }
+        self.covered.extend(KERNELS_DIRECTORIES.map(<[u8]>::to_vec));
+        observation.touches.follow(ROOT, |touch| {
+            let end = self.add_touch(touch)?;
+            let mut ancestry = std::iter::successors(Some(end), |&node| (node != ROOT).then(|| tree.parent(node)));
+            if ancestry.any(|node| points.contains(&node)) {
+                // The tree may have a symlink where the mount had none.
+                self.add(&tree.path(end), Reach::Target);
+            }
+            Some(end)
+        });
+        self.covered.clear();
+    }
+
+    pub fn extend(&mut self, other: &Self) {
+        self.nodes.extend(&other.nodes);
+    }
+
     /// Returns where the path leads. Of one that leads nowhere, the part that exists is added.
     pub fn add(&mut self, path: &[u8], reach: Reach) -> Option<NodeId> {
-        let end = walk(path, b"", reach != Reach::Name, |name| self.step_on(name))?;
-        let node = self.tree.find_name(&end).ok()?.or_else(|| self.tree.walk().next())?;
+        self.add_touch(Touch { root: ROOT, start: ROOT, path, reach })
+    }
+
+    fn add_touch(&mut self, Touch { root, start, path, reach }: Touch<NodeId>) -> Option<NodeId> {
+        let whole = [&self.tree.path(start)[..], path].join(&b'/');
+        let end = walk(&whole, &self.tree.path(root), reach != Reach::Name, |name| self.step_on(name))?;
+        let node = self.tree.find_name(&end).ok()?.unwrap_or(ROOT);
         if reach == Reach::Contents {
             self.add_beneath(node);
         }

@@ -2,6 +2,7 @@
 //! The service therefore cannot see its keeper.
 
 use std::net::SocketAddrV4;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -9,11 +10,13 @@ use ::jail::RunningJail;
 use anyhow::{Context, Result, ensure};
 use nix::errno::Errno;
 use nix::sys::signal::kill;
+use nix::sys::stat::umask;
 use nix::unistd::{ForkResult, Gid, Uid, fork, getppid, setgid, setgroups, setuid};
 
 use super::blueprint::Blueprint;
 use crate::fence::hosting::messages::{Orders, Started};
 use crate::fence::hosting::vigil::Vigil;
+use crate::fence::hosting::workload::PARCELS_UMASK;
 use crate::fence::wire::{Proof, Refusal};
 use crate::sys::trace;
 
@@ -62,6 +65,7 @@ impl Enclosure {
 
     pub fn enter(&self) -> Result<Proof> {
         let Some(jid) = self.blueprint.jail else { return Ok(Proof::new()) };
+        let hosts_root = identity_of_the_root()?;
         // The file cannot be named from inside the jail.
         self.trace.as_deref().map(trace::os::begin).transpose().map_err(|error| {
             let remedy = "boot a kernel with options KTRACE, as GENERIC has";
@@ -71,7 +75,11 @@ impl Enclosure {
         ensure!(kill(getppid(), None) == Err(Errno::ESRCH), "the service still sees the processes outside its jail");
         let mut proof = vec!["the processes outside its jail are out of sight".to_owned()];
         if let Some(user) = &self.blueprint.user {
-            ensure!(!self.dir.try_exists()?, "the host's files are still in sight");
+            // In a trace, any other path that is named here would count as the service's.
+            let sees_the_host =
+                identity_of_the_root()? == hosts_root || (self.trace.is_none() && self.dir.try_exists()?);
+            ensure!(!sees_the_host, "the host's files are still in sight");
+            umask(PARCELS_UMASK);
             proof.push("the host's files are out of sight".to_owned());
             let groups: Vec<_> = [user.gid].iter().chain(&user.groups).copied().map(Gid::from_raw).collect();
             let changed =
@@ -113,4 +121,9 @@ impl Enclosure {
     }
 
     pub fn as_the_caller(&self, _: &mut Command) {}
+}
+
+fn identity_of_the_root() -> Result<(u64, u64)> {
+    let root = std::fs::metadata("/")?;
+    Ok((root.dev(), root.ino()))
 }

@@ -7,10 +7,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use nix::mount::{MntFlags, MsFlags, mount, umount2};
+use nix::sys::stat::umask;
 use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::{fchdir, pivot_root};
 
 use super::blueprint::{Layer, ROOT};
+use crate::fence::hosting::workload::PARCELS_UMASK;
 use crate::fence::wire::Refusal;
 use crate::spec::Mount;
 
@@ -34,6 +36,8 @@ const INERT: MsFlags = MsFlags::MS_NOSUID.union(MsFlags::MS_NODEV).union(MsFlags
 
 /// Mounts the root at [`ROOT`] in the working directory.
 pub fn mount_root(layer: &Layer, in_user_namespace: bool) -> Result<()> {
+    // Its user must be able to enter the directories that are made for it, and those that it makes as root.
+    umask(PARCELS_UMASK);
     let lower = File::open(&layer.lower)?;
     let top = lower.metadata()?;
     for dir in ["upper", "work", ROOT] {

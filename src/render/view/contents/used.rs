@@ -50,7 +50,7 @@ pub(super) fn section(name: &str, parcel: &Parcel) -> Option<Section> {
     let of_an_install = parcel.kind.is_install().then(|| "Only the packages' own files count.".to_owned());
     let note = join([Some(caveat), of_an_install], " ");
     Some(Section {
-        facts: used.slim.as_ref().map(slim_facts).unwrap_or_default(),
+        facts: used.slim.as_ref().map(|slim| slim_facts(used, slim)).unwrap_or_default(),
         charts: vec![Chart::of_bars("Shipped, used and needed, by installed size", format!("{name}. {note}"), bars)],
         tables: vec![Table::new([words("")].into_iter().chain(headings), rows)],
         notes: vec![note],
@@ -77,20 +77,31 @@ fn shares(parcel: &Parcel, used: &Used) -> Vec<Share> {
 }
 
 fn caveat(used: &Used) -> String {
-    if used.proven { format!("{PROOF_CAVEAT} {OFTEN_LOST}") } else { USED_CAVEAT.to_owned() }
+    let scope = if used.proven { PROOF_CAVEAT } else { USED_CAVEAT };
+    if used.slim.is_some() { format!("{scope} {OFTEN_LOST}") } else { scope.to_owned() }
 }
 
-fn slim_facts(slim: &SlimImage) -> Vec<Fact> {
+fn slim_facts(used: &Used, slim: &SlimImage) -> Vec<Fact> {
+    let proof = match what_matched(used, slim) {
+        Some(matched) => format!("it was served, and gave the original's {matched}"),
+        None => "none; it was served, but no answer was compared".to_owned(),
+    };
     vec![
         fact("Slim image", format!("oci:{}", clip(&slim.path, LONGEST_PATH))),
         fact("Digest", format!("{:.19}", slim.digest)),
         fact("Kept too", list_some(slim.kept.iter().map(|path| clip(path, LONGEST_PATH)), 5)),
-        fact("Proof", format!("it was served, and gave the original's {}", what_matched(slim))),
+        fact("Proof", proof),
     ]
 }
 
-fn what_matched(slim: &SlimImage) -> &'static str {
-    if slim.same_bodies { "statuses and bodies" } else { "statuses; no body could be compared" }
+/// `None` if nothing was compared.
+fn what_matched(used: &Used, slim: &SlimImage) -> Option<String> {
+    used.proven.then(|| match slim.compared_bodies.zip(slim.compared_statuses) {
+        _ if slim.same_bodies => "statuses and bodies".to_owned(),
+        Some((0, _)) => "statuses; no body could be compared".to_owned(),
+        Some((bodies, all)) => format!("statuses and {bodies} of {all} bodies; the rest change from run to run"),
+        None => "statuses".to_owned(),
+    })
 }
 
 /// For the headline of a run that served.
@@ -104,7 +115,11 @@ pub(in crate::render::view) fn findings(record: &Record) -> Vec<String> {
         findings.push(format!("Under this load, {name} uses {}.", join([Some(bytes), packages], " and ")));
         if let Some(slim) = &used.slim {
             let size = number::bytes(slim.download_bytes);
-            findings.push(format!("Its slim image is {size} to download, and gave the same answers. {PROOF_CAVEAT}"));
+            let proof = match what_matched(used, slim) {
+                Some(matched) => format!("gave the original's {matched}. {PROOF_CAVEAT}"),
+                None => "is not proven, since no answer was compared.".to_owned(),
+            };
+            findings.push(format!("Its slim image is {size} to download, and {proof}"));
         }
     }
     findings
@@ -117,4 +132,24 @@ pub(in crate::render::view) fn absences(record: &Record) -> Vec<String> {
         Some(format!("what {name} uses: {}", gap.reason))
     };
     Report::of_one(record).weighed().iter().filter_map(absence).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_what_was_compared_is_said_to_match() {
+        let matched = |statuses: u64, bodies: u64| {
+            let slim = json!({ "path": "", "digest": "", "download_bytes": 1, "installed_bytes": 1,
+                "same_bodies": bodies == 8, "compared_statuses": statuses, "compared_bodies": bodies });
+            what_matched(&Used { proven: statuses > 0, ..Used::default() }, &serde_json::from_value(slim).unwrap())
+        };
+        assert_eq!(matched(8, 8).unwrap(), "statuses and bodies");
+        assert_eq!(matched(8, 7).unwrap(), "statuses and 7 of 8 bodies; the rest change from run to run");
+        assert_eq!(matched(8, 0).unwrap(), "statuses; no body could be compared");
+        assert_eq!(matched(0, 0), None);
+    }
 }

@@ -1,4 +1,4 @@
-//! Makes each looked-up path absolute, by following every process's directories through the trace.
+//! Finds the root and the start of each looked-up path, by following every process's directories through the trace.
 
 use std::collections::{HashMap, HashSet};
 use std::io;
@@ -8,14 +8,14 @@ use libc::c_long;
 
 use super::calls::{Call, Effect};
 use super::records::{Event, Record, Records};
-use crate::sys::trace::touches::{Lost, Touches};
+use crate::sys::trace::touches::{Lost, Place, Touch, Touches};
 
-/// Where a process's paths start. Each is from the jail's root, which is the empty path.
+/// Where a process's paths start. The top is the jail's root.
 #[derive(Clone, Default)]
 struct Places {
-    root: Vec<u8>,
-    working_dir: Vec<u8>,
-    descriptors: HashMap<i32, Vec<u8>>,
+    root: Place,
+    working_dir: Place,
+    descriptors: HashMap<i32, Place>,
 }
 
 #[derive(Default)]
@@ -23,8 +23,8 @@ struct Replay {
     /// The child of each fork, by the place of the call's record. A child may run before the call returns.
     children: HashMap<u64, i32>,
     places: HashMap<i32, Places>,
-    /// The call that each thread is in, and the last path of that call.
-    calls: HashMap<c_long, (Call, Option<Vec<u8>>)>,
+    /// The call that each thread is in, and where the last path of that call leads.
+    calls: HashMap<c_long, (Call, Option<Place>)>,
     living: HashSet<i32>,
     touches: Touches,
 }
@@ -117,25 +117,23 @@ impl Replay {
         let Some((call, last_path)) = self.calls.get_mut(&thread) else { return Ok(()) };
         let places = self.places.get(&pid).ok_or_else(unknown_start)?;
         for directory in call.directories() {
-            let start = if path.starts_with(b"/") { &places.root } else { places.of(directory)? };
-            let whole = if path.is_empty() { start.clone() } else { [start, path].join(&b'/') };
-            self.touches.add(&whole, call.reach())?;
-            *last_path = Some(whole);
+            let start = if path.starts_with(b"/") { places.root } else { places.of(directory)? };
+            *last_path = Some(self.touches.add(Touch { root: places.root, start, path, reach: call.reach() })?);
         }
         Ok(())
     }
 
-    fn end_call(&mut self, pid: i32, call: &Call, path: Option<Vec<u8>>, result: i32) -> Result<(), Lost> {
+    fn end_call(&mut self, pid: i32, call: &Call, path: Option<Place>, result: i32) -> Result<(), Lost> {
         let Some(places) = self.places.get_mut(&pid) else { return Ok(()) };
         let destination = |descriptor: Option<i32>| match descriptor {
-            Some(descriptor) => places.of(descriptor).cloned(),
-            None => path.clone().ok_or_else(unknown_start),
+            Some(descriptor) => places.of(descriptor),
+            None => path.ok_or_else(unknown_start),
         };
         match call.effect() {
             Effect::ChangesDirectory(descriptor) => places.working_dir = destination(descriptor)?,
             Effect::ChangesRoot(descriptor) => places.root = destination(descriptor)?,
             Effect::Opens => places.set(result, path),
-            Effect::Duplicates { from, to } => places.set(to.unwrap_or(result), places.descriptors.get(&from).cloned()),
+            Effect::Duplicates { from, to } => places.set(to.unwrap_or(result), places.descriptors.get(&from).copied()),
             Effect::Blinds(deed) => return Err(Lost::new(format!("the service {deed}"))),
             Effect::Forks | Effect::Closes(_) | Effect::Nothing => {}
         }
@@ -144,14 +142,14 @@ impl Replay {
 }
 
 impl Places {
-    fn of(&self, descriptor: i32) -> Result<&Vec<u8>, Lost> {
+    fn of(&self, descriptor: i32) -> Result<Place, Lost> {
         if descriptor == libc::AT_FDCWD {
-            return Ok(&self.working_dir);
+            return Ok(self.working_dir);
         }
-        self.descriptors.get(&descriptor).ok_or_else(unknown_start)
+        self.descriptors.get(&descriptor).copied().ok_or_else(unknown_start)
     }
 
-    fn set(&mut self, descriptor: i32, path: Option<Vec<u8>>) {
+    fn set(&mut self, descriptor: i32, path: Option<Place>) {
         self.descriptors.remove(&descriptor);
         self.descriptors.extend(path.map(|path| (descriptor, path)));
     }

@@ -12,7 +12,7 @@ use nix::sys::stat::{Mode, fstatat};
 use super::calls::{Abi, Call, PathArgument};
 use super::interpreter;
 use super::tracee::Tracee;
-use crate::sys::trace::touches::{Lost, Reach, Touches};
+use crate::sys::trace::touches::{Lost, Place, Reach, Touch, Touches};
 use crate::sys::trace::walk::{Found, walk};
 
 const ONLY_THE_PLACE: OFlag = OFlag::O_PATH.union(OFlag::O_CLOEXEC);
@@ -208,9 +208,11 @@ impl Observer {
         })
     }
 
+    /// The path is from the top and passes through no symlink, so the tracee's own root no longer matters.
     fn note(&mut self, path: &[u8], reach: Reach) {
+        let top = Place::default();
         if let Ok(touches) = &mut self.trace
-            && let Err(lost) = touches.add(path, reach)
+            && let Err(lost) = touches.add(Touch { root: top, start: top, path, reach })
         {
             self.trace = Err(lost);
         }

@@ -5,7 +5,7 @@ mod claims;
 mod clutter;
 mod duplicates;
 mod hidden;
-mod languages;
+pub(in crate::weigh) mod languages;
 mod sizes;
 
 use foldhash::HashSet;

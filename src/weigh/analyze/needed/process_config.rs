@@ -1,7 +1,7 @@
 //! How a container starts.
 
 /// From an image's configuration. A directory has the default, which starts nothing.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct ProcessConfig {
     pub entrypoint: Vec<String>,
     pub command: Vec<String>,

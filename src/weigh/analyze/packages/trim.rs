@@ -26,8 +26,6 @@ pub(crate) struct Trimmed {
     pub whole: Vec<String>,
     /// Files to keep with other contents.
     pub rewritten: Vec<(String, Vec<u8>)>,
-    /// The managers whose databases still list every package.
-    pub untrimmed: BTreeSet<&'static str>,
 }
 
 pub(crate) fn release_files() -> impl Iterator<Item = &'static str> {
@@ -41,9 +39,14 @@ pub(crate) fn untouched() -> Trimmed {
     Trimmed { whole: places.chain(binary.into_iter().flatten()).collect(), ..Trimmed::default() }
 }
 
-pub(crate) fn trim(files: &dyn Files, remaining: &[&Installed], watch: &dyn Watch) -> io::Result<Trimmed> {
+pub(crate) fn trim(
+    files: &dyn Files,
+    installed: &[Installed],
+    remaining: &[&Installed],
+    watch: &dyn Watch,
+) -> io::Result<Trimmed> {
     let mut trimmed = Trimmed::default();
-    let managers: BTreeSet<_> = remaining.iter().map(|package| package.manager).collect();
+    let managers: BTreeSet<_> = installed.iter().map(|package| package.manager).collect();
     for manager in managers {
         let packages: Vec<_> = remaining.iter().copied().filter(|package| package.manager == manager).collect();
         if manager == dpkg::DATABASE.manager {
@@ -52,9 +55,8 @@ pub(crate) fn trim(files: &dyn Files, remaining: &[&Installed], watch: &dyn Watc
             trimmed.add_apk(files, &packages)?;
         } else if manager == pacman::DATABASE.manager {
             trimmed.add_pacman(files, &packages, watch)?;
-        } else if let places @ [_, ..] = &binary_database(manager)[..] {
-            trimmed.whole.extend_from_slice(places);
-            trimmed.untrimmed.insert(manager);
+        } else if !packages.is_empty() {
+            trimmed.whole.extend(binary_database(manager));
         }
     }
     Ok(trimmed)

@@ -11,9 +11,9 @@ use foldhash::HashMap;
 
 use super::description::LayerBlob;
 use super::store::{Contents, Store};
+use crate::sys::room::Demand;
 use crate::weigh::io::digest::Digest;
 use crate::weigh::io::limits;
-use crate::weigh::io::room::Demand;
 use crate::weigh::io::spool::Slice;
 
 const BUFFER: usize = 128 << 10;

@@ -2,22 +2,23 @@
 
 use std::fs;
 use std::os::unix::fs::symlink;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
+use super::elsewhere::configure_with_umoci;
 use super::specimen::{Specimen, document, snapshot};
 use crate::scene::{Scene, eventually};
-use crate::support::stderr;
+use crate::support::{need_programs, stderr};
 
 #[test]
 fn a_destination_that_will_not_work_is_refused_before_the_run() {
-    let Some(specimen) = Specimen::new() else { return };
+    let Some(specimen) = Specimen::new().filter(|_| need_programs(&["umoci"])) else { return };
     let scene = Scene::unprivileged();
     specimen.serve(&scene, &["--slim=ours"]).assert_proven();
     let cwd = scene.path("cwd");
-    for copy in ["added", "tagged", "foreign"] {
+    for copy in ["added", "tagged", "foreign", "edited"] {
         assert!(scene.as_its_user("cp".as_ref()).args(["-r", "ours", copy]).status().unwrap().success());
     }
     fs::write(cwd.join("added/blobs/sha256/mine"), "").unwrap();
@@ -27,6 +28,9 @@ fn a_destination_that_will_not_work_is_refused_before_the_run() {
     let mut index = document(&cwd.join("ours/index.json"));
     index.as_object_mut().unwrap().remove("annotations");
     fs::write(cwd.join("foreign/index.json"), index.to_string()).unwrap();
+    configure_with_umoci(&cwd.join("edited"), &["--config.entrypoint=/server"]);
+    // umoci's files are private, and would be refused for that alone.
+    assert!(Command::new("chmod").args(["-R", "a+rX"]).arg(cwd.join("edited")).status().unwrap().success());
     fs::write(cwd.join("file"), "mine").unwrap();
     symlink("nowhere", cwd.join("dangling")).unwrap();
     fs::create_dir(cwd.join("roots")).unwrap();
@@ -34,11 +38,12 @@ fn a_destination_that_will_not_work_is_refused_before_the_run() {
 
     let root = &specimen.name();
     let in_the_root = &format!("--slim={}", specimen.path("out").display());
-    let refusals: [(&[&str], &str); 15] = [
+    let refusals: [(&[&str], &str); 16] = [
         (&["serve", root, "--slim=."], "no part of an image"),
         (&["serve", root, "--slim=added"], "it holds blobs/sha256/mine"),
         (&["serve", root, "--slim=tagged"], "no part of an image"),
         (&["serve", root, "--slim=foreign"], "no part of an image"),
+        (&["serve", root, "--slim=edited"], "no part of an image"),
         (&["serve", root, "--slim=file"], "not a directory"),
         (&["serve", root, "--slim=dangling"], "leads nowhere"),
         (&["serve", root, "--slim=absent/out"], "cannot find"),

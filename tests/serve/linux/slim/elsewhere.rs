@@ -1,7 +1,8 @@
 //! Runs a slim image with other people's tools, and asks it something.
 
+use std::cell::OnceCell;
 use std::fs::{self, File};
-use std::io::{Read, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -28,6 +29,12 @@ fn run(command: &mut Command) -> String {
     let output = command.output().unwrap();
     assert!(output.status.success(), "{command:?}: {output:?}");
     String::from_utf8(output.stdout).unwrap()
+}
+
+/// Changes the image in place, as its owner might.
+pub fn configure_with_umoci(layout: &Path, options: &[&str]) {
+    run(Command::new("umoci").args(["config", "--image", &format!("{}:latest", layout.display())]).args(options));
+    run(Command::new("umoci").args(["gc", "--layout"]).arg(layout));
 }
 
 /// Returns the bundle.
@@ -79,13 +86,11 @@ pub fn answers_under_podman(scene: &Scene, layout: &Path, questions: Questions) 
 fn ask(pid: &str, (port, requests): Questions) -> Vec<String> {
     let network = File::open(format!("/proc/{}/ns/net", pid.trim())).unwrap();
     let ask_one = |request: &&str| {
-        let connect = || TcpStream::connect(("127.0.0.1", port));
-        assert!(eventually(|| connect().is_ok()), "it never listened");
-        let mut stream = connect().unwrap();
-        stream.write_all(request.as_bytes()).unwrap();
-        let mut answer = String::new();
-        stream.read_to_string(&mut answer).unwrap();
-        answer
+        let answer = OnceCell::new();
+        let is_answered =
+            || answer.get().is_some() || try_to_ask(port, request).is_some_and(|it| answer.set(it).is_ok());
+        assert!(eventually(is_answered), "it never answered");
+        answer.into_inner().unwrap()
     };
     std::thread::scope(|scope| {
         let inside = scope.spawn(|| {
@@ -94,4 +99,21 @@ fn ask(pid: &str, (port, requests): Questions) -> Vec<String> {
         });
         inside.join().unwrap()
     })
+}
+
+/// `None` if no server has taken the request. A port that listens is no sign of one: the image's entrypoint runs
+/// `nginx -t`, which listens for a moment, accepts nothing, and so resets whoever has connected.
+fn try_to_ask(port: u16, request: &str) -> Option<String> {
+    let mut answer = String::new();
+    let outcome = TcpStream::connect(("127.0.0.1", port)).and_then(|mut stream| {
+        stream.write_all(request.as_bytes())?;
+        stream.read_to_string(&mut answer)
+    });
+    match outcome.map_err(|error| error.kind()) {
+        Ok(_) => Some(answer),
+        Err(ErrorKind::ConnectionRefused | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe) if answer.is_empty() => {
+            None
+        }
+        Err(kind) => panic!("{kind}, after {answer:?}"),
+    }
 }

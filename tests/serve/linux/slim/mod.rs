@@ -2,6 +2,7 @@
 
 mod destination;
 mod elsewhere;
+mod packages;
 mod proof;
 mod real;
 mod specimen;

@@ -2,9 +2,13 @@
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
+use std::os::unix::process::CommandExt;
 
-use super::elsewhere::unpack_with_umoci;
+use nix::sys::stat::{Mode, umask};
+
+use super::elsewhere::{configure_with_umoci, unpack_with_umoci};
 use super::specimen::{Specimen, members, snapshot};
+use crate::rig::Served;
 use crate::scene::Scene;
 use crate::support::need_programs;
 
@@ -25,7 +29,6 @@ fn an_image_that_answers_otherwise_is_not_left_and_replaces_no_good_one() {
     for (option, words) in [
         ("--env=MANNER=redirect", "it gave status 302 where the original gave status 200"),
         ("--env=MANNER=plugin", "(exit status: 3); its last output: no plugin was found"),
-        ("--keep=/absent", "does not hold /absent"),
         ("--fence=epair", "the earlier one stays"),
     ] {
         let served = specimen.serve(&scene, &["--slim=out", option]);
@@ -33,10 +36,15 @@ fn an_image_that_answers_otherwise_is_not_left_and_replaces_no_good_one() {
         assert!(served.used_paths().contains(&"/server"));
         assert_eq!(snapshot(&scene.path("cwd")), good, "{option}");
     }
+    let mistyped = specimen.serve(&scene, &["--slim=out", "--keep=/absent"]);
+    mistyped.assert_no_image("does not hold /absent");
+    assert_eq!(mistyped.service()["results"].as_array().map_or(0, Vec::len), 0, "it was timed first");
+    assert_eq!(snapshot(&scene.path("cwd")), good);
 
     let unrepeatable = specimen.serve(&scene, &["--slim=out", "--env=MANNER=unrepeatable"]);
     unrepeatable.assert_proven();
     assert_eq!(unrepeatable.used()["slim"]["same_bodies"], false);
+    assert_eq!(["compared_statuses", "compared_bodies"].map(|count| &unrepeatable.used()["slim"][count]), [8, 0]);
     assert!(!members(&scene.path("cwd/out")).contains_key("/listed/a"));
     assert_eq!(snapshot(&scene.path("cwd")).len(), good.len(), "blobs of the earlier image are left");
 }
@@ -69,43 +77,31 @@ fn owners_modes_attributes_links_and_long_names_come_through() {
         assert_eq!(original, slim, "{path}");
     }
     assert_eq!(root.join("seen/hard-1").metadata().unwrap().nlink(), 2);
+
+    // That image is at hand to show that a missing working directory is made for a user, whatever the umask is.
+    configure_with_umoci(&scene.path("cwd/out"), &["--config.user=1234:1234", "--config.workingdir=/made/here"]);
+    let mut command = scene.command(&["serve", "oci:out", "--format=json", "--fence=control", "--pairs=2"]);
+    let narrow_the_umask = || {
+        umask(Mode::S_IRWXG | Mode::S_IRWXO);
+        Ok(())
+    };
+    // SAFETY: the hook makes one system call.
+    unsafe { command.args(["--", "/server", "{port}"]).pre_exec(narrow_the_umask) };
+    Served::of(&command.output().unwrap()).assert_measured("control");
 }
 
 #[test]
-fn each_database_keeps_the_entries_of_the_packages_that_remain() {
+fn a_client_alone_compares_no_answer_and_so_proves_nothing() {
     let Some(specimen) = Specimen::new() else { return };
-    let of_apk = "C:Q1=\nP:a-used\nV:1\nA:x86_64\nF:seen\nR:stat\n\n";
-    specimen.write("lib/apk/db/installed", &format!("P:a-unused\nV:1\nF:unseen\nR:file\n\n{of_apk}"));
-    specimen.write("usr/lib/os-release", "ID=test\n");
-    specimen.link("etc/os-release", "../usr/lib/os-release");
-    for (name, file) in [("used", "seen/thread"), ("unused", "unseen/target")] {
-        specimen
-            .write(&format!("var/lib/pacman/local/p-{name}-1/desc"), &format!("%NAME%\np-{name}\n\n%VERSION%\n1\n"));
-        specimen.write(&format!("var/lib/pacman/local/p-{name}-1/files"), &format!("%FILES%\n{file}\n"));
-    }
-    for (name, file) in [("d-used", "seen/page"), ("d-unused", "listed/a")] {
-        specimen.write(&format!("var/lib/dpkg/status.d/{name}"), &format!("Package: {name}\nVersion: 1\n"));
-        specimen.write(&format!("var/lib/dpkg/status.d/{name}.md5sums"), &format!("0  {file}\n"));
-    }
-    fs::create_dir_all(specimen.path("var/db/pkg")).unwrap();
-    let tables = "CREATE TABLE packages (id, name, version, arch); CREATE TABLE files (package_id, path);
-        INSERT INTO packages VALUES (1, 'f-used', '1', ''), (2, 'f-unused', '1', '');
-        INSERT INTO files VALUES (1, '/server'), (2, '/listed/b');";
-    rusqlite::Connection::open(specimen.path("var/db/pkg/local.sqlite")).unwrap().execute_batch(tables).unwrap();
-
     let scene = Scene::new();
-    let served = specimen.serve(&scene, &["--slim=out"]);
-    served.assert_proven();
-    assert_eq!(served.used()["packages"], 4);
-    for package in served.record["parcels"][0]["packages"]["items"].as_array().unwrap() {
-        assert_eq!(package["used"], package["name"].as_str().unwrap().ends_with("-used"), "{package}");
+    let served = specimen.serve(&scene, &["--slim=out", "--env=MANNER=redirect", "--load-command=true"]);
+    assert_eq!((served.code, &served.used()["proven"]), (Some(0), &false.into()), "{}", served.stderr);
+    assert_eq!((&served.used()["slim"]["same_bodies"], scene.path("cwd/out").exists()), (&false.into(), true));
+    let record = scene.write("record.json", &served.record.to_string());
+    let report = scene.command(&["report", &record]).output().unwrap().stdout;
+    let report = Vec::from_iter(String::from_utf8(report).unwrap().split_whitespace()).join(" ");
+    for words in ["and is not proven", "Proof none;", "the --load-command succeeded"] {
+        assert!(report.contains(words), "{report}");
     }
-    let weighed = crate::support::json(&scene.command(&["weigh", "oci:out", "--format=json"]).output().unwrap());
-    let listed = weighed["parcels"][0]["packages"]["items"].as_array().unwrap();
-    let names: Vec<_> = listed.iter().map(|package| package["name"].as_str().unwrap()).collect();
-    assert_eq!(names, ["a-used", "d-used", "f-unused", "f-used", "p-used"]);
-    assert!(listed.iter().all(|package| package["installed_bytes"].is_u64()), "a list of files is gone");
-    assert!(served.gaps_on_use().contains("the whole pkg database"), "{}", served.gaps_on_use());
-    let members = members(&scene.path("cwd/out"));
-    assert_eq!([&members["/lib/apk/db/installed"], &members["/usr/lib/os-release"]], [of_apk, "ID=test\n"]);
+    assert!(!report.contains("gave the"), "{report}");
 }

@@ -54,6 +54,9 @@ static void look_around(void) {
     open("/seen/hard-1", O_RDONLY);
     open("/seen/hard-2", O_RDONLY);
     open("/mounted/file", O_RDONLY);
+    for (char *path = strtok(getenv("LOOK_AT") ?: "", " "); path; path = strtok(NULL, " ")) {
+        stat(path, &status);
+    }
     open((const char *)1, O_RDONLY);
     if (is("i386")) {
         open_as_i386("/seen/i386");

@@ -17,7 +17,7 @@ use crate::support::{is_root, need, need_programs, project_file};
 /// In `/seen`. Each is named for the way in which it is reached.
 pub const SEEN_FILES: &str =
     "chrooted hard-1 i386 linked made-link openat openat2 page proc relative shutdown stat thread";
-const OTHER_FILES: &str = "unseen/file unseen/target listed/a listed/b moved/inside mounted/file work/old sockets/old";
+const OTHER_FILES: &str = "unseen/file unseen/target listed/a listed/b moved/inside work/old sockets/old";
 const LINKS: [(&str, &str); 7] = [
     ("links/first", "../links//second"),
     ("links/second", "/seen/linked"),

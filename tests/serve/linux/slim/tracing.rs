@@ -18,14 +18,23 @@ fn every_way_to_a_file_is_seen_and_a_plain_user_gets_the_same_image_as_root() {
     let mut expected: Vec<_> = SEEN_FILES.split(' ').map(|name| format!("/seen/{name}")).collect();
     expected.extend(OTHERS_USED.split(' ').map(str::to_owned));
     expected.sort();
+    // The mount hides these. The service looks for the first, so the image needs it wherever there is no mount.
+    specimen.link("mounted/file", "default");
+    specimen.write("mounted/default", "");
+    specimen.write("mounted/other", "");
+    let mut held = [&expected[..], &["/mounted/default".to_owned(), "/mounted/file".to_owned()]].concat();
+    held.sort();
 
     let digests = [Scene::new, Scene::unprivileged].map(|scene| {
         let scene = scene();
-        let mount = format!("--mount={}:/mounted", specimen.path("mounted").display());
+        let mount = format!("--mount={}:/mounted", specimen.path("unseen").display());
         let served = specimen.serve(&scene, &["--slim=out", "--env=MANNER=i386", &mount]);
         served.assert_proven();
         assert_eq!(served.used_paths(), expected);
-        assert_eq!(Vec::from_iter(members(&scene.path("cwd/out")).into_keys()), expected);
+        assert_eq!(Vec::from_iter(members(&scene.path("cwd/out")).into_keys()), held);
+        let caveats = served.gaps_on_use();
+        assert!(caveats.contains("--mount at /mounted;") && caveats.contains("--env MANNER,"), "{caveats}");
+        assert!(!caveats.contains("i386"), "{caveats}");
 
         let files = expected.iter().filter(|path| *path != "/seen/hard-2");
         let files = files.map(|path| specimen.path(&path[1..]).symlink_metadata().unwrap()).filter(|it| it.is_file());

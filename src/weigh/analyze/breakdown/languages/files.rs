@@ -7,7 +7,7 @@ use crate::weigh::fs::declared::Declared;
 use crate::weigh::fs::tree::{FileId, NodeId, Tree};
 use crate::weigh::io::path;
 
-pub(super) struct Around<'t, 'a> {
+pub(in crate::weigh) struct Around<'t, 'a> {
     tree: &'t Tree<'a>,
     /// The directories whose files have been given to a package.
     walked: HashSet<NodeId>,
@@ -16,12 +16,12 @@ pub(super) struct Around<'t, 'a> {
 }
 
 impl<'t, 'a> Around<'t, 'a> {
-    pub(super) fn new(tree: &'t Tree<'a>) -> Self {
+    pub(in crate::weigh) fn new(tree: &'t Tree<'a>) -> Self {
         Self { tree, walked: HashSet::default(), compiled: HashMap::default() }
     }
 
     /// `None` if nothing tells which they are.
-    pub(super) fn files_of(&mut self, ecosystem: Ecosystem, manifest: NodeId) -> Option<Vec<FileId>> {
+    pub(in crate::weigh) fn files_of(&mut self, ecosystem: Ecosystem, manifest: NodeId) -> Option<Vec<FileId>> {
         match ecosystem {
             Ecosystem::Python => self.of_python(manifest),
             Ecosystem::Npm => Some(self.beneath([self.tree.parent(manifest)], Some(b"node_modules"))),

@@ -1,6 +1,6 @@
 //! Lists the language packages that a tree's files declare, and shares the files out among them.
 
-mod files;
+pub(in crate::weigh) mod files;
 
 use std::io;
 

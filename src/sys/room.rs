@@ -10,6 +10,7 @@ const SPARE_BYTES: u64 = 16 << 20;
 const SPARE_FILES: u64 = 256;
 /// What a file's size is rounded up to. ZFS states a far larger block, which it uses only for large files.
 const BLOCK: u64 = 4096;
+pub(crate) const LARGER_TMPDIR: &str = "set TMPDIR to a larger place";
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Demand {
@@ -27,9 +28,13 @@ impl Demand {
         self.add_file(BLOCK);
     }
 
-    /// Fails unless the file system of `directory` can take this.
-    #[allow(clippy::useless_conversion, reason = "the counts are narrower on macOS")]
+    /// Fails unless the file system of `directory`, which lies in TMPDIR, can take this.
     pub(crate) fn check(self, directory: &Path) -> io::Result<()> {
+        self.check_or_advise(directory, LARGER_TMPDIR)
+    }
+
+    #[allow(clippy::useless_conversion, reason = "the counts are narrower on macOS")]
+    pub(crate) fn check_or_advise(self, directory: &Path, remedy: &str) -> io::Result<()> {
         let state = statvfs(directory)?;
         let free_bytes = u64::from(state.blocks_available()).saturating_mul(state.fragment_size().into());
         let free_files = u64::from(state.files_available());
@@ -42,7 +47,7 @@ impl Demand {
         } else {
             return Ok(());
         };
-        let message = format!("there is no room in {}: {lack}; set TMPDIR to a larger place", directory.display());
+        let message = format!("there is no room in {}: {lack}; {remedy}", directory.display());
         Err(io::Error::new(io::ErrorKind::StorageFull, message))
     }
 }
