@@ -92,7 +92,7 @@ fn databases_that_could_not_be_trimmed_are_kept_with_a_caveat() {
     specimen.write("usr/lib/opkg/status", "Package: unread\n");
     let scene = Scene::new();
     let served = specimen.serve(&scene, &["--slim=out"]);
-    served.assert_proven();
+    assert_eq!(served.used()["proven"], true, "{}", served.stderr);
     assert_eq!(names(&weigh_the_image(&scene)["packages"]), ["unused"]);
     assert!(served.gaps_on_use().contains("may list packages that are gone"), "{}", served.gaps_on_use());
 }

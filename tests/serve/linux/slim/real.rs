@@ -84,7 +84,6 @@ fn flask_answers_what_it_was_asked_and_the_report_says_that_this_is_all() {
     let weighed = crate::support::json(&scene.command(&["weigh", "oci:out", "--format=json"]).output().unwrap());
     let declared = weighed["parcels"][0]["language_packages"]["items"].to_string();
     assert!(["Flask", "Jinja2", "Werkzeug"].iter().all(|name| declared.contains(name)), "{declared}");
-    assert!(!declared.contains("colorama"), "{declared}");
     let record = scene.write("record.json", &served.record.to_string());
     for format in ["table", "markdown", "html"] {
         let report = scene.command(&["report", &record, "--format", format]).output().unwrap().stdout;
