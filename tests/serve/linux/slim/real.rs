@@ -41,7 +41,7 @@ fn check(scene: &Scene, served: &Served, questions: Questions) -> Vec<Vec<String
 #[test]
 fn nginx_keeps_the_modules_that_it_loads_and_its_page() {
     let Some(image) = nginx() else { return };
-    let scene = Scene::new();
+    let scene = Scene::shared();
     let served = serve(&scene, &[&image, "--fence=control", "--slim=out"]);
     let (used, needed) = (served.used_paths(), served.record["parcels"][0]["needed"]["paths"].to_string());
     for module in ["geoip", "image_filter", "xslt_filter"] {
@@ -58,7 +58,7 @@ fn nginx_keeps_the_modules_that_it_loads_and_its_page() {
 #[test]
 fn redis_is_slimmed_by_a_weigh_in_and_a_kept_program_runs() {
     let Some(image) = redis() else { return };
-    let scene = Scene::new();
+    let scene = Scene::shared();
     let mut command = scene.command(&["weigh-in", &image, "--serve", "--fence=control", "--probe=call", "--pairs=2"]);
     let served = Served::of(&command.args(["--slim=out", "--keep=ls", "--format=json"]).output().unwrap());
     scene.assert_nothing_left();
@@ -75,12 +75,15 @@ fn redis_is_slimmed_by_a_weigh_in_and_a_kept_program_runs() {
 #[test]
 fn flask_answers_what_it_was_asked_and_the_report_says_that_this_is_all() {
     let Some(image) = flask() else { return };
-    let scene = Scene::new();
+    let scene = Scene::shared();
     let served = serve(&scene, &[&image, "--fence=control", "--slim=out"]);
     for answers in check(&scene, &served, (5000, &[HOME_PAGE, "GET /late HTTP/1.0\r\n\r\n"])) {
         assert!(answers[0].starts_with("HTTP/1.1 200") && answers[0].ends_with("\r\n\r\n<h1>Hello, world</h1>"));
         assert!(answers[1].starts_with("HTTP/1.1 500"), "{}", answers[1]);
     }
+    let weighed = crate::support::json(&scene.command(&["weigh", "oci:out", "--format=json"]).output().unwrap());
+    let declared = weighed["parcels"][0]["language_packages"]["items"].to_string();
+    assert!(["Flask", "Jinja2", "Werkzeug"].iter().all(|name| declared.contains(name)), "{declared}");
     let record = scene.write("record.json", &served.record.to_string());
     for format in ["table", "markdown", "html"] {
         let report = scene.command(&["report", &record, "--format", format]).output().unwrap().stdout;

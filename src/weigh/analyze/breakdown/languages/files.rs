@@ -7,7 +7,7 @@ use crate::weigh::fs::declared::Declared;
 use crate::weigh::fs::tree::{FileId, NodeId, Tree};
 use crate::weigh::io::path;
 
-pub(super) struct Around<'t, 'a> {
+pub(in crate::weigh) struct Around<'t, 'a> {
     tree: &'t Tree<'a>,
     /// The directories whose files have been given to a package.
     walked: HashSet<NodeId>,
@@ -18,12 +18,17 @@ pub(super) struct Around<'t, 'a> {
 }
 
 impl<'t, 'a> Around<'t, 'a> {
-    pub(super) fn new(tree: &'t Tree<'a>) -> Self {
+    pub(in crate::weigh) fn new(tree: &'t Tree<'a>) -> Self {
         Self { tree, walked: HashSet::default(), compiled: HashMap::default(), shared: HashMap::default() }
     }
 
+    /// Lets the next package have the directories that earlier ones were given.
+    pub(in crate::weigh) fn release_directories(&mut self) {
+        self.walked = HashSet::default();
+    }
+
     /// `None` if nothing tells which they are.
-    pub(super) fn files_of(&mut self, ecosystem: Ecosystem, manifest: NodeId) -> Option<Vec<FileId>> {
+    pub(in crate::weigh) fn files_of(&mut self, ecosystem: Ecosystem, manifest: NodeId) -> Option<Vec<FileId>> {
         match ecosystem {
             Ecosystem::Python => self.of_python(manifest),
             Ecosystem::Npm => Some(self.beneath([self.tree.parent(manifest)], Some(b"node_modules"))),
