@@ -33,7 +33,7 @@ fn the_loader_has_the_same_files_to_read_in_a_jail() {
     let mut run = rig.start("--fence jail");
     let root = run.pause_in_jail(None).parameter("path");
     for file in ["/etc/libmap.conf", "/var/run/ld-elf.so.hints"] {
-        sh(&format!("cmp {file} {root}{file}"));
+        sh(&format!("cmp {file} '{root}{file}'"));
     }
     run.end(Signal::SIGINT);
 }

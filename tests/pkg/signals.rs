@@ -25,6 +25,8 @@ impl Watch for Impatient {
 fn run(repository: &Repository, parcel: &str, patience: usize) -> (usize, bool) {
     let mut options = Options::new([parcel]);
     options.pkg_repos = vec![repository.path().to_owned()];
+    // Otherwise a FreeBSD host goes on to weigh its own base system, and asks all the while.
+    options.wire_only = true;
     let watch = Impatient { asked: AtomicUsize::new(0), patience };
     let record = measure(&options, &watch);
     assert!(!record.partial || record.parcels[0].packages.is_none());
