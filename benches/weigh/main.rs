@@ -87,14 +87,17 @@ fn peers() -> Result<()> {
     };
     // dive cannot pull without a container engine, so it is spared the download and the decompression.
     rig::skopeo_copy(&home, &format!("oci:{}:latest", debian()?.display()), "docker-archive:nginx.tar", &[]);
-    race(&mut [
-        ("isoprof, no cache", home.command(&[&image, "--no-cache"])),
-        ("isoprof, cached", home.command(&[&image])),
-        ("bare loop", this_program(&["bare", &image])?),
-        ("crane export", peer("crane", &["export", "--insecure", &image, "-"])?),
-        ("dive", peer("dive", &["docker-archive://nginx.tar", "--json", "dive.json"])?),
-        ("syft", peer("syft", &[&format!("registry:{image}"), "--quiet", "--output", "json"])?),
-    ])
+    race(
+        21,
+        &mut [
+            ("isoprof, no cache", home.command(&[&image, "--no-cache"])),
+            ("isoprof, cached", home.command(&[&image])),
+            ("bare loop", this_program(&["bare", &image])?),
+            ("crane export", peer("crane", &["export", "--insecure", &image, "-"])?),
+            ("dive", peer("dive", &["docker-archive://nginx.tar", "--json", "dive.json"])?),
+            ("syft", peer("syft", &[&format!("registry:{image}"), "--quiet", "--output", "json"])?),
+        ],
+    )
 }
 
 fn growth() -> Result<()> {
@@ -105,9 +108,12 @@ fn growth() -> Result<()> {
     let registry = Distribution::start(&home, json!({}));
     let (usual, large) =
         (push(&home, &registry, &debian()?, "nginx"), push(&home, &registry, &tenfold_layout(), "tenfold"));
-    race(&mut [
-        ("nginx", home.command(&[&usual, "--no-cache"])),
-        ("tenfold", home.command(&[&large, "--no-cache"])),
-        ("tenfold, cached", home.command(&[&large])),
-    ])
+    race(
+        7,
+        &mut [
+            ("nginx", home.command(&[&usual, "--no-cache"])),
+            ("tenfold", home.command(&[&large, "--no-cache"])),
+            ("tenfold, cached", home.command(&[&large])),
+        ],
+    )
 }

@@ -5,8 +5,6 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
-const ROUNDS: usize = 7;
-
 pub struct Cost {
     wall_seconds: f64,
     cpu_seconds: f64,
@@ -31,24 +29,24 @@ pub fn once(command: &mut Command) -> Result<Cost> {
     })
 }
 
-/// Prints a table of medians, after one round that warms the caches.
-pub fn race(runners: &mut [(&str, Command)]) -> Result<()> {
+/// Prints a table of the medians of `count` rounds, after one round that warms the caches.
+pub fn race(count: usize, runners: &mut [(&str, Command)]) -> Result<()> {
     let mut round = || runners.iter_mut().map(|(_, command)| once(command)).collect::<Result<Vec<_>>>();
     round()?;
-    let rounds = (0..ROUNDS).map(|_| round()).collect::<Result<Vec<_>>>()?;
+    let rounds = (0..count).map(|_| round()).collect::<Result<Vec<_>>>()?;
     let sorted = |runner: usize, figure: fn(&Cost) -> f64| {
         let mut figures: Vec<_> = rounds.iter().map(|round| figure(&round[runner])).collect();
         figures.sort_by(f64::total_cmp);
         figures
     };
-    let first_wall = sorted(0, |cost| cost.wall_seconds)[ROUNDS / 2];
+    let first_wall = sorted(0, |cost| cost.wall_seconds)[count / 2];
     println!("\n| Run | Wall time | Fastest to slowest | Against the first row | CPU time | Peak memory |");
     println!("| --- | ---: | ---: | ---: | ---: | ---: |");
     for (runner, (name, _)) in runners.iter().enumerate() {
         let walls = sorted(runner, |cost| cost.wall_seconds);
-        let (fastest, wall, slowest) = (walls[0], walls[ROUNDS / 2], walls[ROUNDS - 1]);
+        let (fastest, wall, slowest) = (walls[0], walls[count / 2], walls[count - 1]);
         let (cpu, peak) =
-            (sorted(runner, |cost| cost.cpu_seconds)[ROUNDS / 2], sorted(runner, |cost| cost.peak_mib)[ROUNDS - 1]);
+            (sorted(runner, |cost| cost.cpu_seconds)[count / 2], sorted(runner, |cost| cost.peak_mib)[count - 1]);
         let ratio = wall / first_wall;
         println!(
             "| {name} | {wall:.3} s | {fastest:.3} to {slowest:.3} s | {ratio:.2}× | {cpu:.3} s | {peak:.0} MiB |"

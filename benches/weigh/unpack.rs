@@ -25,9 +25,15 @@ pub fn beside_umoci(layout: &Path) -> Result<()> {
         command
     };
     let (image, umoci) = (format!("{}:latest", layout.display()), which::which("umoci")?);
-    race(&mut [
-        ("isoprof, no cache", into_new_directory(&std::env::current_exe()?, &["unpack-once", &format!("oci:{image}")])),
-        ("umoci raw unpack", into_new_directory(&umoci, &["raw", "unpack", "--image", &image])),
-        ("umoci unpack", into_new_directory(&umoci, &["unpack", "--image", &image])),
-    ])
+    race(
+        7,
+        &mut [
+            (
+                "isoprof, no cache",
+                into_new_directory(&std::env::current_exe()?, &["unpack-once", &format!("oci:{image}")]),
+            ),
+            ("umoci raw unpack", into_new_directory(&umoci, &["raw", "unpack", "--image", &image])),
+            ("umoci unpack", into_new_directory(&umoci, &["unpack", "--image", &image])),
+        ],
+    )
 }
