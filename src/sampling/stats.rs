@@ -104,14 +104,19 @@ pub fn mean(values: &[f64]) -> Option<Estimate> {
     Some(Estimate::within(average(values), t * (variance / values.len() as f64).sqrt()))
 }
 
-/// A figure of a whole run, such as a percentile, with the interval that the same figure of its stretches gives it.
+/// The log of a whole run's percentile, with the interval that the same figure of its stretches gives it.
 ///
 /// Each stretch pools many requests, so they differ by drift. Another run may fall wholly into the state of one.
 pub fn pooled_over_time(whole: f64, of_stretches: &[f64]) -> Option<Estimate> {
     let t = student(of_stretches.len())?;
-    let squares: f64 = of_stretches.iter().map(|stretch| (stretch - whole).powi(2)).sum();
-    let drift = squares / (of_stretches.len() - 1) as f64;
-    Some(Estimate::within(whole, t * (drift + drift / of_stretches.len() as f64).sqrt()))
+    let count = of_stretches.len() as f64;
+    // In plain ratios towards each end. In logs, one stall would stretch both ends by orders of magnitude.
+    let reach = |direction: f64| {
+        let squares: f64 = of_stretches.iter().map(|stretch| (direction * (stretch - whole)).exp_m1().powi(2)).sum();
+        let drift = squares / (count - 1.0);
+        (t * (drift + drift / count).sqrt()).ln_1p()
+    };
+    Some(Estimate { centre: whole, low: whole - reach(-1.0), high: whole + reach(1.0) })
 }
 
 /// `items` in at most `count` unbroken parts of nearly one length.

@@ -135,6 +135,7 @@ fn percentiles(pairs: &[&Histogram]) -> Option<Percentiles> {
     };
     let [p50_ns, p50_low, p50_high] = quantile(0.5)?;
     let [p99_ns, p99_low, p99_high] = quantile(0.99)?;
+    let p99_low = Nanos(p99_low.0.max(p50_low.0));
     Some(Percentiles { p50_ns, p50_ci95_ns: [p50_low, p50_high], p99_ns, p99_ci95_ns: [p99_low, p99_high] })
 }
 
@@ -167,6 +168,10 @@ mod tests {
         let pairs = [100, 100, 100, 100, 150].map(pair);
         let [low, high] = percentiles(&Vec::from_iter(&pairs)).unwrap().p50_ci95_ns;
         assert!(low.0 < 100e3 && (150e3..200e3).contains(&high.0), "{low:?} to {high:?}");
+
+        let pairs = [100, 100, 100, 100, 10_000].map(pair);
+        let [low, high] = percentiles(&Vec::from_iter(&pairs)).unwrap().p99_ci95_ns;
+        assert!((20e3..100e3).contains(&low.0) && (10e6..50e6).contains(&high.0), "{low:?} to {high:?}");
     }
 
     #[test]
