@@ -106,7 +106,7 @@ pub fn mean(values: &[f64]) -> Option<Estimate> {
 
 /// The log of a whole run's percentile, with the interval that the same figure of its stretches gives it.
 ///
-/// Each stretch pools many requests, so they differ by drift. Another run may fall wholly into the state of one.
+/// All that the stretches differ by counts as drift, since another run may fall wholly into the state of one.
 pub fn pooled_over_time(whole: f64, of_stretches: &[f64]) -> Option<Estimate> {
     let t = student(of_stretches.len())?;
     let count = of_stretches.len() as f64;

@@ -25,7 +25,7 @@ pub fn fill_in(result: &mut ServiceResult, totals: &Totals, margin_pct: f64) {
 
     // The first start fills the caches.
     let warm = samples.iter().skip(usize::from(samples.len() > 2));
-    if let Some([centre, low, high]) = typical(warm.filter_map(|sample| Some(sample.fenced.first_response_ms?.0))) {
+    if let Some([centre, low, high]) = start(warm.filter_map(|sample| Some(sample.fenced.first_response_ms?.0))) {
         result.first_response_ms = Some(Millis(centre));
         result.first_response_ci95_ms = Some([low, high].map(Millis));
     }
@@ -69,6 +69,14 @@ fn log_ratio(sample: &ServiceSample, figure: fn(&InstanceFigures) -> Option<f64>
 /// A positive figure, and the ends of its interval.
 fn typical(values: impl Iterator<Item = f64>) -> Option<[f64; 3]> {
     stats::level_over_time(values.filter(|&value| value > 0.0).map(f64::ln)).map(unlogged)
+}
+
+/// As [`typical`]. A start follows the machine's speed, and a run has too few to tell that drift from their own scatter.
+fn start(times: impl Iterator<Item = f64>) -> Option<[f64; 3]> {
+    let logs = Vec::from_iter(times.filter(|&time| time > 0.0).map(f64::ln));
+    let median = |logs: &[f64]| stats::median(logs.iter().copied());
+    let of_sections = Vec::from_iter(stats::stretches(&logs, SECTIONS).filter_map(median));
+    stats::pooled_over_time(median(&logs)?, &of_sections).map(unlogged)
 }
 
 fn unlogged(Estimate { centre, low, high }: Estimate) -> [f64; 3] {
@@ -172,6 +180,12 @@ mod tests {
         let pairs = [100, 100, 100, 100, 10_000].map(pair);
         let [low, high] = percentiles(&Vec::from_iter(&pairs)).unwrap().p99_ci95_ns;
         assert!((20e3..100e3).contains(&low.0) && (10e6..50e6).contains(&high.0), "{low:?} to {high:?}");
+    }
+
+    #[test]
+    fn a_starts_interval_holds_a_speed_that_the_machine_had_for_part_of_the_run() {
+        let [centre, low, high] = start([50.0, 50.0, 50.0, 50.0, 50.0, 50.0, 70.0, 70.0].into_iter()).unwrap();
+        assert!(centre.round() == 50.0 && low < 50.0 && (70.0..100.0).contains(&high), "{centre}: {low} to {high}");
     }
 
     #[test]
