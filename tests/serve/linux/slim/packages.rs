@@ -34,8 +34,14 @@ fn add_language_packages(specimen: &Specimen) -> Vec<String> {
             format!("ruby/gems/{gem}-1/lib/code.rb"),
         ]);
     }
-    specimen.write("site/sharer.egg-info/PKG-INFO", "Name: sharer-used\nVersion: 1\n");
-    specimen.write("site/sharer.egg-info/top_level.txt", "egg-used\n");
+    // One lies inside another package, and two share a namespace.
+    for (site, name, module) in
+        [("site/egg-used", "inner-used", "inner"), ("site", "shares-a", "space"), ("site", "shares-b", "space")]
+    {
+        specimen.write(&format!("{site}/{name}.egg-info/PKG-INFO"), &format!("Name: {name}\nVersion: 1\n"));
+        specimen.write(&format!("{site}/{name}.egg-info/top_level.txt"), &format!("{module}\n"));
+    }
+    code.extend(["site/egg-used/inner/code.py", "site/space/code-used.py"].map(String::from));
     code.iter().for_each(|path| specimen.write(path, "code"));
     code.iter().filter(|path| path.contains("-used")).map(|path| format!("/{path}")).collect()
 }
@@ -74,10 +80,12 @@ fn each_database_keeps_the_entries_of_the_packages_that_remain() {
     assert_eq!(names(&weighed["packages"]), ["a-used", "d-used", "f-unused", "f-used", "p-used"]);
     let mut of_languages = names(&weighed["language_packages"]);
     of_languages.sort();
-    assert_eq!(of_languages, ["egg-used", "gem-used", "npm-used", "sharer-used", "wheel-used"]);
-    let mut listed =
-        ["packages", "language_packages"].iter().flat_map(|list| weighed[list]["items"].as_array().unwrap());
-    assert!(listed.all(|package| package["installed_bytes"].is_u64()), "a list of files is gone");
+    assert_eq!(of_languages, ["egg-used", "gem-used", "inner-used", "npm-used", "shares-a", "shares-b", "wheel-used"]);
+    for package in ["packages", "language_packages"].iter().flat_map(|list| weighed[list]["items"].as_array().unwrap())
+    {
+        let shares_its_files = package["name"].as_str().unwrap().starts_with("shares");
+        assert_eq!(package["installed_bytes"].is_null(), shares_its_files, "{package}");
+    }
     let caveats = served.gaps_on_use();
     assert!(caveats.contains("pkg database lists packages that are gone (2 listed, 1 with"), "{caveats}");
     assert_eq!(caveats.matches("database").count(), 1, "{caveats}");
