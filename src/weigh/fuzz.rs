@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::analyze::needed::{self, ProcessConfig};
 use super::analyze::packages;
 use super::fs::declared::{self, Declared, Lookout, Role};
-use super::fs::layer::{Allowances, Covers, Scanner, Summary, Wanted, windows};
+use super::fs::layer::{Allowances, Covers, Scanner, Summary, Threads, Wanted, windows};
 use super::fs::summaries::Summaries;
 use super::fs::tree::{Files, Tree};
 pub use super::image::source::fuzz::document;
@@ -31,8 +31,12 @@ fn with_checksums(tar: &[u8]) -> Vec<u8> {
 }
 
 fn summarise(blob: &[u8]) -> Option<Arc<Summary>> {
-    let scanner =
-        Scanner { allowances: &Allowances::default(), wanted: &Wanted::named(analyze::reads_whole), watch: &() };
+    let scanner = Scanner {
+        threads: Threads::One,
+        allowances: &Allowances::default(),
+        wanted: &Wanted::named(analyze::reads_whole),
+        watch: &(),
+    };
     let scan = scanner.scan(blob, SHA256, Covers::Stored).ok()?;
     scan.accept(&Digest::of(SHA256, blob), blob.len() as u64).ok()
 }

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::analyze;
 use super::analyze::needed::ProcessConfig;
-use super::fs::layer::{Allowances, Covers, Scan, Scanner, Summary, Wanted};
+use super::fs::layer::{Allowances, Covers, Scan, Scanner, Summary, Threads, Wanted};
 use super::fs::tree::Tree;
 use super::image::source::Request;
 use super::io::digest::{Digest, SHA256};
@@ -76,6 +76,6 @@ fn scan(mut file: &File, wanted: &Wanted, watch: &dyn Watch) -> Result<Scan> {
         file.rewind()?;
     }
     let input = Interruptible { input: file, give_up: || watch.stop_requested() };
-    let scanner = Scanner { allowances: &Allowances::default(), wanted, watch };
+    let scanner = Scanner { threads: Threads::Two, allowances: &Allowances::default(), wanted, watch };
     Ok(scanner.scan(input, SHA256, Covers::Stored)?)
 }

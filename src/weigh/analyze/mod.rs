@@ -38,10 +38,11 @@ pub(super) fn tree(tree: &Tree, process: &ProcessConfig, keep: &[String], parcel
     }
     let inventory = packages::inventory(tree, tree.watch());
     let installed = if let Ok(Inventory::Listed(installed)) = &inventory { &installed[..] } else { &[] };
-    let unclaimed = breakdown::by_owners(tree, &files, &links, installed, &reached, parcel);
+    let lists: Vec<_> = installed.iter().map(|package| ownership::listed_files(tree, &package.owned)).collect();
+    let unclaimed = breakdown::by_owners(tree, &files, &links, installed, &lists, &reached, parcel);
     breakdown::by_files(tree, &files, unclaimed.as_deref(), parcel);
     match inventory {
-        Ok(Inventory::Listed(installed)) => ownership::attribute(tree, &files, installed, &reached, parcel),
+        Ok(Inventory::Listed(installed)) => ownership::attribute(tree, &files, installed, lists, &reached, parcel),
         Ok(Inventory::Unlisted { sign }) => {
             let reason = format!("{sign} shows that it was built from packages, but no database lists them");
             omit_packages(Gap::absent(Field::Packages, reason), parcel);

@@ -15,11 +15,16 @@ const LARGEST_UNOWNED: usize = 10;
 /// The package that owns each file, by its place in the inventory. Of several that claim one, the first.
 type Owners = HashMap<FileId, usize>;
 
-/// Fills in `packages`, `unowned` and `needed.packages`. `files` are all the tree's, and `needed` are the program's.
+/// The regular files of a package that are in the tree, if it is known which they are.
+pub(crate) type Listed = Option<Vec<FileId>>;
+
+/// Fills in `packages`, `unowned` and `needed.packages`. `files` are all the tree's, `lists` has those of each package,
+/// and `needed` are the program's.
 pub(crate) fn attribute(
     tree: &Tree,
     files: &[(NodeId, FileId)],
     installed: Vec<Installed>,
+    lists: Vec<Listed>,
     needed: &HashSet<FileId>,
     parcel: &mut Parcel,
 ) {
@@ -31,9 +36,11 @@ pub(crate) fn attribute(
     let download_from: Vec<Bytes> = (0..layers.len()).map(|lowest| sharing::download(&layers[lowest..])).collect();
     let mut owners = Owners::default();
     let mut items = Vec::new();
-    for (index, Installed { name, version, arch, manager, owned }) in installed.into_iter().enumerate() {
+    for (index, (Installed { name, version, arch, manager, .. }, listed)) in
+        installed.into_iter().zip(lists).enumerate()
+    {
         let mut package = Package { name, version, arch, manager: manager.to_owned(), ..Package::default() };
-        if let Some(listed) = listed_files(tree, &owned) {
+        if let Some(listed) = listed {
             let own = claim(&listed, index, &mut owners);
             let lowest_layer = listed.iter().map(|&file| tree.layer_of(file)).min();
             package.installed_bytes = Some(own.iter().map(|&file| tree.file(file).size).sum());
@@ -67,14 +74,12 @@ pub(crate) fn attribute(
     parcel.packages = Some(Packages { count: items.len() as u64, items });
 }
 
-/// The regular files of a package that are in the tree, if it is known which they are.
-pub(crate) fn listed_files(tree: &Tree, owned: &Owned) -> Option<Vec<FileId>> {
-    let node_at = |path: &[u8]| tree.find_name(path).ok().flatten();
+pub(crate) fn listed_files(tree: &Tree, owned: &Owned) -> Listed {
     match owned {
         Owned::Unknown => None,
-        Owned::Paths(paths) => Some(paths.iter().filter_map(|path| tree.file_id(node_at(path)?)).collect()),
+        Owned::Paths(paths) => Some(tree.find_names(paths).filter_map(|node| tree.file_id(node)).collect()),
         Owned::Directory(path) => {
-            let names = tree.names_under(node_at(path)?);
+            let names = tree.names_under(tree.find_name(path).ok()??);
             Some(names.into_iter().map(|(_, file)| file).collect())
         }
     }

@@ -10,7 +10,7 @@ use foldhash::HashMap;
 
 use super::source::{Contents, LayerBlob, NotTheBlob, Store};
 use crate::Watch;
-use crate::weigh::fs::layer::{Allowances, Scan, Scanner, Summary, Wanted};
+use crate::weigh::fs::layer::{Allowances, Scan, Scanner, Summary, Threads, Wanted};
 use crate::weigh::fs::summaries::Summaries;
 use crate::weigh::io::crew::Crew;
 use crate::weigh::io::digest::check_size;
@@ -33,7 +33,7 @@ impl Puller<'_> {
         for (index, blob) in layers.iter().enumerate() {
             first_listing.entry(blob.identity()).or_insert(index);
         }
-        // The largest layer sets the finishing time, so it starts first.
+        // The largest layer sets the finishing time, so it starts first and gets a second thread.
         let mut queue: Vec<usize> = first_listing.values().copied().collect();
         queue.sort_by_key(|&index| (Reverse(layers[index].size), index));
 
@@ -41,6 +41,7 @@ impl Puller<'_> {
             puller: self,
             wanted,
             total_bytes: queue.iter().map(|&index| layers[index].size as f64).sum(),
+            largest_bytes: queue.first().map_or(0, |&index| layers[index].size),
             allowances: Allowances::default(),
             bytes_read: AtomicU64::new(0),
             summaries: vec![OnceLock::new(); layers.len()],
@@ -63,6 +64,7 @@ struct Pull<'a> {
     wanted: &'a Wanted,
     allowances: Allowances,
     total_bytes: f64,
+    largest_bytes: u64,
     bytes_read: AtomicU64,
     /// One place for each layer.
     summaries: Vec<OnceLock<Arc<Summary>>>,
@@ -114,7 +116,8 @@ impl Pull<'_> {
     fn scan(&self, stream: impl Read, blob: &LayerBlob, watch: &dyn Watch) -> io::Result<Scan> {
         // One byte more than promised is enough to show a lie.
         let stream = Followed { stream: stream.take(blob.size + 1), pull: self };
-        let scanner = Scanner { allowances: &self.allowances, wanted: self.wanted, watch };
+        let threads = if blob.size == self.largest_bytes { Threads::Two } else { Threads::One };
+        let scanner = Scanner { threads, allowances: &self.allowances, wanted: self.wanted, watch };
         scanner.scan(stream, blob.digest.algorithm(), blob.covers)
     }
 

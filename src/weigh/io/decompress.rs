@@ -1,10 +1,10 @@
 //! Decompression chosen by magic bytes, since labels and file names are often wrong.
 
-use std::io::{self, BufReader, Cursor, Read};
+use std::io::{self, BufRead, BufReader, Cursor, Read};
 
 /// The most that an xz stream may ask for; zstd's default window limit is the same.
 const DECODER_MEMORY: u64 = 128 << 20;
-const INPUT_BUFFER: usize = 128 << 10;
+pub(crate) const INPUT_BUFFER: usize = 128 << 10;
 /// Enough of a stream for [`Codec::sniff`].
 pub(crate) const MAGIC_BYTES: u64 = 10;
 
@@ -32,15 +32,21 @@ impl Codec {
 
     /// Decodes every member or frame of `stream`.
     pub(crate) fn decoder<'a>(self, stream: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>> {
-        let buffered = |stream| BufReader::with_capacity(INPUT_BUFFER, stream);
+        match self {
+            Self::Plain => Ok(Box::new(stream)),
+            _ => self.decoder_of_buffered(BufReader::with_capacity(INPUT_BUFFER, stream)),
+        }
+    }
+
+    pub(crate) fn decoder_of_buffered<'a>(self, stream: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
         Ok(match self {
-            Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(buffered(stream))),
-            Self::Zstd => Box::new(zstd::Decoder::with_buffer(buffered(stream))?),
+            Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(stream)),
+            Self::Zstd => Box::new(zstd::Decoder::with_buffer(stream)?),
             Self::Xz => {
                 let xz = liblzma::stream::Stream::new_stream_decoder(DECODER_MEMORY, liblzma::stream::CONCATENATED)?;
-                Box::new(liblzma::bufread::XzDecoder::new_stream(buffered(stream), xz))
+                Box::new(liblzma::bufread::XzDecoder::new_stream(stream, xz))
             }
-            Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(buffered(stream))),
+            Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(stream)),
             Self::Plain => Box::new(stream),
         })
     }

@@ -10,5 +10,6 @@ pub(super) mod input;
 pub(super) mod interruptible;
 pub(super) mod limits;
 pub(super) mod path;
+pub(super) mod relay;
 pub(super) mod settings_files;
 pub(super) mod spool;

@@ -50,7 +50,7 @@ pub(in crate::weigh) fn of_an_install(
     let mut owned = HashSet::default();
     for package in &installed {
         if let Owned::Paths(paths) = &package.owned {
-            owned.extend(paths.iter().filter_map(|path| tree.find_name(path).ok()?));
+            owned.extend(tree.find_names(paths));
         }
     }
     let mut selection = Selection::observed(&tree, observation)?;

@@ -2,9 +2,9 @@
 
 use foldhash::HashMap;
 
-use crate::weigh::analyze::ownership::listed_files;
+use crate::weigh::analyze::ownership::Listed;
 use crate::weigh::analyze::packages::Installed;
-use crate::weigh::fs::tree::{FileId, Tree};
+use crate::weigh::fs::tree::FileId;
 
 pub(super) struct Claims<'a> {
     installed: &'a [Installed],
@@ -15,10 +15,10 @@ pub(super) struct Claims<'a> {
 }
 
 impl<'a> Claims<'a> {
-    pub(super) fn of_system(tree: &Tree, installed: &'a [Installed]) -> Self {
+    pub(super) fn of_system(installed: &'a [Installed], lists: &[Listed]) -> Self {
         let mut system = HashMap::default();
-        for (index, package) in installed.iter().enumerate() {
-            for file in listed_files(tree, &package.owned).unwrap_or_default() {
+        for (index, listed) in lists.iter().enumerate() {
+            for &file in listed.iter().flatten() {
                 system.entry(file).or_insert(index);
             }
         }

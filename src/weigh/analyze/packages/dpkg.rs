@@ -1,8 +1,9 @@
 //! Debian's dpkg: `status` with its journal, and the `status.d` of distroless images.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
+use foldhash::HashMap;
 
 use super::database::Database;
 use super::installed::{Installed, Owned};
@@ -243,7 +244,7 @@ struct Diversion<'a> {
 
 fn parse_diversions<'a>(diversions: &'a [u8], memory: &mut MemoryBudget) -> Result<HashMap<Vec<u8>, Diversion<'a>>> {
     let mut lines = text::lines(diversions, memory.watch);
-    let mut by_path = HashMap::new();
+    let mut by_path = HashMap::default();
     while let (Some(from), Some(to), Some(by)) = (lines.next(), lines.next(), lines.next()) {
         by_path.insert(memory.path(b"", from)?, Diversion { to, by });
     }

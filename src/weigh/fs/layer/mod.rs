@@ -17,6 +17,6 @@ pub(crate) use allowances::Allowances;
 pub(crate) use attributes::Attributes;
 pub(crate) use capabilities::Capabilities;
 pub(crate) use entry::{Entry, EntryKind, File, Kept};
-pub(crate) use scan::{Covers, Scan, Scanner, TAR_BUFFER, thread_time};
+pub(crate) use scan::{Covers, Scan, Scanner, TAR_BUFFER, Threads};
 pub(crate) use summary::{SUMMARY_FORMAT, Summary};
 pub(crate) use wanted::Wanted;

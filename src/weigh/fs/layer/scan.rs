@@ -1,22 +1,23 @@
 //! Hashes, decompresses and summarises a layer's blob in one go.
 
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use nix::time::{ClockId, clock_gettime};
 
 use super::allowances::Allowances;
+use super::entry::Entry;
 use super::read::read_entries;
 use super::summary::Summary;
 use super::tar::Skip;
 use super::wanted::Wanted;
 use crate::Watch;
-use crate::weigh::io::decompress::{self, Codec};
+use crate::weigh::io::decompress::{self, Codec, INPUT_BUFFER};
 use crate::weigh::io::digest::{Algorithm, Digest, Hashed, check_size};
 use crate::weigh::io::interruptible::Stoppable;
 use crate::weigh::io::limits::{self, Limit};
+use crate::weigh::io::relay::{relay, thread_time};
 
 /// Large, because the inflater copies its 32 KiB window once for every call.
 pub(crate) const TAR_BUFFER: usize = 256 << 10;
@@ -67,7 +68,16 @@ impl Scan {
     }
 }
 
+#[derive(Clone, Copy)]
+pub(crate) enum Threads {
+    One,
+    /// One fetches and hashes while the other inflates. It costs a little processor time, so it is for the blob that
+    /// the run waits for.
+    Two,
+}
+
 pub(crate) struct Scanner<'a> {
+    pub threads: Threads,
     pub allowances: &'a Allowances,
     pub wanted: &'a Wanted,
     pub watch: &'a dyn Watch,
@@ -77,46 +87,52 @@ impl Scanner<'_> {
     /// Fails only when `blob` does, a limit is passed or the run is stopped. Faults in the bytes wait for
     /// [`Scan::accept`], since a wrong digest explains them better.
     pub fn scan(&self, blob: impl Read, algorithm: Algorithm, covers: Covers) -> io::Result<Scan> {
-        let Self { allowances, wanted, watch } = *self;
         let began = thread_time();
         let (codec, blob) = decompress::sniff(blob)?;
         let hash_inside = covers == Covers::Unpacked && codec != Codec::Plain;
         let (stored_algorithm, unpacked_algorithm) =
             if hash_inside { (None, Some(algorithm)) } else { (Some(algorithm), None) };
-        // A few stored bytes can unpack for a long time, so both streams can be stopped.
-        let mut stored = Hashed::new(Stoppable { stream: blob, watch }, stored_algorithm);
-        let decoder = codec.decoder(&mut stored)?;
-        let mut unpacked = Hashed::new(Stoppable { stream: decoder, watch }, unpacked_algorithm);
-
-        let mut read_all = || {
-            let entries = read_entries(BufReader::with_capacity(TAR_BUFFER, &mut unpacked), wanted, allowances)?;
-            if hash_inside {
-                let trailing_bytes = BufReader::new(&mut unpacked).skip(limits::UNPACKED.max)?;
-                allowances.unpacked.draw(trailing_bytes)?;
-            }
-            Ok(entries)
+        let mut stored = Hashed::new(Stoppable { stream: blob, watch: self.watch }, stored_algorithm);
+        let unpack = |stream: &mut dyn BufRead| self.unpack(stream, codec, unpacked_algorithm);
+        let (unpacked, helper_time) = match self.threads {
+            Threads::One => (unpack(&mut BufReader::with_capacity(INPUT_BUFFER, &mut stored)), Duration::ZERO),
+            Threads::Two => relay(&mut stored, unpack)?,
         };
-        let entries: io::Result<_> = read_all();
-        let inner_digest = unpacked.finish().filter(|_| entries.is_ok());
-        let entries = match entries {
-            Err(error) if stored.failed() || watch.stop_requested() || is_over_a_limit(&error) => return Err(error),
-            entries => entries,
+        let (entries, inner_digest) = match unpacked {
+            Ok((entries, inner_digest)) => (Ok(entries), inner_digest),
+            Err(error) if stored.failed() || self.watch.stop_requested() || is_over_a_limit(&error) => {
+                return Err(error);
+            }
+            Err(error) => (Err(error), None),
         };
         // The digest also covers whatever follows the end of the tar.
         BufReader::new(&mut stored).skip(u64::MAX)?;
 
-        let unpack_ms = thread_time().saturating_sub(began).into();
+        let unpack_ms = (thread_time().saturating_sub(began) + helper_time).into();
         let (stored_bytes, compressed) = (stored.count(), codec != Codec::Plain);
         let summary = entries.map(|entries| Arc::new(Summary { entries, stored_bytes, compressed, unpack_ms }));
         Ok(Scan { stored_bytes, digest: stored.finish().or(inner_digest), summary })
+    }
+
+    /// The entries, and the digest of the tar stream if there is an algorithm for it.
+    fn unpack(
+        &self,
+        stored: &mut dyn BufRead,
+        codec: Codec,
+        algorithm: Option<Algorithm>,
+    ) -> io::Result<(Vec<Entry>, Option<Digest>)> {
+        // A few stored bytes can unpack for a long time, so this stream can be stopped too.
+        let stream = Stoppable { stream: codec.decoder_of_buffered(stored)?, watch: self.watch };
+        let mut unpacked = Hashed::new(stream, algorithm);
+        let entries = read_entries(BufReader::with_capacity(TAR_BUFFER, &mut unpacked), self.wanted, self.allowances)?;
+        if algorithm.is_some() {
+            let trailing_bytes = BufReader::new(&mut unpacked).skip(limits::UNPACKED.max)?;
+            self.allowances.unpacked.draw(trailing_bytes)?;
+        }
+        Ok((entries, unpacked.finish()))
     }
 }
 
 fn is_over_a_limit(error: &io::Error) -> bool {
     error.get_ref().is_some_and(|cause| cause.is::<Limit>())
-}
-
-/// Processor time, which leaves out waits for the network and for other threads.
-pub(crate) fn thread_time() -> Duration {
-    clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).expect("every supported system has this clock").into()
 }

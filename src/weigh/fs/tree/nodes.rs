@@ -219,6 +219,18 @@ impl<'a> Tree<'a> {
         Ok(self.find(directory)?.and_then(|directory| self.child(directory, name)))
     }
 
+    /// [`Self::find_name`] for each path that leads somewhere. Paths that follow each other in one directory share its look-up.
+    pub(crate) fn find_names(&self, paths: &[Vec<u8>]) -> impl Iterator<Item = NodeId> {
+        let named = paths.iter().map(|path| path::split(path));
+        let mut last = None;
+        named.filter_map(move |(directory, name)| {
+            last.take_if(|(last_directory, _)| *last_directory != directory);
+            let (_, found) = last.get_or_insert_with(|| (directory, self.find(directory).ok().flatten()));
+            self.spend(name.len()).ok()?;
+            self.child((*found)?, name)
+        })
+    }
+
     pub(crate) fn watch(&self) -> &'a dyn Watch {
         self.watch
     }

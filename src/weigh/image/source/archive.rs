@@ -16,7 +16,7 @@ use super::store::Contents;
 use crate::Watch;
 use crate::weigh::analyze;
 use crate::weigh::fs::layer::tar::{self as walk, Skip, Walk};
-use crate::weigh::fs::layer::{Allowances, Covers, Scan, Scanner, Wanted};
+use crate::weigh::fs::layer::{Allowances, Covers, Scan, Scanner, Threads, Wanted};
 use crate::weigh::io::decompress::{self, Codec};
 use crate::weigh::io::digest::{Digest, SHA256};
 use crate::weigh::io::interruptible::{self, Interruptible, Stoppable};
@@ -169,7 +169,12 @@ fn absorb(path: &[u8], size: u64, mut data: impl Read, allowances: &Allowances, 
         None if format!("sha256:{path}").parse::<Digest>().is_ok() => (SHA256, Covers::Stored),
         None => (SHA256, Covers::Unpacked),
     };
-    let scanner = Scanner { allowances, wanted: &Wanted::named(analyze::reads_whole), watch: request.watch };
+    let scanner = Scanner {
+        threads: Threads::Two,
+        allowances,
+        wanted: &Wanted::named(analyze::reads_whole),
+        watch: request.watch,
+    };
     scanner.scan(head.as_slice().chain(data), algorithm, covers).map(Data::Layer)
 }
 

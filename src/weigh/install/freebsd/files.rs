@@ -14,7 +14,6 @@ use crate::Watch;
 use crate::record::{Executables, Field, Gap, Parcel, PrivilegedFile};
 use crate::weigh::analyze::executables::{self, Candidate};
 use crate::weigh::fs::layer::tar::Walk;
-use crate::weigh::fs::layer::thread_time;
 use crate::weigh::install::location::Location;
 use crate::weigh::install::session::Session;
 use crate::weigh::io::decompress::decompress;
@@ -22,6 +21,7 @@ use crate::weigh::io::digest::check_size;
 use crate::weigh::io::interruptible::Stoppable;
 use crate::weigh::io::limits::{Allowance, FILES};
 use crate::weigh::io::path;
+use crate::weigh::io::relay::thread_time;
 
 const EXECUTABLE: u32 = 0o111;
 const SETUID: u32 = 0o4000;
