@@ -27,6 +27,13 @@ fn markers_are_never_files_and_spare_their_own_layer() {
 }
 
 #[test]
+fn a_directory_that_was_just_replaced_or_deleted_is_made_again() {
+    let through_link = Tar::new().symlink("d/link", ".").sized("d/link/a", 1).sized("d/link/link", 2);
+    assert_eq!(installed([through_link.sized("d/link/b", 4)]), 5);
+    assert_eq!(installed([Tar::new().sized("d/a", 1), Tar::new().sized(".wh.d", 0).sized("d/b", 2)]), 2);
+}
+
+#[test]
 fn a_hard_link_keeps_the_file_that_its_own_layer_saw_and_counts_once() {
     let lower = Tar::new().program("bin/a", [0; 100]).hard_link("bin/b", "bin/a").hard_link("bin/c", "./bin/a");
     let run = weigh_image(&Image::of([lower, Tar::new().sized("bin/a", 7)]), &[]);

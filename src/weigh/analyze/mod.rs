@@ -127,8 +127,8 @@ fn count_executables(tree: &Tree) -> io::Result<Executables> {
 
 fn privileged(tree: &Tree) -> io::Result<Vec<PrivilegedFile>> {
     let is_privileged = |file: &File| file.mode & (SETUID | SETGID) != 0 || !file.capabilities.is_empty();
-    let mut names = tree.names();
-    names.retain(|&(_, file)| is_privileged(tree.file(file)));
+    let names = tree.walk().filter_map(|node| Some((node, tree.file_id(node)?)));
+    let names: Vec<_> = names.filter(|&(_, file)| is_privileged(tree.file(file))).collect();
     let paths = tree.listed(names.iter().map(|&(node, _)| node))?;
     let mut found = Vec::new();
     for (path, (_, file)) in paths.into_iter().zip(names) {

@@ -112,7 +112,9 @@ fn clutter_at(tree: &Tree, directory: NodeId) -> Option<&'static Clutter> {
     let is_end_of_path = |ending: &&str| {
         // The root's name is empty, like what comes before a leading slash.
         let ancestry = std::iter::successors(Some(directory), |&node| Some(tree.parent(node)));
-        ending.as_bytes().rsplit(|&byte| byte == b'/').zip(ancestry).all(|(name, node)| tree.name(node) == name)
+        // The first test is much the quicker, and nearly always settles it.
+        ending.as_bytes().ends_with(tree.name(directory))
+            && ending.as_bytes().rsplit(|&byte| byte == b'/').zip(ancestry).all(|(name, node)| tree.name(node) == name)
     };
     clutter::IN_DIRECTORIES.iter().find(|clutter| clutter.directories.iter().any(is_end_of_path))
 }

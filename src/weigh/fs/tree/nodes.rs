@@ -99,6 +99,7 @@ pub(crate) enum Leaf<'a> {
 pub(super) struct Destination<'p> {
     pub(super) node: NodeId,
     pub(super) missing: Vec<&'p [u8]>,
+    pub(super) passed_a_symlink: bool,
 }
 
 impl<'a> Tree<'a> {
@@ -302,7 +303,7 @@ impl<'a> Tree<'a> {
                 _ => node = child,
             }
         }
-        Ok(Destination { node, missing })
+        Ok(Destination { node, missing, passed_a_symlink: links > 0 })
     }
 
     /// The error for a [`Leaf::Unreadable`].

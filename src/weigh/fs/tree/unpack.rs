@@ -9,18 +9,24 @@ use crate::Watch;
 use crate::weigh::fs::declared::Role;
 use crate::weigh::fs::layer::{Entry, EntryKind};
 use crate::weigh::io::confined::Confined;
-use crate::weigh::io::{limits, path};
+use crate::weigh::io::{interruptible, limits, path};
+
+/// The directory of the entry before, which most entries share. It is kept only if its path has no symlink, since
+/// nothing that is put in it can then change where that path leads.
+type LastDirectory<'a> = Option<(&'a [u8], NodeId)>;
 
 impl<'a> Tree<'a> {
     /// The tree of these layers, lowest first.
     pub(crate) fn of_layers(layers: impl IntoIterator<Item = &'a [Entry]>, watch: &'a dyn Watch) -> Result<Self> {
         let mut tree = Self::empty(None, watch);
+        let mut last = None;
         for (entries, layer) in layers.into_iter().zip(0..) {
             for (entry, index) in entries.iter().zip(0..) {
                 let outcome = if path::is_whiteout(&entry.path) {
+                    last = None;
                     tree.white_out(&entry.path, layer)
                 } else {
-                    tree.add(entry, Origin { layer, entry: index })
+                    tree.add(entry, Origin { layer, entry: index }, &mut last)
                 };
                 outcome
                     .with_context(|| format!("layer {} cannot unpack /{:.200}", layer + 1, path::text(&entry.path)))?;
@@ -32,8 +38,9 @@ impl<'a> Tree<'a> {
     /// The tree of a whole root, in which a whiteout's name means nothing. A directory's contents are on `disk`.
     pub(crate) fn of_root(entries: &'a [Entry], disk: Option<&'a Confined>, watch: &'a dyn Watch) -> Result<Self> {
         let mut tree = Self::empty(disk, watch);
+        let mut last = None;
         for (entry, index) in entries.iter().zip(0..) {
-            let outcome = tree.add(entry, Origin { layer: 0, entry: index });
+            let outcome = tree.add(entry, Origin { layer: 0, entry: index }, &mut last);
             outcome.with_context(|| format!("cannot unpack /{:.200}", path::text(&entry.path)))?;
         }
         Ok(tree)
@@ -53,7 +60,7 @@ impl<'a> Tree<'a> {
         }
     }
 
-    fn add(&mut self, entry: &'a Entry, mut origin: Origin) -> Result<()> {
+    fn add(&mut self, entry: &'a Entry, mut origin: Origin, last: &mut LastDirectory<'a>) -> Result<()> {
         let layer = origin.layer;
         let (directory, name) = path::split(&entry.path);
         if name.is_empty() {
@@ -61,7 +68,7 @@ impl<'a> Tree<'a> {
             self.set_origin(ROOT, origin);
             return Ok(());
         }
-        let parent = self.make_directories(directory, layer)?;
+        let parent = self.make_directories(directory, layer, last)?;
         let existing = self.child(parent, name).filter(|&id| self.directory(id).is_some());
         if let (EntryKind::Directory, Some(existing)) = (&entry.kind, existing) {
             self.mark(existing, layer);
@@ -102,7 +109,11 @@ impl<'a> Tree<'a> {
         self.nodes[id.0 as usize].origin = Some(origin);
     }
 
-    fn make_directories(&mut self, path: &'a [u8], layer: u16) -> Result<NodeId> {
+    fn make_directories(&mut self, path: &'a [u8], layer: u16, last: &mut LastDirectory<'a>) -> Result<NodeId> {
+        if let Some((_, directory)) = last.filter(|(last_path, _)| *last_path == path) {
+            interruptible::check(self.watch)?;
+            return Ok(directory);
+        }
         let destination = self.travel(path, true)?;
         let mut at = destination.node;
         if self.directory(at).is_none() {
@@ -112,6 +123,7 @@ impl<'a> Tree<'a> {
         for name in destination.missing {
             at = self.create(at, name, Body::Directory(Box::default()), layer)?;
         }
+        *last = (!destination.passed_a_symlink).then_some((path, at));
         Ok(at)
     }
 
