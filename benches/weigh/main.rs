@@ -88,7 +88,7 @@ fn peers() -> Result<()> {
     // dive cannot pull without a container engine, so it is spared the download and the decompression.
     rig::skopeo_copy(&home, &format!("oci:{}:latest", debian()?.display()), "docker-archive:nginx.tar", &[]);
     race(
-        21,
+        61,
         &mut [
             ("isoprof, no cache", home.command(&[&image, "--no-cache"])),
             ("isoprof, cached", home.command(&[&image])),
@@ -109,7 +109,7 @@ fn growth() -> Result<()> {
     let (usual, large) =
         (push(&home, &registry, &debian()?, "nginx"), push(&home, &registry, &tenfold_layout(), "tenfold"));
     race(
-        7,
+        15,
         &mut [
             ("nginx", home.command(&[&usual, "--no-cache"])),
             ("tenfold", home.command(&[&large, "--no-cache"])),

@@ -4,6 +4,9 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
+use statrs::statistics::{Data, OrderStatistics};
+
+const RESAMPLES: usize = 10_000;
 
 pub struct Cost {
     wall_seconds: f64,
@@ -29,6 +32,23 @@ pub fn once(command: &mut Command) -> Result<Cost> {
     })
 }
 
+/// What each runner took in one round.
+type Round = Vec<Cost>;
+
+fn wall_against_first(rounds: &[&Round], runner: usize) -> f64 {
+    let median =
+        |runner: usize| Data::new(Vec::from_iter(rounds.iter().map(|round| round[runner].wall_seconds))).median();
+    median(runner) / median(0)
+}
+
+/// The 95% interval of that ratio, by a bootstrap over whole rounds.
+fn interval(rounds: &[Round], runner: usize) -> [f64; 2] {
+    let mut random = fastrand::Rng::with_seed(0);
+    let mut resample = || Vec::from_iter(rounds.iter().map(|_| &rounds[random.usize(..rounds.len())]));
+    let mut ratios = Data::new(Vec::from_iter((0..RESAMPLES).map(|_| wall_against_first(&resample(), runner))));
+    [0.025, 0.975].map(|share| ratios.quantile(share))
+}
+
 /// Prints a table of the medians of `count` rounds, after one round that warms the caches.
 pub fn race(count: usize, runners: &mut [(&str, Command)]) -> Result<()> {
     let mut round = || runners.iter_mut().map(|(_, command)| once(command)).collect::<Result<Vec<_>>>();
@@ -39,7 +59,6 @@ pub fn race(count: usize, runners: &mut [(&str, Command)]) -> Result<()> {
         figures.sort_by(f64::total_cmp);
         figures
     };
-    let first_wall = sorted(0, |cost| cost.wall_seconds)[count / 2];
     println!("\n| Run | Wall time | Fastest to slowest | Against the first row | CPU time | Peak memory |");
     println!("| --- | ---: | ---: | ---: | ---: | ---: |");
     for (runner, (name, _)) in runners.iter().enumerate() {
@@ -47,10 +66,12 @@ pub fn race(count: usize, runners: &mut [(&str, Command)]) -> Result<()> {
         let (fastest, wall, slowest) = (walls[0], walls[count / 2], walls[count - 1]);
         let (cpu, peak) =
             (sorted(runner, |cost| cost.cpu_seconds)[count / 2], sorted(runner, |cost| cost.peak_mib)[count - 1]);
-        let ratio = wall / first_wall;
-        println!(
-            "| {name} | {wall:.3} s | {fastest:.3} to {slowest:.3} s | {ratio:.2}× | {cpu:.3} s | {peak:.0} MiB |"
-        );
+        let mut ratio = format!("{:.2}×", wall_against_first(&Vec::from_iter(&rounds), runner));
+        if runner > 0 {
+            let [low, high] = interval(&rounds, runner);
+            ratio += &format!(" ({low:.2} to {high:.2})");
+        }
+        println!("| {name} | {wall:.3} s | {fastest:.3} to {slowest:.3} s | {ratio} | {cpu:.3} s | {peak:.0} MiB |");
     }
     println!();
     Ok(())

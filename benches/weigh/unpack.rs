@@ -26,7 +26,7 @@ pub fn beside_umoci(layout: &Path) -> Result<()> {
     };
     let (image, umoci) = (format!("{}:latest", layout.display()), which::which("umoci")?);
     race(
-        7,
+        15,
         &mut [
             (
                 "isoprof, no cache",
