@@ -76,6 +76,6 @@ fn scan(mut file: &File, wanted: &Wanted, watch: &dyn Watch) -> Result<Scan> {
         file.rewind()?;
     }
     let input = Interruptible { input: file, give_up: || watch.stop_requested() };
-    let scanner = Scanner { threads: Threads::Two, allowances: &Allowances::default(), wanted, watch };
+    let scanner = Scanner { threads: Threads::One, allowances: &Allowances::default(), wanted, watch };
     Ok(scanner.scan(input, SHA256, Covers::Stored)?)
 }

@@ -80,6 +80,25 @@ fn bytes_stored_or_unpacked() {
 }
 
 #[test]
+fn a_limit_is_named_though_the_registry_then_stalls() {
+    let bomb = header(EntryType::Regular, "zeros", "", 0o644, 200 << 30);
+    let blob = [bomb.as_bytes(), &[0; 4096][..]].concat();
+    let (layer, image) = (digest(&blob), Image { layers: vec![(GZIP_LAYER, blob)], ..Image::weighing(0) });
+    let server = Server::meddling(Store::of(&image), &layer, |_, reply| reply.by(Delivery::StallAfter(1024)));
+    Home::new().weigh(&[&server.image(), "--timeout=2s"]).failed("over the limit of 128 GiB");
+}
+
+#[test]
+fn names_that_read_alike_do_not_share_one_nix_directory() {
+    let store = format!("nix/store/{}-a", "0".repeat(32));
+    let tar =
+        Tar::new().sized(&format!("{store}\u{fffd}/file"), 7).pax(&[("path", &[store.as_bytes(), b"\x80"].concat())]);
+    let run = weigh_image(&Image::of([tar.directory("renamed")]), &[]);
+    let packages = run.parcel()["packages"]["items"].as_array().unwrap();
+    assert_eq!(Vec::from_iter(packages.iter().map(|package| package["installed_bytes"].as_u64())), [None, None]);
+}
+
+#[test]
 fn paths_headers_and_links() {
     assert_refused(&one_layer(Tar::new().sized(&"a/".repeat(2100), 0)), "4 KiB for a path");
     assert_refused(

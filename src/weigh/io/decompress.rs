@@ -4,7 +4,7 @@ use std::io::{self, BufRead, BufReader, Cursor, Read};
 
 /// The most that an xz stream may ask for; zstd's default window limit is the same.
 const DECODER_MEMORY: u64 = 128 << 20;
-pub(crate) const INPUT_BUFFER: usize = 128 << 10;
+pub(super) const INPUT_BUFFER: usize = 128 << 10;
 /// Enough of a stream for [`Codec::sniff`].
 pub(crate) const MAGIC_BYTES: u64 = 10;
 

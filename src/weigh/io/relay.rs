@@ -7,29 +7,41 @@ use std::{iter, mem, panic, thread};
 
 use nix::time::{ClockId, clock_gettime};
 
+use super::decompress::INPUT_BUFFER;
+
 const BUFFER_BYTES: usize = 256 << 10;
 /// The stream is read ahead by no more than these.
 const BUFFERS: usize = 4;
 
-/// Reads `stream` on this thread while `consume` works on another, and adds that thread's processor time to the result.
-/// What `consume` leaves unread may have been taken from `stream` already.
-pub(crate) fn relay<T: Send>(
-    stream: &mut impl Read,
-    consume: impl Fn(&mut dyn BufRead) -> T + Sync,
-) -> io::Result<(T, Duration)> {
+pub(crate) struct Relay<T> {
+    pub consumed: T,
+    /// To a consumer on another thread, a stream that failed has only ended.
+    pub fed: io::Result<()>,
+    /// The other thread's processor time.
+    pub helper_time: Duration,
+}
+
+impl<T> Relay<T> {
+    pub(crate) fn on_this_thread(stream: &mut impl Read, consume: impl Fn(&mut dyn BufRead) -> T) -> Self {
+        let consumed = consume(&mut BufReader::with_capacity(INPUT_BUFFER, stream));
+        Self { consumed, fed: Ok(()), helper_time: Duration::ZERO }
+    }
+}
+
+/// Reads `stream` on this thread while `consume` works on another. It reads ahead, and waits for a read that it has
+/// begun, so it does not suit a pipe that may fall silent for ever.
+pub(crate) fn relay<T: Send>(stream: &mut impl Read, consume: impl Fn(&mut dyn BufRead) -> T + Sync) -> Relay<T> {
     let (send_filled, filled) = mpsc::channel();
     let (send_spent, spent) = mpsc::channel();
     let mut relayed = Relayed { filled, spent: send_spent, current: Chunk::default(), consumed: 0 };
     let consume = &consume;
     thread::scope(|scope| {
         let started = thread::Builder::new().spawn_scoped(scope, move || (consume(&mut relayed), thread_time()));
-        let Ok(consumer) = started else {
-            // Where no more threads are allowed, this one does both.
-            return Ok((consume(&mut BufReader::with_capacity(BUFFER_BYTES, stream)), Duration::ZERO));
-        };
+        // Where no more threads are allowed, this one does both.
+        let Ok(consumer) = started else { return Relay::on_this_thread(stream, consume) };
         let fed = feed(stream, send_filled, spent);
-        let outcome = consumer.join().unwrap_or_else(|cause| panic::resume_unwind(cause));
-        fed.map(|()| outcome)
+        let (consumed, helper_time) = consumer.join().unwrap_or_else(|cause| panic::resume_unwind(cause));
+        Relay { consumed, fed, helper_time }
     })
 }
 
@@ -120,21 +132,21 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         let mut bytes = vec![0; 3 * BUFFERS * BUFFER_BYTES + 1];
         random.fill(&mut bytes);
-        assert!(relay(&mut Ragged(&bytes, random), read_whole).unwrap().0 == bytes);
-        assert!(relay(&mut io::empty(), read_whole).unwrap().0.is_empty());
+        assert!(relay(&mut Ragged(&bytes, random), read_whole).consumed == bytes);
+        assert!(relay(&mut io::empty(), read_whole).consumed.is_empty());
     }
 
     #[test]
     fn a_stream_that_fails_does_not_pass_for_one_that_ended() {
         let directory = std::fs::File::open("/").unwrap();
-        let error = relay(&mut b"some".chain(directory), read_whole).unwrap_err();
+        let error = relay(&mut b"some".chain(directory), read_whole).fed.unwrap_err();
         assert_eq!(error.kind(), io::ErrorKind::IsADirectory);
     }
 
     #[test]
     fn a_consumer_that_is_done_ends_the_reading() {
         let mut endless = io::repeat(7).take(u64::MAX);
-        assert_eq!(relay(&mut endless, |stream| stream.fill_buf().unwrap()[0]).unwrap().0, 7);
+        assert_eq!(relay(&mut endless, |stream| stream.fill_buf().unwrap()[0]).consumed, 7);
         assert!(u64::MAX - endless.limit() <= (BUFFERS * BUFFER_BYTES) as u64);
     }
 }

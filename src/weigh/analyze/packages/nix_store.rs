@@ -20,8 +20,11 @@ fn read(files: &LimitedFiles, memory: &mut MemoryBudget) -> Result<Vec<Installed
     for entry in files.subdirectories(STORE)? {
         let Some((name, version)) = name_and_version(&entry) else { continue };
         let directory = memory.path(STORE.as_bytes(), entry.as_bytes())?;
+        // A name that was not UTF-8 no longer leads to its directory, and any number of them could lead to one other.
+        let owned =
+            if entry.contains(char::REPLACEMENT_CHARACTER) { Owned::Unknown } else { Owned::Directory(directory) };
         let package = memory.unversioned(name.as_bytes())?;
-        packages.push(Installed { version: version.to_owned(), owned: Owned::Directory(directory), ..package });
+        packages.push(Installed { version: version.to_owned(), owned, ..package });
     }
     Ok(packages)
 }

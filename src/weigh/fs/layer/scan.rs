@@ -2,7 +2,6 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Result, bail};
 
@@ -13,11 +12,11 @@ use super::summary::Summary;
 use super::tar::Skip;
 use super::wanted::Wanted;
 use crate::Watch;
-use crate::weigh::io::decompress::{self, Codec, INPUT_BUFFER};
+use crate::weigh::io::decompress::{self, Codec};
 use crate::weigh::io::digest::{Algorithm, Digest, Hashed, check_size};
 use crate::weigh::io::interruptible::Stoppable;
 use crate::weigh::io::limits::{self, Limit};
-use crate::weigh::io::relay::{relay, thread_time};
+use crate::weigh::io::relay::{Relay, relay, thread_time};
 
 /// Large, because the inflater copies its 32 KiB window once for every call.
 pub(crate) const TAR_BUFFER: usize = 256 << 10;
@@ -71,7 +70,7 @@ impl Scan {
 #[derive(Clone, Copy)]
 pub(crate) enum Threads {
     One,
-    /// One fetches and hashes while the other inflates. It costs a little processor time, so it is for the blob that
+    /// One fetches the blob while the other unpacks it. It costs a little processor time, so it is for the blob that
     /// the run waits for.
     Two,
 }
@@ -94,16 +93,16 @@ impl Scanner<'_> {
             if hash_inside { (None, Some(algorithm)) } else { (Some(algorithm), None) };
         let mut stored = Hashed::new(Stoppable { stream: blob, watch: self.watch }, stored_algorithm);
         let unpack = |stream: &mut dyn BufRead| self.unpack(stream, codec, unpacked_algorithm);
-        let (unpacked, helper_time) = match self.threads {
-            Threads::One => (unpack(&mut BufReader::with_capacity(INPUT_BUFFER, &mut stored)), Duration::ZERO),
-            Threads::Two => relay(&mut stored, unpack)?,
+        let Relay { consumed, fed, helper_time } = match self.threads {
+            Threads::One => Relay::on_this_thread(&mut stored, unpack),
+            Threads::Two => relay(&mut stored, unpack),
         };
-        let (entries, inner_digest) = match unpacked {
-            Ok((entries, inner_digest)) => (Ok(entries), inner_digest),
-            Err(error) if stored.failed() || self.watch.stop_requested() || is_over_a_limit(&error) => {
-                return Err(error);
-            }
-            Err(error) => (Err(error), None),
+        let (entries, inner_digest) = match (consumed, fed) {
+            (Err(error), _) if is_over_a_limit(&error) => return Err(error),
+            (_, Err(error)) => return Err(error),
+            (Err(error), _) if stored.failed() || self.watch.stop_requested() => return Err(error),
+            (Err(error), _) => (Err(error), None),
+            (Ok((entries, inner_digest)), _) => (Ok(entries), inner_digest),
         };
         // The digest also covers whatever follows the end of the tar.
         BufReader::new(&mut stored).skip(u64::MAX)?;

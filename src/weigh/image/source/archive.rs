@@ -170,7 +170,7 @@ fn absorb(path: &[u8], size: u64, mut data: impl Read, allowances: &Allowances, 
         None => (SHA256, Covers::Unpacked),
     };
     let scanner = Scanner {
-        threads: Threads::Two,
+        threads: Threads::One,
         allowances,
         wanted: &Wanted::named(analyze::reads_whole),
         watch: request.watch,
