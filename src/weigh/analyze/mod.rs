@@ -38,11 +38,11 @@ pub(super) fn tree(tree: &Tree, process: &ProcessConfig, keep: &[String], parcel
     }
     let inventory = packages::inventory(tree, tree.watch());
     let installed = if let Ok(Inventory::Listed(installed)) = &inventory { &installed[..] } else { &[] };
-    let lists: Vec<_> = installed.iter().map(|package| ownership::listed_files(tree, &package.owned)).collect();
-    let unclaimed = breakdown::by_owners(tree, &files, &links, installed, &lists, &reached, parcel);
+    let owners = ownership::Owners::find(tree, installed);
+    let unclaimed = breakdown::by_owners(tree, &files, &links, installed, &owners, &reached, parcel);
     breakdown::by_files(tree, &files, unclaimed.as_deref(), parcel);
     match inventory {
-        Ok(Inventory::Listed(installed)) => ownership::attribute(tree, &files, installed, lists, &reached, parcel),
+        Ok(Inventory::Listed(installed)) => ownership::attribute(tree, &files, installed, &owners, &reached, parcel),
         Ok(Inventory::Unlisted { sign }) => {
             let reason = format!("{sign} shows that it was built from packages, but no database lists them");
             omit_packages(Gap::absent(Field::Packages, reason), parcel);
@@ -127,8 +127,8 @@ fn count_executables(tree: &Tree) -> io::Result<Executables> {
 
 fn privileged(tree: &Tree) -> io::Result<Vec<PrivilegedFile>> {
     let is_privileged = |file: &File| file.mode & (SETUID | SETGID) != 0 || !file.capabilities.is_empty();
-    let names = tree.walk().filter_map(|node| Some((node, tree.file_id(node)?)));
-    let names: Vec<_> = names.filter(|&(_, file)| is_privileged(tree.file(file))).collect();
+    let mut names = tree.names();
+    names.retain(|&(_, file)| is_privileged(tree.file(file)));
     let paths = tree.listed(names.iter().map(|&(node, _)| node))?;
     let mut found = Vec::new();
     for (path, (_, file)) in paths.into_iter().zip(names) {

@@ -12,19 +12,36 @@ use crate::weigh::io::path;
 
 const LARGEST_UNOWNED: usize = 10;
 
-/// The package that owns each file, by its place in the inventory. Of several that claim one, the first.
-type Owners = HashMap<FileId, usize>;
+/// Which files each package lists, and which package owns each file. A package is its place in the inventory.
+pub(crate) struct Owners {
+    lists: Vec<Option<Vec<FileId>>>,
+    /// Of several that list a file, the first.
+    by_file: HashMap<FileId, usize>,
+}
 
-/// The regular files of a package that are in the tree, if it is known which they are.
-pub(crate) type Listed = Option<Vec<FileId>>;
+impl Owners {
+    pub(crate) fn find(tree: &Tree, installed: &[Installed]) -> Self {
+        let lists: Vec<_> = installed.iter().map(|package| listed_files(tree, &package.owned)).collect();
+        let mut by_file = HashMap::default();
+        for (index, listed) in lists.iter().enumerate() {
+            for &file in listed.iter().flatten() {
+                by_file.entry(file).or_insert(index);
+            }
+        }
+        Self { lists, by_file }
+    }
 
-/// Fills in `packages`, `unowned` and `needed.packages`. `files` are all the tree's, `lists` has those of each package,
-/// and `needed` are the program's.
+    pub(crate) fn of(&self, file: FileId) -> Option<usize> {
+        self.by_file.get(&file).copied()
+    }
+}
+
+/// Fills in `packages`, `unowned` and `needed.packages`. `files` are all the tree's, and `needed` are the program's.
 pub(crate) fn attribute(
     tree: &Tree,
     files: &[(NodeId, FileId)],
     installed: Vec<Installed>,
-    lists: Vec<Listed>,
+    owners: &Owners,
     needed: &HashSet<FileId>,
     parcel: &mut Parcel,
 ) {
@@ -34,14 +51,11 @@ pub(crate) fn attribute(
     }
     let layers = &parcel.layers;
     let download_from: Vec<Bytes> = (0..layers.len()).map(|lowest| sharing::download(&layers[lowest..])).collect();
-    let mut owners = Owners::default();
     let mut items = Vec::new();
-    for (index, (Installed { name, version, arch, manager, .. }, listed)) in
-        installed.into_iter().zip(lists).enumerate()
-    {
+    for (index, Installed { name, version, arch, manager, .. }) in installed.into_iter().enumerate() {
         let mut package = Package { name, version, arch, manager: manager.to_owned(), ..Package::default() };
-        if let Some(listed) = listed {
-            let own = claim(&listed, index, &mut owners);
+        if let Some(listed) = &owners.lists[index] {
+            let own: HashSet<_> = listed.iter().copied().filter(|&file| owners.of(file) == Some(index)).collect();
             let lowest_layer = listed.iter().map(|&file| tree.layer_of(file)).min();
             package.installed_bytes = Some(own.iter().map(|&file| tree.file(file).size).sum());
             package.reship_bytes = lowest_layer.and_then(|layer| download_from.get(layer).copied());
@@ -54,7 +68,7 @@ pub(crate) fn attribute(
 
     let without_list = items.iter().filter(|package| package.installed_bytes.is_none()).count();
     if without_list == 0 {
-        parcel.unowned = Some(unowned(tree, files, &owners));
+        parcel.unowned = Some(unowned(tree, files, owners));
     } else {
         let all = items.len();
         let reason =
@@ -62,7 +76,7 @@ pub(crate) fn attribute(
         parcel.gaps.push(Gap::absent(Field::Unowned, reason));
     }
     if let Some(figures) = &mut parcel.needed {
-        if without_list == 0 || needed.iter().all(|file| owners.contains_key(file)) {
+        if without_list == 0 || needed.iter().all(|&file| owners.of(file).is_some()) {
             let count = items.iter().filter(|package| package.needed == Some(true)).count();
             figures.packages = Some(count as u64);
         } else {
@@ -74,7 +88,8 @@ pub(crate) fn attribute(
     parcel.packages = Some(Packages { count: items.len() as u64, items });
 }
 
-pub(crate) fn listed_files(tree: &Tree, owned: &Owned) -> Listed {
+/// The regular files of a package that are in the tree, if it is known which they are.
+pub(crate) fn listed_files(tree: &Tree, owned: &Owned) -> Option<Vec<FileId>> {
     match owned {
         Owned::Unknown => None,
         Owned::Paths(paths) => Some(tree.find_names(paths).filter_map(|node| tree.file_id(node)).collect()),
@@ -85,20 +100,8 @@ pub(crate) fn listed_files(tree: &Tree, owned: &Owned) -> Listed {
     }
 }
 
-/// Gives the package those of its files that have no owner yet, and returns them.
-fn claim(listed: &[FileId], package: usize, owners: &mut Owners) -> HashSet<FileId> {
-    let mut own = HashSet::default();
-    for &file in listed {
-        let owner = *owners.entry(file).or_insert(package);
-        if owner == package {
-            own.insert(file);
-        }
-    }
-    own
-}
-
 fn unowned(tree: &Tree, files: &[(NodeId, FileId)], owners: &Owners) -> Unowned {
-    let without_owner = files.iter().filter(|(_, file)| !owners.contains_key(file));
+    let without_owner = files.iter().filter(|(_, file)| owners.of(*file).is_none());
     let mut sizes: Vec<(NodeId, Bytes)> = without_owner.map(|&(node, file)| (node, tree.file(file).size)).collect();
     sizes.sort_by_key(|&(_, bytes)| Reverse(bytes));
     let describe =

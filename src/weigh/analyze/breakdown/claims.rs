@@ -2,31 +2,24 @@
 
 use foldhash::HashMap;
 
-use crate::weigh::analyze::ownership::Listed;
+use crate::weigh::analyze::ownership::Owners;
 use crate::weigh::analyze::packages::Installed;
 use crate::weigh::fs::tree::FileId;
 
 pub(super) struct Claims<'a> {
     installed: &'a [Installed],
-    /// The first system package that lists each file, by its place in the inventory.
-    system: HashMap<FileId, usize>,
+    owners: &'a Owners,
     /// The files of caches and the like, with the name of their advice.
     clutter: HashMap<FileId, &'static str>,
 }
 
 impl<'a> Claims<'a> {
-    pub(super) fn of_system(installed: &'a [Installed], lists: &[Listed]) -> Self {
-        let mut system = HashMap::default();
-        for (index, listed) in lists.iter().enumerate() {
-            for &file in listed.iter().flatten() {
-                system.entry(file).or_insert(index);
-            }
-        }
-        Self { installed, system, clutter: HashMap::default() }
+    pub(super) fn of_system(installed: &'a [Installed], owners: &'a Owners) -> Self {
+        Self { installed, owners, clutter: HashMap::default() }
     }
 
     pub(super) fn system_package(&self, file: FileId) -> Option<usize> {
-        self.system.get(&file).copied()
+        self.owners.of(file)
     }
 
     pub(super) fn add_clutter(&mut self, file: FileId, advice: &'static str) {

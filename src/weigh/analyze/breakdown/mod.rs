@@ -11,7 +11,7 @@ mod sizes;
 
 use foldhash::HashSet;
 
-use super::ownership::Listed;
+use super::ownership::Owners;
 use super::packages::Installed;
 use crate::record::{Field, Gap, Parcel};
 use crate::weigh::fs::declared::Declared;
@@ -43,11 +43,11 @@ pub(super) fn by_owners(
     files: &[(NodeId, FileId)],
     links: &[(NodeId, FileId)],
     installed: &[Installed],
-    lists: &[Listed],
+    owners: &Owners,
     needed: &HashSet<FileId>,
     parcel: &mut Parcel,
 ) -> Option<Vec<(NodeId, FileId)>> {
-    let mut claims = Claims::of_system(installed, lists);
+    let mut claims = Claims::of_system(installed, owners);
     parcel.advice = Some(advice::give(tree, installed, needed, !parcel.layers.is_empty(), &mut claims));
     let in_languages = languages::list(tree, files, links, &claims, parcel);
     parcel.distribution = OS_RELEASES.iter().find_map(|path| match &*tree.declared(tree.find(path).ok()??)? {
