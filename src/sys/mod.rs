@@ -3,6 +3,7 @@
 #[cfg_attr(not(target_os = "macos"), path = "affinity/sched.rs")]
 #[cfg_attr(target_os = "macos", path = "affinity/macos.rs")]
 pub mod affinity;
+pub mod clock;
 pub mod exit;
 pub mod host;
 #[cfg_attr(target_os = "macos", allow(dead_code, reason = "no fence there reads a file"))]

@@ -3,7 +3,6 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use nix::time::ClockId;
 
 use super::plan::{Protocol, Totals, too_many_errors};
 use super::sides::{BASELINE, FENCED, figures_of, in_turn, median_log_ratio, nanos};
@@ -12,6 +11,7 @@ use crate::record::{Nanos, ServiceSample};
 use crate::sampling::histogram::Histogram;
 use crate::sampling::stats;
 use crate::service::load::generator::{Block, Done, Generator, Hung};
+use crate::sys::clock::thread_time;
 use crate::sys::wait::GaveUp;
 
 // The shares of a sample's time, for both sides together.
@@ -159,12 +159,12 @@ impl<'a> Loaded<'a, '_> {
         let mut efforts = [Effort::default(); 2];
         for _ in 0..rounds {
             in_turn(|side| {
-                let (began, busy_before) = (Instant::now(), thread_time()?);
+                let (began, busy_before) = (Instant::now(), thread_time());
                 let lead_in = self.spend_the_quota(&mut generators[side], side)?;
                 let done = self.play(&mut generators[side], side, block, &mut drop)?;
                 let done = Done { answers: done.answers + lead_in, ..done };
                 // FreeBSD's clock of a thread can step back when the thread changes its CPU.
-                efforts[side].add(done, began.elapsed(), thread_time()?.saturating_sub(busy_before));
+                efforts[side].add(done, began.elapsed(), thread_time().saturating_sub(busy_before));
                 Ok(())
             })?;
         }
@@ -279,10 +279,6 @@ impl Effort {
 
 fn time_used(instance: &Instance) -> Duration {
     instance.processor_time() + instance.orphans_time()
-}
-
-fn thread_time() -> nix::Result<Duration> {
-    Ok(ClockId::CLOCK_THREAD_CPUTIME_ID.now()?.into())
 }
 
 /// A rate that reads well, and that the next run is likely to choose too.

@@ -5,9 +5,8 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 use std::{iter, mem, panic, thread};
 
-use nix::time::{ClockId, clock_gettime};
-
 use super::decompress::INPUT_BUFFER;
+use crate::sys::clock::thread_time;
 
 const BUFFER_BYTES: usize = 256 << 10;
 /// The stream is read ahead by no more than these.
@@ -43,11 +42,6 @@ pub(crate) fn relay<T: Send>(stream: &mut impl Read, consume: impl Fn(&mut dyn B
         let (consumed, helper_time) = consumer.join().unwrap_or_else(|cause| panic::resume_unwind(cause));
         Relay { consumed, fed, helper_time }
     })
-}
-
-/// Processor time, which leaves out waits for the network and for other threads.
-pub(crate) fn thread_time() -> Duration {
-    clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).expect("every supported system has this clock").into()
 }
 
 #[derive(Default)]

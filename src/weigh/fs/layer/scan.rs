@@ -12,11 +12,12 @@ use super::summary::Summary;
 use super::tar::Skip;
 use super::wanted::Wanted;
 use crate::Watch;
+use crate::sys::clock::thread_time;
 use crate::weigh::io::decompress::{self, Codec};
 use crate::weigh::io::digest::{Algorithm, Digest, Hashed, check_size};
 use crate::weigh::io::interruptible::Stoppable;
 use crate::weigh::io::limits::{self, Limit};
-use crate::weigh::io::relay::{Relay, relay, thread_time};
+use crate::weigh::io::relay::{Relay, relay};
 
 /// Large, because the inflater copies its 32 KiB window once for every call.
 pub(crate) const TAR_BUFFER: usize = 256 << 10;

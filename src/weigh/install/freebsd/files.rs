@@ -12,6 +12,7 @@ use super::checksum::Summed;
 use super::limits;
 use crate::Watch;
 use crate::record::{Executables, Field, Gap, Parcel, PrivilegedFile};
+use crate::sys::clock::thread_time;
 use crate::weigh::analyze::executables::{self, Candidate};
 use crate::weigh::fs::layer::tar::Walk;
 use crate::weigh::install::location::Location;
@@ -21,7 +22,6 @@ use crate::weigh::io::digest::check_size;
 use crate::weigh::io::interruptible::Stoppable;
 use crate::weigh::io::limits::{Allowance, FILES};
 use crate::weigh::io::path;
-use crate::weigh::io::relay::thread_time;
 
 const EXECUTABLE: u32 = 0o111;
 const SETUID: u32 = 0o4000;
